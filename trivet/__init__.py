@@ -1,0 +1,23 @@
+"""Is this posterior right?
+
+The public names load on first use, so that the command line and the pytest plugin start quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from trivet.errors import TrivetError as TrivetError
+    from trivet.model import Model as Model
+
+_HOMES = {
+    "Model": "trivet.model",
+    "TrivetError": "trivet.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'trivet' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,29 @@
+"""The failures that users see as one clear message and exit status 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TrivetError(Exception):
+    """Bad input, or a failure to run."""
+
+
+class InputError(TrivetError, ValueError):
+    """A table, formula, prior, file or option that can't be used as given."""
+
+
+class EngineError(TrivetError, RuntimeError):
+    """An engine or a user's sampler couldn't run, or returned something unusable."""
+
+
+class UnsupportedModelError(EngineError):
+    """The model is valid, but outside what this engine covers."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message: the nearest choice, or else the first few."""
+    by_case = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(word.casefold(), by_case, n=1):
+        return f" Did you mean {by_case[nearest[0]]!r}?"
+    listed = list(by_case.values())
+    return f" The choices are: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}." if listed else ""
