@@ -26,4 +26,6 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word.casefold(), by_case, n=1):
         return f" Did you mean {by_case[nearest[0]]!r}?"
     listed = list(by_case.values())
-    return f" The choices are: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}." if listed else ""
+    return (
+        f" The choices are: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}." if listed else ""
+    )

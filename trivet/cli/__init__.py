@@ -1,0 +1,48 @@
+"""The `trivet` command. Each subcommand is the `command` of the module with its name."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from trivet.errors import TrivetError
+
+COMMANDS = ("demo", "check", "compare", "fit", "baseline", "export", "ladder", "sbc", "doctor")
+FAILED = 2
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"trivet.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="trivet", prog_name="trivet")
+def trivet() -> None:
+    """Is this posterior right? Fit one model in independent ways, and see whether they agree.
+
+    Exit status: 0 agree, 1 disagree, 2 bad input or a failure to run, 3 inconclusive.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Only a disagreement gives 1, never a crash."""
+    try:
+        return trivet.main(arguments, prog_name="trivet", standalone_mode=False) or 0
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        return INTERRUPTED
+    except click.ClickException as error:
+        error.show()
+    except TrivetError as error:
+        click.echo(f"Error: {error}", err=True)
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+    return FAILED

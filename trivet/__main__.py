@@ -1,0 +1,3 @@
+from trivet.cli import main
+
+raise SystemExit(main())

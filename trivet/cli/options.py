@@ -1,0 +1,126 @@
+"""Options that several commands share, and their translation into Python arguments."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trivet.errors import InputError
+
+if TYPE_CHECKING:
+    from trivet.model import Model
+
+type Decorator = Callable[[Any], Any]
+
+
+def _all(*options: Decorator) -> Decorator:
+    return lambda function: reduce(lambda inner, option: option(inner), reversed(options), function)
+
+
+def comma_list(_context: object, _option: object, text: str | None) -> list[str] | None:
+    """Split at commas, but for those in brackets: `b_x,r_g[1,x]` is two names."""
+    import re
+
+    return (
+        None if text is None else [item.strip() for item in re.split(r",(?![^\[]*\])", text) if item.strip()]
+    )
+
+
+common = _all(
+    click.option("--seed", type=click.IntRange(min=0), help="Repeat an earlier run. [default: a fresh seed]"),
+    click.option("--out", type=click.Path(path_type=Path), help="Where to write the output files."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output."),
+)
+model_options = _all(
+    click.option("--formula", help="A brms formula, when the argument is a table."),
+    click.option("--family", help="With --formula. [default: gaussian]"),
+    click.option(
+        "--prior", multiple=True, metavar="NAME=PRIOR", help="Such as b='normal(0, 3)'. Repeatable."
+    ),
+    click.option("--sheet", help="The sheet of an Excel workbook."),
+    click.option("--encoding", help="The encoding of text files that aren't Unicode, such as cp949."),
+)
+column_options = _all(
+    click.option(
+        "--burn", type=click.IntRange(min=0), default=0, help="Draws to drop from each chain's start."
+    ),
+    click.option("--names", callback=comma_list, metavar="A,B,C", help="Name the columns by position."),
+    click.option(
+        "--map", multiple=True, metavar="YOURS=NAME", help="Such as beta0=b_Intercept or s2=sigma^2."
+    ),
+    click.option("--only", callback=comma_list, metavar="A,B*", help="Compare only these parameters."),
+)
+user_options = _all(
+    click.option("--sampler", metavar="FILE.py:FUNCTION", help="Your sampler, as a Python function."),
+    click.option("--command", help="Your sampler, as a program: 'Rscript gibbs.R {seed} {samples} {out}'."),
+    column_options,
+    click.option("--timeout", type=click.FloatRange(0, min_open=True), help="Seconds allowed for one chain."),
+)
+verdict_options = _all(
+    click.option("--alpha", type=float, help="How often correct samplers may be accused. [default: 0.001]"),
+    click.option(
+        "--resolution",
+        type=float,
+        help="The smallest difference to rule out, in posterior SDs. [default: 0.05, or 0.25 for fixed draws]",
+    ),
+    click.option("--budget", type=click.IntRange(min=1), help="The most draws to ask of one party."),
+)
+cluster_options = _all(
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler."),
+    click.option("--workers", type=click.IntRange(min=1), help="The number of local processes."),
+)
+
+
+def load_models(
+    paths: Sequence[str | Path],
+    *,
+    formula: str | None = None,
+    family: str | None = None,
+    prior: Sequence[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> list["Model"]:
+    """The models that a command's arguments name: model files, or tables with --formula."""
+    from trivet.model import Model
+
+    models = []
+    for path in map(Path, paths):
+        if path.suffix.lower() == ".toml":
+            if formula or family or prior:
+                raise InputError(
+                    f"{path} is a model file, so set the formula, family and priors in it. "
+                    "--formula, --family and --prior go with a table."
+                )
+            models.append(Model.from_file(path, sheet=sheet, encoding=encoding))
+        elif formula:
+            options: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "name": path.stem}
+            models.append(Model(formula, path, family=family or "gaussian", priors=_priors(prior), **options))
+        else:
+            raise InputError(f"{path} isn't a .toml model file. If it is a table, give --formula too.")
+    return models
+
+
+def _priors(settings: Sequence[str]) -> dict[str, str]:
+    priors: dict[str, str] = {}
+    for setting in settings:
+        name, equals, prior = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise InputError(f"--prior takes NAME=PRIOR, such as b='normal(0, 3)', not {setting!r}.")
+        if priors.setdefault(name, prior) != prior:
+            raise InputError(f"--prior gives {name} two priors: {priors[name]} and {prior}.")
+    return priors
+
+
+def user_arguments(*, map: Sequence[str] = (), sampler: str | None = None, **others: Any) -> dict[str, Any]:
+    """The Python keywords for the options that describe a user's party, leaving out those not given."""
+    from trivet.draws import load_function, parse_map
+
+    arguments = {"map": parse_map(map), "sampler": sampler and load_function(sampler), **others}
+    return {name: value for name, value in arguments.items() if value}
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user set, so that the Python functions hold the defaults."""
+    return {name: value for name, value in options.items() if value is not None}
