@@ -46,7 +46,7 @@ class Traces:
 class PartyResult:
     """One engine's or user's posterior."""
 
-    # name -> mean, sd, median, q2.5, q97.5, mcse_mean, mcse_sd, mcse_q2.5, mcse_q97.5, ess_bulk, ess_tail, rhat
+    # name -> mean, sd, median, q2.5, q97.5, the mcse_ of each but the median, ess_bulk, ess_tail, rhat
     parameters: Mapping[str, Mapping[str, float]]
     levels: Array  # [level], increasing probabilities from near 0 to near 1
     quantiles: Array  # [parameter, level]: the shape of each marginal

@@ -63,7 +63,7 @@ verdict_options = _all(
     click.option(
         "--resolution",
         type=float,
-        help="The smallest difference to rule out, in posterior SDs. [default: 0.05, or 0.25 for fixed draws]",
+        help="The smallest difference to rule out, in SDs. [default: 0.05, or 0.25 for fixed draws]",
     ),
     click.option("--budget", type=click.IntRange(min=1), help="The most draws to ask of one party."),
 )
