@@ -1,0 +1,33 @@
+"""Reports of a `Result`: text, JSON, Markdown, JUnit XML and one self-contained web page."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from trivet.result import Result
+
+FILES = ("report.html", "report.md", "result.json", "junit.xml")
+
+
+def write_reports(result: "Result", folder: Path) -> list[Path]:
+    """Write `FILES` into `folder`. If one can't be written, those of an earlier run all stay as they were."""
+    from contextlib import ExitStack
+    from hashlib import sha256
+
+    from trivet.files import cache_folder, lock, replacing
+    from trivet.outputs import claim, to_json
+    from trivet.report.junit import to_junit
+    from trivet.report.markdown import to_markdown
+    from trivet.report.webpage import to_html
+
+    paths = [folder / name for name in FILES]
+    texts = (to_html(result), to_markdown(result), to_json(result.to_dict()), to_junit(result))
+    # Runs that share a folder take turns, so that its four files always come from the same run.
+    turn = lock(cache_folder("locks") / sha256(bytes(folder.resolve())).hexdigest()[:16])
+    with turn, ExitStack() as staged:
+        for path, text in zip(paths, texts, strict=True):
+            claim(path)
+            staged.enter_context(replacing(path)).write_text(
+                text, encoding="utf-8", errors="backslashreplace"
+            )
+    return paths

@@ -1,0 +1,37 @@
+"""Names and numbers as every report prints them."""
+
+import re
+from math import floor, isfinite, isnan, log10
+
+# Controls, line separators and direction overrides act on a terminal or page; the rest is illegal in XML.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+MISSING = "n/a"
+
+
+def printable(text: str) -> str:
+    r"""`text` on one line, with anything that would act instead of show spelt out, as in `\x1b`."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def estimate(value: float, sd: float) -> str:
+    """`value` to about a hundredth of the posterior SD, so that a visible difference can matter."""
+    if not isfinite(value):
+        return MISSING if isnan(value) else str(value)
+    if not 0 < sd < float("inf"):
+        return f"{value:.4g}"
+    decimals = 2 - floor(log10(sd))
+    if -4 <= decimals <= 7:
+        return f"{value:z.{max(decimals, 0)}f}"
+    digits = floor(log10(max(abs(value), sd))) + decimals
+    return f"{value:z.{min(max(digits, 1), 15)}e}"
+
+
+def rounded(value: float) -> str:
+    """An amount to three significant figures, such as 0.0123, 45.6 or 7,890,000."""
+    if not isfinite(value):
+        return MISSING if isnan(value) else str(value)
+    return f"{float(f'{value:.3g}'):,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,124 @@
+"""The report of a check as one web page, from the verdict down to the evidence."""
+
+from math import isfinite
+
+from trivet.report import figures, summaries
+from trivet.report.page import Block, Callout, Legend, Section, render_page
+from trivet.report.selection import Selection
+from trivet.report.table import Cell, Row, Table
+from trivet.report.text import counted, rounded
+from trivet.result import ModelResult, Result
+
+_ROWS, _PLOTS, _TRACES = 24, 12, 3
+_FULL_ROWS = 1500  # in the table of every parameter; the JSON has the rest
+_OPEN_MODELS = 3  # in a longer suite, the models that agree are folded
+
+
+def to_html(result: Result) -> str:
+    several = len(result.models) > 1
+    # Notes that hold for every model, such as where the data came from, are said once.
+    common = [
+        n for n in summaries.notes(result.models[0]) if all(n in summaries.notes(m) for m in result.models)
+    ]
+    sections: list[Block] = [_overview(result)] if several else []
+    for model in result.models:
+        opening: list[Block] = [model.sentence, *map(Callout, summaries.causes(model))] if several else []
+        notes = [note for note in summaries.notes(model) if not (several and note in common)]
+        folded = len(result.models) > _OPEN_MODELS and model.verdict == "agree"
+        sections.append(Section(model.name, [*opening, *_evidence(model, notes)], model.verdict, folded))
+    run = {"Seed": str(result.seed)} | ({"False-alarm rate": f"{result.alpha:g}"} if result.alpha else {})
+    sections.append(Section("This run", [summaries.repeat(result), run | summaries.versions(result)]))
+    details: list[Block] = [*common] if several else [*map(Callout, summaries.causes(result.models[0]))]
+    title = f"trivet: {counted(len(result.models), 'model') if several else result.models[0].name}"
+    return render_page(title, result.sentence, sections, verdict=result.verdict, details=details)
+
+
+def _overview(result: Result) -> Table:
+    rows: list[Row] = [
+        [
+            Cell(model.name, model.description.formula if model.description else ""),
+            Cell(model.verdict or "", ", ".join(model.suspects), flagged=model.verdict != "agree"),
+            f"{model.resolution:.2g}" if model.resolution else "",
+        ]
+        for model in result.models
+    ]
+    return Table(["model", "verdict", "resolution"], rows, labels=2)
+
+
+def _evidence(model: ModelResult, notes: list[str]) -> list[Block]:
+    view = Selection(model)
+    legend = Legend(figures.colours(view))
+    blocks: list[Block] = [summaries.findings(view, _ROWS // 2)] if view.findings else []
+    blocks += [summaries.resolved(model.description), *notes] if model.description else notes
+    if view.listed(_ROWS):
+        blocks.append(Section("Estimates", [legend, figures.intervals(view, _ROWS)]))
+    if view.families:
+        table = summaries.families(view, _PLOTS)
+        plots = [figures.effects(view, str(row[0])) for row in table.rows]
+        reading = f"Lines are each party's means, over the 95% intervals of {view.reference}. Dots are off."
+        blocks.append(Section("Group effects and vectors", [table, plots, reading]))
+    if model.differences:
+        reading = (
+            "A dot is a party's difference from another. In the grey band it is Monte Carlo error; "
+            "outside, it is real. Dots stop at three times the band."
+        )
+        blocks.append(Section("Differences", [reading, legend, *figures.differences(view, _ROWS)]))
+    shown = view.listed(_PLOTS) or view.names[:_TRACES]
+    blocks.append(Section("Densities", [legend, [figures.density(view, name) for name in shown]]))
+    blocks.append(Section("Sampling", _sampling(view)))
+    if traces := figures.traces(view, _TRACES):
+        reading = "Up to two chains of each party, thinned, by iteration. The shaded burn-in was dropped."
+        blocks.append(Section("Traces", [reading, traces]))
+    return [*blocks, Section("Every parameter, with Monte Carlo errors", [_in_full(view)], folded=True)]
+
+
+def _sampling(view: Selection) -> list[Block]:
+    rows: list[Row] = [
+        [
+            *summaries.health(name, party),
+            "" if party.exact else f"{party.chains:,}",
+            *(rounded(seconds) if seconds > 0 else "" for seconds in (party.seconds, party.setup_seconds)),
+        ]
+        for name, party in view.parties.items()
+    ]
+    blocks: list[Block] = [
+        Table(["party", "draws", "min ESS", "max R-hat", "chains", "seconds", "set-up"], rows)
+    ]
+    fastest = max(filter(isfinite, map(summaries.speed, view.parties.values())), default=1.0)
+    if (efficiency := figures.efficiency(view, fastest)).rows:
+        blocks.append(efficiency)
+    updates: list[Row] = [
+        [name, update, f"{rate:.3f}", f"{1 - rate:.3f}"]
+        for name, party in view.parties.items()
+        for update, rate in party.acceptance.items()
+    ]
+    if updates:
+        blocks += [
+            "The grey band is the usual {} to {} for a random walk. ".format(*summaries.RANDOM_WALK)
+            + "A proposal fitted to its conditional is no random walk, and does best near 1. "
+            "ESS/s counts the effective draws of the slowest parameter, with warm-up in the time.",
+            Section(
+                "Acceptance by update",
+                [Table(["party", "update", "accepted", "rejected"], updates, labels=2)],
+                folded=True,
+            ),
+        ]
+    return blocks
+
+
+def _in_full(view: Selection) -> Table:
+    most = _FULL_ROWS // len(view.parties)
+    names = list(dict.fromkeys([*view.listed(most), *view.names]))[:most]
+    rows: list[Row] = [
+        [
+            name,
+            Cell(party, flagged=(party, name) in view.flagged),
+            *summaries.in_full(summary, view.spread(name)),
+        ]
+        for name in names
+        for party, summary in view.having(name).items()
+    ]
+    caption = (
+        f"{len(names):,} of {len(view.names):,}; the JSON has them all" if len(view.names) > most else ""
+    )
+    return Table(["parameter", "party", *summaries.IN_FULL], rows, caption, labels=2)
