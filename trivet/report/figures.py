@@ -96,14 +96,16 @@ def density(view: Selection, name: str) -> Plot:
     edges = np.linspace(axis.low, axis.high, _BINS + 1)
     plot = Plot(name, height=110, y_ticks=False)
     for label, (quantiles, levels) in shapes.items():
-        mass = np.convolve(np.diff(np.interp(edges, quantiles, levels)), [1, 4, 6, 4, 1], "same")
+        # Interpolating log odds keeps the tails, where the quantiles are sparse, from becoming steps.
+        log_odds = np.interp(edges, quantiles, np.log(levels / (1 - levels)))
+        mass = np.convolve(np.diff(1 / (1 + np.exp(-log_odds))), [1, 4, 6, 4, 1], "same")
         plot.line((edges[1:] + edges[:-1]) / 2, mass, colours(view)[label])
     return plot
 
 
 def _body(quantiles: Array, levels: Array) -> Array:
     """Where most of a distribution lies: a heavy tail is cut short, or the rest would be a spike."""
-    low, first, third, high = np.interp([0.001, 0.25, 0.75, 0.999], levels, quantiles)
+    low, first, third, high = np.interp([0.001, 0.25, 0.75, 0.999], levels, quantiles).tolist()
     reach = 5 * (third - first) or np.inf
     return np.array([max(low, first - reach), min(high, third + reach)])
 

@@ -55,6 +55,8 @@ class Axis:
             if max(map(len, labels)) > 7:
                 digits = 1 + floor(log10(max(abs(low), abs(high)))) - power
                 labels = [f"{value:z.{digits}g}" for value in values]
+            if len(labels) > 3 and sum(map(len, labels)) > 28:  # too many letters for a phone's width
+                values, labels = values[::2], labels[::2]
         return [
             (round(100 * at, 1), label) for at, label in zip(self.place(values).tolist(), labels, strict=True)
         ]

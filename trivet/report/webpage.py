@@ -10,7 +10,7 @@ from trivet.report.text import counted, rounded
 from trivet.result import ModelResult, Result
 
 _ROWS, _PLOTS, _TRACES = 24, 12, 3
-_FULL_ROWS = 1500  # in the table of every parameter; the JSON has the rest
+_FULL_ROWS = 1200  # in the table of every parameter; the JSON has the rest
 _OPEN_MODELS = 3  # in a longer suite, the models that agree are folded
 
 
