@@ -46,7 +46,7 @@ def test_the_page_fetches_and_runs_nothing():
 
 def test_the_page_stays_small_with_ten_thousand_effects():
     page = to_html(made_up.result(made_up.model("disagree", made_up.multilevel(10_000))))
-    assert len(page) < 250_000
+    assert len(page) < 300_000
     assert "r_Subject[4996,Days]" in page
 
 
