@@ -1,0 +1,102 @@
+"""From a table and a formula to a model's arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from trivet import limits
+from trivet.errors import InputError
+from trivet.model.design import Design, Predictor
+from trivet.model.formula import GroupFormula, read_formula
+from trivet.model.frame import Frame
+from trivet.model.groups import GroupTerm, crossed
+from trivet.model.names import brms_name, listing
+from trivet.model.response import read_family, read_response
+from trivet.model.syntax import Node
+from trivet.model.variables import Factor, Undecided, as_factor
+
+
+def build(
+    text: str, table: pd.DataFrame, family: str, levels: Mapping[str, Sequence[Any]]
+) -> tuple[dict[str, Any], list[str]]:
+    """The model's fields other than its priors, and the names of the family's own parameters."""
+    family = read_family(family)
+    formula = read_formula(text, [name for name in table.columns if name])
+    frame = Frame(table, formula, levels)
+    response = read_response(formula, family, frame)
+    variables = {node: frame.predictor(node) for node in formula.predictors}
+    fixed = Design(formula.fixed, variables, formula.reserved_intercept)
+    varying = [Design(group.terms, variables) for group in formula.groups]
+    width = sum(len(design.names) for design in (fixed, *varying))
+    if not width:
+        raise InputError("The formula has no coefficients to estimate.")
+    limits.require("values in the design (rows × columns)", frame.rows * width, limits.MAX_DESIGN_VALUES)
+
+    groups = _group_terms(formula.groups, varying, frame)
+    fields = {
+        "family": family,
+        "y": response.y,
+        "trials": response.trials,
+        "se": response.se,
+        "offset": sum(frame.numbers(node) for node in formula.offsets) if formula.offsets else None,
+        "X": fixed.matrix(frame.rows),
+        "coefficients": tuple(f"b_{name}" for name in fixed.names),
+        "centred": formula.fixed.intercept,
+        "groups": groups,
+        "_dropped": frame.dropped,
+        "_baselines": {k: level for design in (fixed, *varying) for k, level in design.baselines.items()},
+        "_notes": (*table.attrs.get("notes", ()), *response.notes, *_notes(frame, variables)),
+    }
+    has_sigma = family in ("gaussian", "student") and (not formula.se or formula.sigma_beside_se)
+    return fields, ["sigma"] * has_sigma + {"student": ["nu"], "negbinomial": ["shape"]}.get(family, [])
+
+
+def _group_terms(
+    formulas: Sequence[GroupFormula], designs: list[Design], frame: Frame
+) -> tuple[GroupTerm, ...]:
+    terms: list[GroupTerm] = []
+    effects = 0
+    for formula, design in zip(formulas, designs, strict=True):
+        name = brms_name(formula.label)
+        factor = crossed([_grouping(node, frame) for node in formula.factors], name)
+        siblings = [term for term in terms if term.factor == name]
+        if repeated := [c for term in siblings for c in term.coefficients if c in design.names]:
+            raise InputError(
+                f"{repeated[0]} varies by {name} in two group terms. A term has an intercept unless it starts "
+                f"with 0, as in (0 + x | {name})."
+            )
+        effects += len(factor.levels) * len(design.names)
+        limits.require("group effects (levels × coefficients)", effects, limits.MAX_GROUP_EFFECTS)
+        key = None
+        if formula.correlated and len(design.names) > 1:
+            limits.require(
+                f"correlated coefficients for {name}", len(design.names), limits.MAX_GROUP_COEFFICIENTS
+            )
+            earlier = sum(term.correlated for term in siblings)
+            key = f"cor_{name}__{earlier + 1}" if earlier else f"cor_{name}"
+        matrix = design.matrix(frame.rows)
+        terms.append(GroupTerm(name, factor.levels, factor.codes, design.names, matrix, key is not None, key))
+    return tuple(terms)
+
+
+def _grouping(node: Node, frame: Frame) -> Factor:
+    variable = frame.on_kept_rows(node)
+    if isinstance(variable, Undecided) and not variable.groups:
+        raise InputError(variable.problem)
+    factor = as_factor(variable, node)
+    return Factor(factor.codes, factor.levels).take(~factor.missing)
+
+
+def _notes(frame: Frame, variables: Mapping[Node, Predictor]) -> list[str]:
+    notes = [
+        f"{node} is ordered ({' < '.join(variable.levels)}), so it has polynomial contrasts, as in R."
+        for node, variable in variables.items()
+        if isinstance(variable, Factor) and variable.ordered
+    ]
+    if frame.dropped:
+        counts = listing(f"{name}: {count:,}" for name, count in frame.missing.items())
+        notes.append(
+            f"Dropped {frame.dropped:,} of {frame.dropped + frame.rows:,} rows with missing values ({counts})."
+        )
+    return notes

@@ -1,0 +1,135 @@
+"""Decides what a table's column holds: numbers, levels, or something that the user must settle."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trivet.errors import InputError
+from trivet.model.names import listing, normalised
+from trivet.model.syntax import Name
+from trivet.model.variables import (
+    Factor,
+    Integers,
+    Numbers,
+    Undecided,
+    Variable,
+    as_factor,
+    level_text,
+    logical,
+    text_factor,
+)
+from trivet.tables import cells
+
+_FEW_CODES = 12  # text such as "1", "2", "3" is a factor, as in R, up to this many levels
+
+
+def read_column(table: pd.DataFrame, name: str, levels: Sequence[Any] | None) -> Variable:
+    """The column as a variable. Given `levels`, it is a factor with them in that order."""
+    variable = _variable(table, name, explicit=levels is not None)
+    if levels is None:
+        return variable
+    labels = table.attrs.get("value_labels", {}).get(name, {})
+    texts = [labels.get(level) or _text(level) for level in levels]
+    return as_factor(variable, name).in_order(texts, f"[levels] for {name!r}")
+
+
+def place(table: pd.DataFrame, row: int) -> str:
+    """Where a row is, as its owner would look for it."""
+    return f"{table.index.name} {table.index[row]}" if table.attrs.get("numbered") else f"row {row + 1}"
+
+
+def _variable(table: pd.DataFrame, name: str, explicit: bool) -> Variable:
+    column = table[name]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        texts = tuple(_text(level) for level in column.cat.categories)
+        factor = Factor(column.cat.codes.to_numpy(np.int64), texts, bool(column.cat.ordered))
+        factor = factor.with_levels([text for text in dict.fromkeys(texts) if text])
+        return factor if explicit else _without_twins(table, name, factor)
+    column = column.infer_objects()
+    if column.dtype.kind == "b":
+        return logical(column.to_numpy(bool, na_value=False), column.isna().to_numpy())
+    if column.dtype.kind in "iuf":
+        return _numbers(column, name, table.attrs.get("value_labels", {}).get(name, {}))
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise InputError(f"The column {name!r} holds lists or other objects, not numbers or text.") from None
+    if pd.api.types.infer_dtype(distinct) in ("decimal", "integer", "floating", "mixed-integer-float"):
+        return _numbers(pd.Series(np.append(distinct.to_numpy(float), np.nan)[codes]), name, {})
+    return _from_text(table, name, codes, [_text(value) for value in distinct.tolist()], explicit)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, float | np.floating):
+        return level_text(float(value))
+    return normalised(str(value)).strip().removesuffix(" 00:00:00")
+
+
+def _numbers(column: pd.Series, name: str, labels: Mapping[float, str]) -> Variable:
+    numbers = Numbers(column.to_numpy(np.float64, na_value=np.nan), labels)
+    if column.dtype.kind in "iu" and (np.abs(numbers.values) > 2**53).any():
+        codes, distinct = pd.factorize(column, sort=True)  # long identifiers, which floats would merge
+        problem = f"The column {name!r} has whole numbers too long to be exact. {_choice(name)}"
+        return Undecided(problem, Factor(codes, tuple(map(str, distinct))), numbers)
+    present = numbers.values[~numbers.missing] if labels else np.empty(0)
+    if np.isin(present, list(labels)).any() and not np.isin(present, (0, 1)).all():
+        shown = listing((f"{level_text(code)} = {label}" for code, label in labels.items()), 4)
+        problem = f"The column {name!r} holds numbers with value labels ({shown}). {_choice(name)}"
+        return Undecided(problem, as_factor(numbers, name), numbers)
+    return numbers
+
+
+def _choice(name: str) -> str:
+    return f"Write factor({Name(name)}) to use it as categories, or as.numeric({Name(name)}) as numbers."
+
+
+def _from_text(table: pd.DataFrame, name: str, codes: Integers, texts: list[str], explicit: bool) -> Variable:
+    factor = text_factor(codes, [None if text in cells.MISSING else text for text in texts])
+    if explicit or not factor.levels:
+        return factor
+    if {level.upper() for level in factor.levels} <= {"TRUE", "FALSE"} or factor.levels == ("F", "T"):
+        truth = np.array([level[0] in "Tt" for level in factor.levels])
+        return logical(truth[factor.codes], factor.missing)
+
+    values = np.array([cells.number(level) for level in factor.levels] + [np.nan])[factor.codes]
+    words = np.isnan(values) & ~factor.missing
+    if not words.any():
+        if len(factor.levels) <= _FEW_CODES and all(level.isdigit() for level in factor.levels):
+            return factor
+        return Undecided(
+            f"The column {name!r} holds numbers stored as text. {_choice(name)}", factor, Numbers(values)
+        )
+    if 2 * words.sum() <= (~factor.missing).sum():
+        row = int(words.argmax())
+        more = f", and in {words.sum() - 1:,} more" if words.sum() > 1 else ""
+        problem = (
+            f"The column {name!r} holds numbers, but has the text {factor.levels[factor.codes[row]]!r} in "
+            f"{place(table, row)}{more}. Correct it, or leave it empty if it is missing. "
+            f"If the column holds categories, write factor({Name(name)})."
+        )
+        identifiers = all(re.search(r"\d", level) for level in factor.levels)
+        return Undecided(problem, factor, None, groups=identifiers)
+    return _without_twins(table, name, factor)
+
+
+def _without_twins(table: pd.DataFrame, name: str, factor: Factor) -> Factor:
+    """Refuse levels that differ only by case or spaces."""
+    seen: dict[str, int] = {}
+    for code in np.unique(factor.codes[~factor.missing]).tolist():
+        first = seen.setdefault("".join(factor.levels[code].casefold().split()), code)
+        if first != code:
+            twins = (
+                f"{factor.levels[twin]!r} ({place(table, int(np.argmax(factor.codes == twin)))})"
+                for twin in (first, code)
+            )
+            raise InputError(
+                f"The column {name!r} has the levels {' and '.join(twins)}, which differ only by case or "
+                "spaces. Spell them alike, or list the column's levels under [levels] if they do differ."
+            )
+    return replace(factor)

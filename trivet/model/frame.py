@@ -1,0 +1,106 @@
+"""The rows and columns that a formula uses: R's model frame."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trivet.errors import InputError, suggestion
+from trivet.model.columns import place, read_column
+from trivet.model.expressions import evaluate
+from trivet.model.formula import INTERCEPT, Formula
+from trivet.model.names import listing
+from trivet.model.syntax import Name, Node
+from trivet.model.variables import Basis, Factor, Floats, Mask, Numbers, Undecided, Variable, as_numbers
+
+
+class Frame:
+    """Evaluates a formula's parts on the rows that have no missing value in a column that it uses."""
+
+    def __init__(self, table: pd.DataFrame, formula: Formula, levels: Mapping[str, Sequence[Any]]) -> None:
+        self._table = table
+        for name in levels:
+            _require_column(table, name, "[levels]")
+        self._whole = {name: self._read(name, formula, levels.get(name)) for name in formula.columns}
+        gaps = {name: variable.missing for name, variable in self._whole.items()}
+        self._kept: Mask = np.ones(len(table), bool)
+        for name, missing in gaps.items():
+            if missing.all():
+                raise InputError(f"There are no rows to fit: every value of {name!r} is missing.")
+            self._kept &= ~missing
+        self.missing = {name: int(missing.sum()) for name, missing in gaps.items() if missing.any()}
+        self.rows = int(self._kept.sum())
+        self.dropped = len(table) - self.rows
+        if not self.rows:
+            raise InputError(f"There are no rows to fit: each lacks one of {listing(self.missing)}.")
+
+    def predictor(self, node: Node) -> Numbers | Factor | Basis:
+        """As in brms, this is worked out on every row, so `scale(x)` sees the rows that are then dropped."""
+        variable = evaluate(node, self._whole)
+        if isinstance(variable, Undecided):
+            raise InputError(variable.problem)
+        if not np.ndim(variable.missing):
+            raise InputError(f"{node} doesn't depend on any column.")
+        return self._defined(node, variable.take(self._kept))
+
+    def on_kept_rows(self, node: Node) -> Variable:
+        """As in brms, the response, its additions and offsets are worked out once rows are dropped."""
+        variable = evaluate(node, _Kept(self._whole, self._kept))
+        if not np.ndim(variable.missing):
+            variable = Numbers(np.full(self.rows, as_numbers(variable, node)))
+        return self._defined(node, variable)
+
+    def numbers(self, node: Node) -> Floats:
+        return as_numbers(self.on_kept_rows(node), node)
+
+    def refuse(self, wrong: Mask, values: Floats, rule: str) -> None:
+        """Name the first of the kept rows that breaks a rule."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            where = place(self._table, int(np.flatnonzero(self._kept)[row]))
+            more = f" ({wrong.sum():,} rows break this)" if wrong.sum() > 1 else ""
+            raise InputError(f"{rule}, but is {values[row]:.15g} in {where}{more}.")
+
+    def _defined[V: Variable](self, node: Node, variable: V) -> V:
+        if isinstance(variable, Numbers | Basis):
+            values = variable.values.reshape(self.rows, -1)[:, -1]
+            self.refuse(~np.isfinite(values), values, f"{node} must be a finite number")
+            self.refuse(np.abs(values) > 1e100, values, f"{node} must be below 1e100 in size")
+        else:
+            self.refuse(variable.missing, np.full(self.rows, np.nan), f"{node} must be defined")
+        return variable
+
+    def _read(self, name: str, formula: Formula, levels: Sequence[Any] | None) -> Variable:
+        if Name(name) == INTERCEPT and formula.reserved_intercept:
+            if name in self._table and not (self._table[name] == 1).all():
+                raise InputError("With 0 + Intercept, the table can't have its own column named Intercept.")
+            return Numbers(np.ones(len(self._table)))
+        if name == "pi" and name not in self._table:
+            return Numbers(np.full(len(self._table), np.pi))
+        _require_column(self._table, name, "The formula")
+        return read_column(self._table, name, levels)
+
+
+class _Kept(dict[str, Variable]):
+    """The columns, cut down to the kept rows as each is asked for."""
+
+    def __init__(self, whole: Mapping[str, Variable], kept: Mask) -> None:
+        super().__init__(whole)
+        self.kept = kept
+
+    def __getitem__(self, name: str) -> Variable:
+        return super().__getitem__(name).take(self.kept)
+
+
+def _require_column(table: pd.DataFrame, name: str, who: str) -> None:
+    count = list(table.columns).count(name)
+    if count > 1:
+        raise InputError(
+            f"The table has {count} columns named {name!r}. Rename all but the one that is meant."
+        )
+    if not count:
+        hint = suggestion(name, (str(Name(column)) for column in table.columns if column))
+        if name == "Intercept":
+            hint = " To make the intercept an ordinary coefficient, write 0 + Intercept."
+        raise InputError(f"{who} uses {name!r}, but the table has no such column.{hint}")

@@ -1,0 +1,70 @@
+"""How R writes numbers and sorts text, and how brms turns column labels into parameter names."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from math import isfinite
+
+from trivet.errors import InputError
+
+_RENAMED = str.maketrans(
+    dict.fromkeys(" ()[],\"'?`\t\r\n", "")
+    | {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
+)
+# The Unicode collation order of what comes before the digits, and of accents.
+_SYMBOLS = "\t\n\r _-–—,;:!¡?¿.·'‘’\"“”«»()[]{}§@*/\\&#%`^°+±÷×<=>|~≤≥¢$£¥€"
+_ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304\u0335"
+_LETTERS = str.maketrans(
+    {"ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335", "æ": "a\u0335e", "œ": "o\u0335e", "ß": "s\u0335s"}
+)
+
+
+def normalised(text: str) -> str:
+    """One spelling for letters that Unicode can write in two ways, as macOS and Windows do."""
+    return unicodedata.normalize("NFC", text)
+
+
+def brms_name(label: str) -> str:
+    """`I(x^2)` becomes `IxE2`, and `factor(g)2` becomes `factorg2`."""
+    return label.translate(_RENAMED)
+
+
+def number_text(value: float) -> str:
+    """A number to 15 digits, in fixed or scientific notation, whichever is shorter."""
+    if not isfinite(value):
+        return str(value).title()
+    mantissa, exponent = f"{value:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(len(mantissa.partition(".")[2]) - int(exponent), 0)
+    return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)
+
+
+def english_order(text: str) -> tuple[object, ...]:
+    """A sort key: by letters first, then by accents, and only then with lower case before upper."""
+    letters: list[int] = []
+    accents: list[int] = []
+    for character in unicodedata.normalize("NFKD", text.lower().translate(_LETTERS)):
+        if unicodedata.combining(character) and accents:
+            accents[-1] = _ACCENTS.find(character) + 1 or ord(character)
+            continue
+        if character in _SYMBOLS:
+            letters.append(_SYMBOLS.index(character) - len(_SYMBOLS))
+        else:
+            letters.append(ord(character) + (0x110000 if character.isalnum() else 0))
+        accents.append(0)
+    return letters, accents, [character.isupper() for character in text], text
+
+
+def require_distinct(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"Two parameters would both be named {name!r}, since brms's names drop spaces and brackets and "
+                "join columns to their levels. Rename one of the columns or levels, or remove a repeated term."
+            )
+
+
+def listing(words: Iterable[str], most: int = 6) -> str:
+    """The first few words, for a message."""
+    words = list(words)
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

@@ -1,0 +1,109 @@
+"""The families, and what each requires of its response."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from trivet.errors import InputError, suggestion
+from trivet.model.formula import Formula
+from trivet.model.frame import Frame
+from trivet.model.names import listing
+from trivet.model.syntax import Name, walk
+from trivet.model.variables import Factor, Floats, Numbers, as_factor, as_numbers
+
+LINKS = {
+    "gaussian": "identity",
+    "student": "identity",
+    "bernoulli": "logit",
+    "binomial": "logit",
+    "poisson": "log",
+    "negbinomial": "log",
+}
+
+
+@dataclass(frozen=True)
+class Response:
+    y: Floats
+    trials: Floats | None
+    se: Floats | None
+    notes: tuple[str, ...]
+
+
+def read_family(text: str) -> str:
+    """The family's name, from `poisson`, `poisson()` or `poisson(link = "log")`."""
+    written = re.fullmatch(r"\s*([\w.]+)\s*(?:\((.*)\)\s*)?", text, re.DOTALL)
+    family = written[1].lower() if written else text
+    family = {"normal": "gaussian"}.get(family, family)
+    if not written or family not in LINKS:
+        hint = suggestion(family, LINKS) if "_" not in family else suggestion("", LINKS)
+        raise InputError(f"The family {text!r} isn't supported.{hint}")
+    link = re.sub(r"""^link=|["']""", "", "".join((written[2] or "").split()))
+    if link not in ("", LINKS[family]):
+        raise InputError(f"The link {link!r} isn't supported: {family} models use the {LINKS[family]} link.")
+    return family
+
+
+def read_response(formula: Formula, family: str, frame: Frame) -> Response:
+    label = f"The response {formula.response}"
+    if not any(isinstance(node, Name) for node in walk(formula.response)):
+        raise InputError(f"{label} doesn't depend on any column.")
+    if formula.trials and family != "binomial":
+        raise InputError(f"trials() needs the family binomial, not {family}.")
+    if formula.se and LINKS[family] != "identity":
+        raise InputError(f"se() needs the family gaussian or student, not {family}.")
+    if family == "bernoulli":
+        return _binary(formula, frame)
+
+    variable = frame.on_kept_rows(formula.response)
+    if isinstance(variable, Factor) and len(variable.levels) == 2 and not variable.logical:
+        raise InputError(
+            f"{label} has two levels, {listing(map(repr, variable.levels))}: use the family bernoulli."
+        )
+    y = as_numbers(variable, label)
+    trials = se = None
+    if LINKS[family] != "identity":
+        frame.refuse(~_is_count(y), y, f"{label} of a {family} model must be a whole number from 0")
+    if family == "binomial":
+        if not formula.trials:
+            raise InputError(
+                f"A binomial model needs the number of trials: {formula.response} | trials(n) ~ ... "
+                "For a response of 0s and 1s, use the family bernoulli."
+            )
+        trials = frame.numbers(formula.trials)
+        frame.refuse(~_is_count(trials), trials, f"trials({formula.trials}) must be a whole number from 0")
+        frame.refuse(y > trials, y, f"{label} can't exceed trials({formula.trials})")
+    if formula.se:
+        se = frame.numbers(formula.se)
+        wrong = se < 0 if formula.sigma_beside_se else se <= 0
+        frame.refuse(wrong, se, f"se({formula.se}) must be positive")
+    return Response(y, trials, se, ())
+
+
+def _is_count(values: Floats) -> np.ndarray:
+    return (values >= 0) & (values == np.floor(values)) & (values < 2**31)
+
+
+def _binary(formula: Formula, frame: Frame) -> Response:
+    """As in brms, the second of two levels, or the larger of two numbers, is the outcome predicted."""
+    name = formula.response
+    variable = frame.on_kept_rows(name)
+    if not isinstance(variable, Factor):
+        y = as_numbers(variable, name)
+        other = (y != 0) & (y != 1)
+        if not other.any():
+            label = variable.labels.get(1) if isinstance(variable, Numbers) else None
+            note = f"The model predicts the probability that {name} is 1{f' ({label})' if label else ''}."
+            return Response(y, None, None, (note,))
+        hint = f" (for two other codes, write factor({name}))" if len(np.unique(y)) == 2 else ""
+        frame.refuse(other, y, f"The response {name} of a bernoulli model must be 0 or 1{hint}")
+    factor = as_factor(variable, name)
+    if len(factor.levels) != 2:
+        raise InputError(
+            f"The response {name} of a bernoulli model needs two levels, but has {len(factor.levels)}: "
+            f"{listing(map(repr, factor.levels))}."
+        )
+    note = (
+        f"The model predicts the probability that {name} is {factor.levels[1]!r}, not {factor.levels[0]!r}."
+    )
+    return Response(factor.codes.astype(float), None, None, (note,))
