@@ -1,0 +1,113 @@
+"""A user's program, in any language, as an engine."""
+
+import csv
+import re
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from trivet.draws.container import Draws
+from trivet.draws.load import load_draws
+from trivet.draws.sampler import UserSampler, hang
+from trivet.errors import EngineError, InputError
+from trivet.processes import process_group, usable_cores
+
+if TYPE_CHECKING:
+    from trivet.model import Model
+
+_PLACEHOLDER = re.compile(r"\{(seed|samples|out|data)\}")
+_LAST_BYTES = 1500
+
+
+class CommandSampler(UserSampler):
+    """Runs a command once for each chain, in parallel and without a shell.
+
+    In its arguments `{seed}`, `{samples}`, `{out}` and `{data}` stand for the seed, the number of
+    draws, the file to write them to, and a CSV file of the model's response and design.
+    """
+
+    def __init__(self, command: str | Sequence[str], model: "Model", **options: Any) -> None:
+        super().__init__(model, **options)
+        try:
+            self._words = shlex.split(command) if isinstance(command, str) else [str(w) for w in command]
+        except ValueError as error:
+            raise InputError(f"--command can't be read: {error}.") from None
+        self.placeholders = {name for word in self._words for name in _PLACEHOLDER.findall(word)}
+        if "out" not in self.placeholders or {">", "|", "&&"} & set(self._words):
+            raise InputError(
+                "--command is one program, run without a shell, that writes its draws to {out}, "
+                "as in 'Rscript gibbs.R {seed} {samples} {out}'."
+            )
+
+    def _run(self, seeds: Sequence[int], count: int, limit: float) -> list[Draws]:
+        with TemporaryDirectory(prefix="trivet-") as scratch:
+            values = {"samples": str(count), "data": str(Path(scratch, "data.csv"))}
+            if "data" in self.placeholders:
+                _write_data(self.model, Path(values["data"]))
+            folders = [Path(scratch, f"chain{number}") for number in range(len(seeds))]
+            pool = ThreadPoolExecutor(usable_cores())
+            try:
+                with process_group() as group:
+                    runs = [
+                        pool.submit(self._execute, values | {"seed": str(seed)}, folder, group, limit)
+                        for seed, folder in zip(seeds, folders, strict=True)
+                    ]
+                    try:
+                        for run in as_completed(runs):
+                            run.result()
+                    finally:
+                        pool.shutdown(wait=False, cancel_futures=True)
+            finally:
+                pool.shutdown()
+            return [load_draws(folder, names=self._names) for folder in folders]
+
+    def _execute(self, values: Mapping[str, str], folder: Path, group: int | None, limit: float) -> None:
+        """Run one chain. It may add a suffix to `{out}`, since all that it leaves in `folder` is read."""
+        folder.mkdir()
+        filled = {**values, "out": str(folder / "draws.csv")}
+        words = [_PLACEHOLDER.sub(lambda found: filled[found[1]], word) for word in self._words]
+        log = folder.with_suffix(".log")
+        with log.open("wb") as output:
+            try:
+                status = subprocess.run(
+                    words,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    process_group=group,
+                    timeout=min(limit, 1e6),
+                ).returncode
+            except subprocess.TimeoutExpired:
+                raise hang(int(values["seed"]), int(values["samples"]), limit) from None
+            except OSError as error:
+                raise EngineError(f"Can't run {words[0]!r}: {error.strerror}.") from None
+        if status or not any(folder.iterdir()):
+            outcome = f"was ended by signal {-status}" if status < 0 else f"failed with exit status {status}"
+            raise EngineError(
+                f"Your command {outcome if status else 'wrote nothing to {out}'}: {shlex.join(words)}"
+                f"{_last_words(log)}"
+            )
+
+
+def _last_words(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _LAST_BYTES))
+        text = file.read().decode(errors="replace").strip()
+    return f"\nIts last output:\n{text}" if text else ""
+
+
+def _write_data(model: "Model", path: Path) -> None:
+    columns: dict[str, Any] = {"y": model.y, **dict(zip(model.coefficients, model.X.T, strict=True))}
+    extras = {"offset": model.offset, "trials": model.trials, "se": model.se}
+    columns |= {name: column for name, column in extras.items() if column is not None}
+    for term in model.groups:
+        columns[f"level_{term.factor}"] = term.index + 1
+        columns |= {f"z_{term.factor}__{c}": z for c, z in zip(term.coefficients, term.Z.T, strict=True)}
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))

@@ -1,0 +1,132 @@
+"""`--map`: which of the user's columns is which parameter, and on what scale."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from trivet.draws.container import Draws
+from trivet.draws.names import listing, split_outside_brackets
+from trivet.engine import Array
+from trivet.errors import InputError, suggestion
+
+
+class Transform(NamedTuple):
+    pattern: str  # with {} for the name
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
+
+
+_SQUARE = r"(?:\^|\*\*) *2"
+_IDENTITY = Transform("{}", lambda x: x, lambda y: y)
+# Longer patterns come before those that they contain.
+_TRANSFORMS = (
+    Transform(rf"log\({{}} *{_SQUARE}\)", lambda x: 2 * np.log(x), lambda y: np.exp(y / 2)),
+    Transform(r"1 */ *sqrt\({}\)", lambda x: x**-0.5, lambda y: y**-2.0),
+    Transform(rf"1 */ *\({{}} *{_SQUARE}\)", lambda x: x**-2.0, lambda y: y**-0.5),
+    Transform(rf"1 */ *{{}} *{_SQUARE}", lambda x: x**-2.0, lambda y: y**-0.5),
+    Transform(r"{} *(?:\^|\*\*) *-2", lambda x: x**-2.0, lambda y: y**-0.5),
+    Transform(rf"{{}} *{_SQUARE}", np.square, np.sqrt),
+    Transform(r"1 */ *{}", np.reciprocal, np.reciprocal),
+    Transform(r"sqrt\({}\)", np.sqrt, np.square),
+    Transform(r"log\({}\)", np.log, np.exp),
+    Transform(r"exp\({}\)", np.exp, np.log),
+    Transform(r"logit\({}\)", lambda x: np.log(x / (1 - x)), lambda y: 1 / (1 + np.exp(-y))),
+    Transform(r"atanh\({}\)", np.arctanh, np.tanh),
+    Transform(r"- *{}", np.negative, np.negative),
+)
+_NAME = r"([^\[\]()^*/]+(?:\[.*\])?)"
+_FORMS = "x^2, 1/x^2, 1/x, sqrt(x), 1/sqrt(x), log(x), log(x^2), exp(x), logit(x), atanh(x) and -x"
+
+
+class _Step(NamedTuple):
+    """One column on its way to becoming a parameter."""
+
+    column: int
+    target: str
+    applied: Transform
+    undone: Transform
+
+    def convert(self, chain: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return self.undone.inverse(self.applied.forward(chain[:, self.column]))
+
+
+def parse_map(entries: str | Iterable[str]) -> dict[str, str]:
+    """Read `yours=parameter` entries. One text may hold several, with commas between them."""
+    mapping: dict[str, str] = {}
+    for text in [entries] if isinstance(entries, str) else entries:
+        for entry in split_outside_brackets(text, ","):
+            sides = [side.strip() for side in split_outside_brackets(entry, "=")]
+            if len(sides) != 2 or not all(sides):
+                raise InputError(f"--map takes yours=parameter, such as beta0=b_Intercept, not {entry!r}.")
+            if mapping.setdefault(sides[0], sides[1]) != sides[1]:
+                raise InputError(f"--map says twice what {sides[0]} is.")
+    return mapping
+
+
+def rename(draws: Draws, map: Mapping[str, str] | str | Iterable[str] | None) -> Draws:
+    """Rename columns, undoing any transform: `{"s2": "sigma^2"}` turns the column s2 into sigma.
+
+    An array's name stands for all of its elements.
+    """
+    if not map:
+        return draws
+    mapping = map if isinstance(map, Mapping) else parse_map(map)
+    steps = [step for yours, meaning in mapping.items() for step in _steps(draws, str(yours), meaning)]
+    names = list(draws.names)
+    for step in steps:
+        names[step.column] = step.target
+        _require_in_range(draws, step)
+    mapped = {step.column for step in steps}
+    targets = {step.target for step in steps}
+    if len(targets) < len(steps) or len(mapped) < len(steps):
+        raise InputError("--map must use each column once, and give each parameter one column.")
+    kept = [column for column, name in enumerate(names) if column in mapped or name not in targets]
+
+    def change(chain: Array) -> Array:
+        changed = chain.copy()
+        for step in steps:
+            changed[:, step.column] = step.convert(chain)
+        return changed[:, kept]
+
+    notes = [f"Mapped: {listing([f'{yours} = {meaning}' for yours, meaning in mapping.items()])}."]
+    if replaced := [name for column, name in enumerate(names) if column not in mapped and name in targets]:
+        notes.append(f"Left out, since --map puts another column in its place: {listing(replaced)}.")
+    return draws.transformed([names[column] for column in kept], change).noting(*notes)
+
+
+def _steps(draws: Draws, yours: str, meaning: str) -> list[_Step]:
+    applied, source = (_IDENTITY, yours) if yours in draws.names else _parse(yours)
+    undone, target = _parse(meaning)
+    source = source if source in draws.names else draws.aliases.get(source, source)
+    steps = [
+        _Step(column, target + name.removeprefix(source), applied, undone)
+        for column, name in enumerate(draws.names)
+        if name == source or name.startswith(f"{source}[")
+    ]
+    if not steps:
+        swapped = f" Your column goes on the left: {meaning}={yours}." if target in draws.names else ""
+        raise InputError(
+            f"--map {yours}={meaning}: the draws have no column {source!r}."
+            f"{swapped or suggestion(source, draws.names)}"
+        )
+    return steps
+
+
+def _parse(text: str) -> tuple[Transform, str]:
+    for transform in (*_TRANSFORMS, _IDENTITY):
+        if found := re.fullmatch(transform.pattern.replace("{}", _NAME), text.strip()):
+            return transform, found[1].strip()
+    raise InputError(f"--map can't read {text!r}. It knows a plain name x, and {_FORMS}.")
+
+
+def _require_in_range(draws: Draws, step: _Step) -> None:
+    for chain in draws.chains:
+        column = chain[:, step.column]
+        if (outside := np.isfinite(column) & ~np.isfinite(step.convert(chain))).any():
+            raise InputError(
+                f"--map can't turn {draws.names[step.column]} into {step.target}: "
+                f"it holds {column[outside][0]:.6g}, which that transform doesn't allow."
+            )

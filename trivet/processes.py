@@ -1,0 +1,33 @@
+"""Child processes that never outlive this one, however it ends."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# The group's leader waits on a pipe from this process. The system closes it even after a SIGKILL.
+_LEADER = "import os, signal; os.read(0, 1); os.killpg(0, signal.SIGKILL)"
+
+
+@contextmanager
+def process_group() -> Iterator[int | None]:
+    """Yield a new group's id. All its members are killed when the block or this process ends.
+
+    Windows has no such groups, and gets None.
+    """
+    if os.name != "posix":
+        yield None
+        return
+    command = [sys.executable, "-I", "-S", "-c", _LEADER]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0
+    ) as leader:
+        try:
+            yield leader.pid
+        finally:
+            os.killpg(leader.pid, 9)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
