@@ -1,0 +1,191 @@
+"""Running a compiled program on its data.
+
+CmdStanPy writes the data and the command lines. The processes are started here, because
+CmdStanPy's own runner can't be interrupted from another process and parses each output twice.
+"""
+
+import shutil
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trivet.engine import Array, Run
+from trivet.errors import EngineError
+from trivet.processes import process_group, usable_cores
+
+from .compiler import Executable
+
+_DIGITS = 17  # enough to restore any double
+_CAUTIOUS_ACCEPTANCE = (0.95, 0.99)
+_TOLERATED_DIVERGENCES = 1e-4  # as a share of the draws
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="trivet-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise EngineError(f"Can't run CmdStan in {tempfile.gettempdir()}: {error}.") from error
+
+
+class Runner:
+    def __init__(self, executable: Executable, data: Mapping[str, Any] | Path) -> None:
+        from cmdstanpy import write_stan_json
+
+        self._executable = executable
+        if isinstance(data, Path):
+            self._data = data.absolute()
+            return
+        try:
+            folder = tempfile.mkdtemp(prefix="trivet-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            self._data = Path(folder, "data.json")
+            write_stan_json(str(self._data), data)
+        except OSError as error:
+            raise EngineError(f"Can't write Stan's data in {tempfile.gettempdir()}: {error}.") from error
+
+    def columns(self) -> list[str]:
+        """What the program reports, bar the sampler's own columns. Data that don't fit it fail here."""
+        with _scratch_folder() as folder, process_group() as group:
+            output = folder / "draws.csv"
+            settings = {"iter_warmup": 0, "iter_sampling": 1, "adapt_engaged": False, "max_treedepth": 1}
+            self._run(self._sample_command(1, output, settings), group)
+            return [name for name in _header(output)[1] if not name.endswith("__")]
+
+    def sample(
+        self,
+        columns: Sequence[str],
+        seeds: Sequence[int],
+        samples: int,
+        warmup: int,
+        *,
+        acceptance: float = 0.8,
+        metric: str = "diag_e",
+        finish: Callable[[Array], Array] = lambda output: output,
+    ) -> Run:
+        """One chain for each seed, drawn again with smaller steps for as long as they diverge."""
+        for target in (acceptance, *_CAUTIOUS_ACCEPTANCE):
+            settings = {"iter_warmup": warmup, "iter_sampling": samples, "metric_type": metric}
+            if warmup:
+                settings |= {"adapt_delta": target, "save_warmup": True}
+            else:
+                settings |= {"adapt_engaged": False}
+            output = self._chains([*columns, "divergent__"], seeds, settings)
+            kept = output.shape[1] - samples  # a program without parameters has no warm-up
+            divergences = int(output[:, kept:, -1].sum())
+            if divergences <= _TOLERATED_DIVERGENCES * len(seeds) * samples or not warmup:
+                break
+        notes = () if target == acceptance else (f"Divergences made it raise adapt_delta to {target}.",)
+        draws = finish(output[..., :-1])
+        return Run(draws[:, kept:], draws[:, :kept] if kept else None, divergences=divergences, notes=notes)
+
+    def log_prob(self, unconstrained: Array) -> Array:
+        """The density of the constrained parameters at each of unconstrained[point, parameter]."""
+        from cmdstanpy import write_stan_json
+
+        with _scratch_folder() as folder, process_group() as group:
+            points, output = folder / "points.json", folder / "densities.csv"
+            write_stan_json(str(points), {"params_r": unconstrained})
+            command = [str(self._executable.path), "log_prob", f"unconstrained_params={points}", "jacobian=0"]
+            command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={_DIGITS}"]
+            self._run(command, group)
+            return _read(output, ["lp__"], len(unconstrained))[:, 0]
+
+    def _chains(self, columns: Sequence[str], seeds: Sequence[int], settings: dict[str, Any]) -> Array:
+        # Leaving the group ends the chains, so it is left before the pool waits for its threads.
+        with (
+            _scratch_folder() as folder,
+            ThreadPoolExecutor(usable_cores()) as pool,
+            process_group() as group,
+        ):
+
+            def chain(number: int, seed: int) -> Array:
+                output = folder / f"chain{number}.csv"
+                self._run(self._sample_command(seed, output, settings), group)
+                draws = _read(output, columns, settings["iter_sampling"])
+                output.unlink()
+                return draws
+
+            try:
+                return np.stack(list(pool.map(chain, range(len(seeds)), seeds)))
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def _sample_command(self, seed: int, output: Path, settings: dict[str, Any]) -> list[str]:
+        from cmdstanpy.cmdstan_args import CmdStanArgs, SamplerArgs
+
+        arguments = CmdStanArgs(
+            "program",
+            str(self._executable.path),
+            [1],
+            SamplerArgs(**settings),
+            data=str(self._data),
+            seed=int(seed),
+            sig_figs=_DIGITS,
+            refresh=10**9,
+        )
+        return arguments.compose_command(0, str(output))
+
+    def _run(self, command: list[str], group: int | None) -> None:
+        done = subprocess.run(
+            command,
+            cwd=self._executable.cmdstan.home,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            process_group=group,
+        )
+        if done.returncode:
+            said = dict.fromkeys(line.strip() for line in (done.stderr or done.stdout).splitlines()[-12:])
+            raise EngineError(
+                f"CmdStan stopped with status {done.returncode}: {' '.join(filter(None, said))}"
+            )
+
+
+def _header(output: Path) -> tuple[int, list[str]]:
+    """How many lines of comments come first, and the columns' names."""
+    with output.open(encoding="utf-8", errors="replace") as lines:
+        for number, line in enumerate(lines):
+            if not line.startswith("#"):
+                return number, line.strip().split(",")
+    raise _cut_short(output)
+
+
+def _read(output: Path, columns: Sequence[str], least: int) -> Array:
+    """The output as [row, column]. A column that it lacks, such as divergent__ without NUTS, is 0."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    comments, names = _header(output)
+    present = set(names)
+    try:
+        table = csv.read_csv(
+            output,
+            csv.ReadOptions(skip_rows=comments, use_threads=False, block_size=(1 << 20) + 64 * len(names)),
+            csv.ParseOptions(invalid_row_handler=lambda row: "skip" if row.text.startswith("#") else "error"),
+            csv.ConvertOptions(
+                include_columns=[name for name in columns if name in present],
+                column_types=dict.fromkeys(columns, pa.float64()),
+                null_values=[],
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        raise _cut_short(output) from error
+    if len(table) < least:
+        raise _cut_short(output)
+    return np.column_stack(
+        [table[name].to_numpy() if name in present else np.zeros(len(table)) for name in columns]
+    )
+
+
+def _cut_short(output: Path) -> EngineError:
+    return EngineError(f"CmdStan's output in {output.parents[1]} is incomplete. Is that disk full?")
