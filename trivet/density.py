@@ -126,10 +126,7 @@ def log_hyperprior(model: Model, columns: Columns) -> Array:
         prior, lower = model.priors[name], lower_bound(name)
         if prior.kind == "constant":
             continue
-        scale = _learnt_scale(prior, columns)
-        density = prior_log_density(prior, columns[name], scale)
-        if scale is not None:
-            density = density - np.log(_survival(prior, lower, scale))
+        density = prior_log_density(prior, columns[name])
         total = total + np.where(columns[name] >= lower, density, -np.inf)
     for term in model.groups:
         if term.cor_key and (prior := model.priors[term.cor_key]).kind == "lkj":
@@ -149,7 +146,7 @@ def prior_log_density(prior: Prior, x: ArrayLike, scale: ArrayLike | None = None
         case "normal":
             return _normal(x, prior.loc, _scale(prior, scale))
         case "student_t" | "cauchy":
-            return _student(x, tail_df(prior), prior.loc, _scale(prior, scale))
+            return _student(x, prior.df, prior.loc, _scale(prior, scale))
         case "exponential" | "gamma":
             shape, rate = _gamma_arguments(prior)
             density = shape * np.log(rate) - special.gammaln(shape) + special.xlogy(shape - 1, x) - rate * x
@@ -170,7 +167,7 @@ def prior_quantile(
         case "normal":
             return prior.loc - _scale(prior, scale) * special.ndtri(tail)
         case "student_t" | "cauchy":
-            return prior.loc - _scale(prior, scale) * special.stdtrit(tail_df(prior), tail)
+            return prior.loc - _scale(prior, scale) * special.stdtrit(prior.df, tail)
         case "inv_gamma":
             return prior.args[1] / special.gammaincinv(prior.args[0], tail)
     shape, rate = _gamma_arguments(prior)
@@ -204,18 +201,13 @@ def draw_prior(model: Model, rng: np.random.Generator, size: int) -> Array:
 
 
 def scale_names(model: Model) -> list[str]:
-    """The positive parameters, constant ones too. Hyperscales come before what depends on them."""
+    """The positive parameters, constant ones too."""
     family = [name for name in ("sigma", "nu", "shape") if name in model.priors]
     return [*model.hyperscales, *(name for term in model.groups for name in term.sds), *family]
 
 
 def lower_bound(name: str) -> float:
     return 1.0 if name == "nu" else 0.0
-
-
-def tail_df(prior: Prior) -> float:
-    """The degrees of freedom of a Student-t or Cauchy prior."""
-    return 1.0 if prior.kind == "cauchy" else prior.args[0]
 
 
 def to_prior_basis(model: Model, coefficients: Array) -> Array:
@@ -330,7 +322,7 @@ def _survival(prior: Prior, x: float, scale: ArrayLike | None) -> Array:
         case "normal":
             return special.ndtr((prior.loc - x) / _scale(prior, scale))
         case "student_t" | "cauchy":
-            return special.stdtr(tail_df(prior), (prior.loc - x) / _scale(prior, scale))
+            return special.stdtr(prior.df, (prior.loc - x) / _scale(prior, scale))
         case "inv_gamma":
             return special.gammainc(prior.args[0], prior.args[1] / x if x > 0 else np.inf)
     shape, rate = _gamma_arguments(prior)
