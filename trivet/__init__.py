@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trivet.errors import TrivetError as TrivetError
     from trivet.model import Model as Model
+    from trivet.simulation.joint import geweke as geweke
+    from trivet.simulation.ranks import sbc as sbc
 
 _HOMES = {
     "Model": "trivet.model",
     "TrivetError": "trivet.errors",
+    "geweke": "trivet.simulation.joint",
+    "sbc": "trivet.simulation.ranks",
 }
 __all__ = list(_HOMES)
 

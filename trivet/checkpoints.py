@@ -16,8 +16,8 @@ from trivet.files import cache_folder, replacing
 class Checkpoints:
     """One file a task: a NumPy archive of its arrays and a JSON outline. Nothing in it is pickled."""
 
-    def __init__(self, key: str, tasks: int) -> None:
-        name = sha256(f"{version('trivet')} {tasks} {key}".encode()).hexdigest()[:32]
+    def __init__(self, key: str) -> None:
+        name = sha256(f"{version('trivet')} {key}".encode()).hexdigest()[:32]
         self._folder = cache_folder("jobs") / name
 
     def finished(self) -> dict[int, Any]:

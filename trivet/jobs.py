@@ -35,16 +35,18 @@ def run_jobs(
     scheduler: str | None = None,
     workers: int | None = None,
     resume: str | None = None,
+    keep: bool = False,
     label: str = "",
 ) -> list[Any]:
     """`[function(task) for task in tasks]`, in parallel. The first exception ends the run.
 
     `resume` must name all that decides the results. Until the run completes they are kept under
-    it, and have to be JSON values and NumPy arrays. `label` heads the progress line.
+    it, and have to be JSON values and NumPy arrays. With `keep` they stay, for a run in stages, until
+    `Checkpoints(resume).discard()`. `label` heads the progress line.
     """
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be 1 or more, not {workers}.")
-    checkpoints = Checkpoints(resume, len(tasks)) if resume else None
+    checkpoints = Checkpoints(resume) if resume else None
     results = checkpoints.finished() if checkpoints else {}
     if results:
         _notice(f"Resuming: {len(results):,} of {len(tasks):,} tasks were finished earlier.")
@@ -59,7 +61,7 @@ def run_jobs(
         for number, result in outcomes:
             results[number] = checkpoints.keep(number, result) if checkpoints else result
             show(len(results))
-    if checkpoints:
+    if checkpoints and not keep:
         checkpoints.discard()
     return [results[number] for number in range(len(tasks))]
 

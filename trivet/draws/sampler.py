@@ -76,8 +76,12 @@ class UserSampler(ABC):
         )
 
 
-def hang(seed: int, count: int, limit: float) -> EngineError:
-    return EngineError(
+class HangError(EngineError):
+    """A user's sampler ran past its time limit."""
+
+
+def hang(seed: int, count: int, limit: float) -> HangError:
+    return HangError(
         f"Your sampler seems to hang: it timed out after {limit:.4g} s on {count:,} draws (seed {seed}), "
         "and was stopped. If it is only slow, allow more seconds with --timeout (timeout= in Python)."
     )

@@ -1,0 +1,1 @@
+"""Tests of a sampler on simulated data, which need no reference sampler."""

@@ -1,0 +1,45 @@
+"""`trivet sbc`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trivet.cli import options
+
+
+@click.command("sbc")
+@click.argument("path", metavar="MODEL.toml")
+@options.model_options
+@click.option("--engine", help="The engine to test. [default: handrolled]")
+@options.user_options
+@click.option("--replications", type=click.IntRange(min=1), help="[default: as many as the resolution takes]")
+@click.option("--resolution", type=float, help="The smallest shift to rule out, in posterior SDs.")
+@click.option("--samples", type=click.IntRange(min=1), help="Draws in each of two chains. [default: 200]")
+@click.option("--warmup", type=click.IntRange(min=0), help="An engine's warm-up. [default: its own]")
+@click.option("--alpha", type=float, help="How often a correct sampler may be accused. [default: 0.001]")
+@options.cluster_options
+@options.common
+def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
+    """Test one sampler on many data sets simulated from the prior.
+
+    An interrupted run resumes when it is repeated with the same --seed.
+    """
+    from trivet import outputs
+    from trivet.result import EXIT_STATUS
+    from trivet.simulation.calibration import FILES
+    from trivet.simulation.ranks import sbc
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: given.pop(name) for name in names}
+
+    [model] = options.load_models([path], **take("formula", "family", "prior", "sheet", "encoding"))
+    user = options.user_arguments(**take("sampler", "command", "burn", "names", "map", "only", "timeout"))
+    if out:
+        for name in FILES:
+            outputs.claim(out / name)
+    result = sbc(model, **user, **options.given(**given))
+    click.echo(outputs.to_json(result.to_dict()).rstrip() if as_json else str(result))
+    if out:
+        click.echo(f"ECDF plots: {result.write(out)[0]}", err=True)
+    return EXIT_STATUS[result.verdict]

@@ -1,0 +1,94 @@
+"""What SBC and Geweke's test share: seeded replications in batches, and failures counted."""
+
+import re
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from trivet import density
+from trivet.draws.names import listing
+from trivet.draws.sampler import HangError
+from trivet.engine import Array
+from trivet.errors import EngineError, InputError, TrivetError
+from trivet.model import Model
+from trivet.simulation.scores import SCORES, Evidence
+
+
+class ReplicationError(TrivetError):
+    """One replication can't go on."""
+
+
+class RepeatedChainError(ReplicationError):
+    """The sampler gave one chain for two seeds."""
+
+
+class Experiment(ABC):
+    """One kind of replication for one model and sampler. It is sent whole to each worker."""
+
+    method: str  # a title
+    meaning: str  # of the resolution, with {} for the number
+    # Leaving a replication out because of its data keeps the rest calibrated; because of its path, not.
+    failures_bias: bool
+    partial = False  # whether the sampler may leave parameters alone
+    batch: int  # replications in a task
+    sampler: str
+    quantities: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    def __init__(self, model: Model, seed: int) -> None:
+        if flat := [name for name, prior in model.priors.items() if not prior.proper]:
+            raise InputError(
+                f"{self.method} draws parameters from the prior, and can't: the prior on {listing(flat)} is "
+                'flat, which is improper. Set a proper one, such as b = "normal(0, 3)".'
+            )
+        self.model, self.seed = model, seed
+
+    @abstractmethod
+    def replicate(self, rng: np.random.Generator) -> Evidence: ...
+
+    @abstractmethod
+    def finding(self, quantity: str, score: int, gap: float, slopes: Array) -> str:
+        """In words, what a mean `gap` in that score says of the sampler."""
+
+    def outside_state(self) -> bytes:
+        """Whatever decides the results but isn't in this object."""
+        return b""
+
+    def simulated(self, truth: Array, rng: np.random.Generator) -> Model:
+        """The model with a response simulated at `truth`. Data-dependent priors stay frozen."""
+        with np.errstate(all="ignore"):
+            finite = np.isfinite(truth).all()
+            y = density.simulate_response(self.model, truth[None], rng)[0] if finite else truth
+        if not np.isfinite(y).all():
+            raise ReplicationError("The prior gave data too extreme for floating point.")
+        return self.model.replace(y=y)
+
+    def run(self, numbers: range) -> dict[str, Any]:
+        """The evidence of these replications, and the reasons of those that failed."""
+        found, reasons, repeated = [], [], 0
+        for number in numbers:
+            try:
+                found.append(self.replicate(np.random.default_rng([self.seed, number])))
+            except HangError as error:
+                raise HangError(f"Replication {number + 1}: {error}") from None
+            except RepeatedChainError:
+                repeated += 1
+            except Exception as error:
+                reason = str(error) if isinstance(error, TrivetError) else f"{type(error).__name__}: {error}"
+                reasons.append(reason)
+                if numbers.start == 0 and len(reasons) == self.batch:
+                    raise EngineError(f"The first {self.batch} replications all failed. {reason}") from error
+        size = len(self.quantities)
+        return {
+            "gaps": np.array([each.gaps for each in found], np.float32).reshape(-1, size, SCORES),
+            "slopes": sum((each.slopes for each in found), np.zeros((size, 2))),
+            "failures": [_kind(reason) for reason in reasons],
+            "repeated": repeated,
+        }
+
+
+def _kind(reason: str) -> str:
+    """A failure's first line, less the particulars that would make each one a kind of its own."""
+    particulars = r" \(seed \d+\)| at draw \d+ of chain.*|(?<=\d): .*trivet-.*"
+    return re.sub(particulars, "", reason.partition("\n")[0])[:200]

@@ -1,0 +1,151 @@
+"""Simulation-based calibration (Talts et al. 2018), ranking the log-likelihood too (Modrák et al. 2023)."""
+
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trivet import density, limits, seeds
+from trivet.draws import CommandSampler, FunctionSampler, load_function
+from trivet.engine import Array, Engine, load
+from trivet.errors import InputError
+from trivet.model import Model
+from trivet.simulation.calibration import Calibration
+from trivet.simulation.experiment import Experiment, RepeatedChainError, ReplicationError
+from trivet.simulation.rounds import ALPHA, COARSE, calibrate
+from trivet.simulation.scores import (
+    LEVELS,
+    LOCATION,
+    LOG_LIKELIHOOD,
+    SPREAD,
+    Evidence,
+    rank_evidence,
+    ranked_columns,
+)
+
+SAMPLES = 200
+FINE = 0.07  # sees a missing Jacobian in a regression of about 80 rows, which shifts sigma by 0.08 SD
+_SLOW_TO_START = ("pymc", "stan")
+_MOST_RANKED = 2000  # draws of a chain; a longer one is thinned
+
+
+def sbc(
+    model: Model,
+    sampler: str | Callable[..., Any] | None = None,
+    *,
+    engine: str | None = None,
+    command: str | Sequence[str] | None = None,
+    replications: int | None = None,
+    resolution: float | None = None,
+    samples: int = SAMPLES,
+    warmup: int | None = None,
+    alpha: float = ALPHA,
+    seed: int | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    **user_options: Any,
+) -> Calibration:
+    """Test a sampler on data simulated from the model's prior, where the true parameters are known.
+
+    Give a `sampler(model, samples, rng)`, a `command`, or an `engine`'s name (by default handrolled).
+    Without `replications`, they go on until a fault shows or `resolution` is reached. A user's
+    sampler also takes `burn`, `names`, `map`, `only` and `timeout`, as in `trivet.check`.
+    """
+    if not isinstance(model, Model):
+        raise InputError("trivet.sbc takes the model first: trivet.sbc(model, sampler).")
+    if sum(choice is not None for choice in (sampler, engine, command)) > 1:
+        raise InputError("Calibration tests one sampler: give --engine, --sampler or --command.")
+    if isinstance(sampler, str):
+        sampler, engine = (load_function(sampler), None) if ":" in sampler else (None, sampler)
+    build: Callable[[Model], Engine]
+    if sampler is not None:
+        build = partial(FunctionSampler, sampler, **user_options)
+    elif command is not None:
+        build = partial(CommandSampler, command, **user_options)
+    elif user_options:
+        raise InputError(
+            f"--{next(iter(user_options))} goes with --sampler or --command, not with an engine."
+        )
+    else:
+        build = load(engine := engine or "handrolled")
+    slow = command is not None or engine in _SLOW_TO_START
+    experiment = _Ranks(model, seeds.resolve(seed), build, samples, warmup)
+    experiment.sampler, experiment.batch, experiment.command = engine or "user", 10 if slow else 50, command
+    return calibrate(
+        experiment,
+        aim=COARSE if slow else FINE,
+        replications=replications,
+        resolution=resolution,
+        alpha=alpha,
+        scheduler=scheduler,
+        workers=workers,
+    )
+
+
+class _Ranks(Experiment):
+    """Draw parameters from the prior, simulate data, and rank the truth among two chains' draws."""
+
+    method = "Simulation-based calibration"
+    meaning = "a shift of {} posterior SD would have shown"
+    failures_bias = False
+    command: str | Sequence[str] | None = None
+
+    def __init__(
+        self, model: Model, seed: int, build: Callable[[Model], Engine], samples: int, warmup: int | None
+    ) -> None:
+        super().__init__(model, seed)
+        if samples < 1 or (warmup or 0) < 0:
+            raise InputError("--samples must be 1 or more, and --warmup 0 or more.")
+        limits.require("draws × parameters", 2 * samples * len(model.parameters), limits.MAX_DRAW_VALUES)
+        trial = build(model)  # refuses what it can't do, and compiles once for every worker
+        if "data" not in getattr(trial, "placeholders", ["data"]):
+            raise InputError("Each replication has its own data, so --command must read them from {data}.")
+        self._build, self._samples, self._warmup = build, samples, warmup
+        self._versions: Mapping[str, str] = dict(trial.versions)
+        sampled = tuple(trial.parameters)
+        position = {name: column for column, name in enumerate(model.parameters)}
+        self._sampled = [position[name] for name in sampled]
+        ranked = ranked_columns(model, sampled)
+        self._ranked = [self._sampled[column] for column in ranked]
+        self.quantities = (*(sampled[column] for column in ranked), LOG_LIKELIHOOD)
+        if skipped := len(sampled) - len(ranked):
+            self.notes += (f"{skipped:,} group effects are tested through the log-likelihood alone.",)
+        if absent := len(model.parameters) - len(sampled):
+            self.notes += (f"--only leaves out {absent:,} parameters, which the log-likelihood takes as 1.",)
+
+    def replicate(self, rng: np.random.Generator) -> Evidence:
+        truth = density.draw_prior(self.model, rng, 1)[0]
+        model = self.simulated(truth, rng)
+        chain_seeds = rng.choice(2**31 - 1, 2, replace=False).tolist()
+        draws = self._build(model).sample(chain_seeds, self._samples, self._warmup).draws
+        half = len(draws) // 2  # a user's sampler may give several chains for each seed
+        chains = np.reshape([draws[:half], draws[-half:]], (2, -1, len(self._sampled)))
+        chains = chains[:, :: -(-chains.shape[1] // _MOST_RANKED)]
+        if not np.isfinite(chains).all():
+            raise ReplicationError("The draws hold NaN or infinity.")
+        if np.array_equal(*chains):
+            raise RepeatedChainError
+        points = np.ones((1 + 2 * chains.shape[1], len(truth)))
+        points[:, self._sampled] = np.vstack([truth[self._sampled], *chains])
+        # A draw outside the parameters' range has no likelihood, and ranks lowest.
+        fit = np.nan_to_num(density.log_likelihood(model, points), nan=-np.inf, neginf=-np.inf)
+        values = np.column_stack([points[:, self._ranked], fit])
+        return rank_evidence(values[0], values[1:].reshape(2, -1, len(self.quantities)))
+
+    def finding(self, quantity: str, score: int, gap: float, slopes: Array) -> str:
+        if score not in (LOCATION, SPREAD):
+            return f"the draws' {LEVELS[score - 2]:.1%} quantile is too {'high' if gap > 0 else 'low'}"
+        # The slope converts only small gaps.
+        size = abs(gap) / slopes[score] if abs(gap) < slopes[score] / 2 else None
+        if score == LOCATION:
+            return f"the draws are {f'{size:.2f} SD' if size else 'far'} too {'low' if gap > 0 else 'high'}"
+        return f"the draws are {f'{size:.0%}' if size else 'far'} too {'narrow' if gap > 0 else 'wide'}"
+
+    def outside_state(self) -> bytes:
+        """The scripts that a command names, so that a run doesn't resume across an edit."""
+        words = shlex.split(self.command) if isinstance(self.command, str) else self.command or ()
+        return b"".join(Path(word).read_bytes() for word in words if os.path.isfile(word))  # noqa: PTH113
