@@ -121,7 +121,7 @@ def _prior_roots(model: Model, coefficients: Array | None) -> Array:
 def _fit_effects(
     rows: Rows, residual: Array, weight: Array, evidence: list[Evidence], effects: list[Array], sds: Array
 ) -> float:
-    """Update `effects` and `sds`, take the effects out of `residual`, and give the degrees of freedom spent."""
+    """Update `effects` and `sds`, take the effects out of `residual`, and count the freedom spent."""
     for column, effect in zip(rows.columns, effects, strict=True):
         residual -= column.z * effect[column.index]
     for _ in range(4):
