@@ -1,0 +1,1 @@
+"""Hand-written Metropolis-within-Gibbs samplers. docs/derivations.md derives each update."""

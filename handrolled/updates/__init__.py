@@ -1,0 +1,1 @@
+"""One update a file. Each leaves its target invariant."""

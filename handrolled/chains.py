@@ -1,0 +1,74 @@
+"""What the hand-written engines share: random streams, and chains run side by side in threads."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib.metadata import version
+from threading import Event
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from trivet.engine import Array
+
+from .jit import source_digest
+
+# Costs are counted in rough nanoseconds, from a model's size alone. No clock ever steers a chain.
+_PIECE_COST = 5e7
+_WORTH_THREADS = 2e6
+
+type Advance = Callable[[Array], None]  # moves a chain on, filling the rows of [draw, parameter]
+
+
+@cache
+def installed_versions() -> dict[str, str]:
+    return {"handrolled": source_digest(), "numba": version("numba"), "numpy": version("numpy")}
+
+
+def generator(seed: int) -> np.random.Generator:
+    return np.random.Generator(np.random.SFC64(seed))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread, since its rounding depends on how many it has."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def pieces(draws: Array, cost: float) -> Iterator[Array]:
+    """Cut [draw, parameter] into runs short enough that Ctrl-C is soon heard between them."""
+    length = max(1, int(_PIECE_COST / cost))
+    return (draws[first : first + length] for first in range(0, len(draws), length))
+
+
+def run_chains(chains: Sequence[Advance], samples: int, parameters: int, cost: float) -> Array:
+    """The next [chain, draw, parameter], at `cost` a draw."""
+    draws = np.empty((len(chains), samples, parameters))
+    stopped = Event()
+
+    def run(advance: Advance, own: Array) -> None:
+        for piece in pieces(own, cost):
+            if stopped.is_set():
+                return
+            advance(piece)
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(cores, len(chains))
+    if threads < 2 or cost * samples * len(chains) < _WORTH_THREADS:
+        for advance, own in zip(chains, draws, strict=True):
+            run(advance, own)
+        return draws
+    # Any compiling happens here, in the thread that Ctrl-C can interrupt.
+    chains[0](draws[0, :0])
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            list(pool.map(run, chains, draws))
+        finally:
+            stopped.set()
+    return draws

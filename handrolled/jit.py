@@ -1,0 +1,112 @@
+"""How kernels are compiled, and the cache that keeps them between runs.
+
+Numba's own cache notices edits only to a function's own file, and trusts what it reads. This one
+is keyed by every source file of the package, and checks each entry against a digest.
+"""
+
+import os
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from sys import version
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+from numba.extending import overload
+from numpy.typing import NDArray
+
+from trivet.errors import TrivetError
+from trivet.files import cache_folder, replacing
+
+type Indices = NDArray[np.uint32]  # unsigned, which spares each look-up the test for a negative index
+
+PACKAGE = Path(__file__).parent
+
+# Infinities and NaN keep their meaning: an impossible proposal must be rejected.
+_COMMON: Any = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+# An inner function allocates nothing, so it needn't count references to its arrays.
+_INNER: Any = {**_COMMON, "_nrt": False, "no_cpython_wrapper": True}
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that Python calls. It is cached, and releases the GIL."""
+    compiled = numba.njit(**_COMMON, nogil=True)(function)
+    compiled._cache = _Cache(function)
+    return compiled
+
+
+def inner[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that only kernels call."""
+    return numba.njit(**_INNER)(function)
+
+
+def inline[F: Callable[..., Any]](function: F) -> F:
+    """Like `inner`, but copied into its callers, so that their loops can be vectorised."""
+    return numba.njit(**_INNER, forceinline=True)(function)
+
+
+def summing[F: Callable[..., Any]](function: F) -> F:
+    """Like `inline`, but free to reorder a sum, so that it can be vectorised."""
+    return numba.njit(**_INNER | {"fastmath": {"contract", "reassoc"}}, forceinline=True)(function)
+
+
+def implements[F: Callable[..., Any]](generic: Callable[..., Any], target: type) -> Callable[[F], F]:
+    """Make a function what kernels run for `generic` when its first argument is the named tuple `target`."""
+
+    def register(function: F) -> F:
+        def choose(*types: Any) -> F | None:
+            return function if getattr(types[0], "instance_class", None) is target else None
+
+        overload(generic, jit_options=_INNER, strict=False)(choose)
+        return function
+
+    return register
+
+
+@cache
+def source_digest() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
+    return sha256(sources).hexdigest()[:16]
+
+
+def _folder() -> Path:
+    """Beside the package where that can be written, as Python's bytecode is, or else in trivet's cache."""
+    beside = PACKAGE / "__pycache__"
+    with suppress(OSError):
+        beside.mkdir(exist_ok=True)
+    return beside if beside.is_dir() and os.access(beside, os.W_OK) else cache_folder("kernels")
+
+
+class _Cache(NullCache):
+    """One file for each kernel and signature. Whatever can't be read or written is compiled afresh."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = repr((signature, codegen.magic_tuple(), numba.__version__, np.__version__, version))
+        return _folder() / f"{self.name}.{sha256(key.encode()).hexdigest()[:16]}.{source_digest()}.kernel"
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        context.refresh()
+        with suppress(OSError, TrivetError):
+            stored = self._path(signature, context.codegen()).read_bytes()
+            if sha256(stored[32:]).digest() == stored[:32]:
+                return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
+        return None
+
+    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+        payload = dumps(compiled._reduce())
+        with suppress(OSError, TrivetError):
+            path = self._path(signature, compiled.codegen)
+            for outdated in path.parent.glob(path.name.replace(source_digest(), "*")):
+                outdated.unlink(missing_ok=True)
+            with replacing(path) as scratch:
+                scratch.write_bytes(sha256(payload).digest() + payload)

@@ -1,0 +1,87 @@
+"""Arithmetic that the compiler can run on several rows at once.
+
+The C library's exp and log1p take one number at a time, and would be most of a likelihood's cost.
+These two agree with them to the last few bits.
+"""
+
+import math
+
+import numpy as np
+
+from trivet.engine import Array
+
+from .jit import inline, summing
+
+_LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first multiplies exactly
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds a number to an integer, and leaves that in the lowest bits
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
+
+
+@inline
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    value = coefficients[0]
+    for coefficient in coefficients[1:]:
+        value = value * x + coefficient
+    return value
+
+
+@inline
+def exp(x: float) -> float:
+    """eˣ = 2ⁿ·eʳ for a small r. It levels off where eˣ would overflow or underflow."""
+    x = -708.0 if x < -708.0 else x
+    x = 709.0 if x > 709.0 else x
+    rounded = x * (1 / math.log(2)) + _ROUNDER
+    n = rounded - _ROUNDER
+    power_of_two = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
+    return _polynomial(_EXP_SERIES, x - n * _LOG_2_HIGH - n * _LOG_2_LOW) * power_of_two
+
+
+@inline
+def log1p(x: float) -> float:
+    """log(1 + x) = n·log 2 + 2·atanh(f / (2 + f)) for x ≥ 0, where 1 + x = 2ⁿ·(1 + f)."""
+    exponent = np.int64(np.uint64(np.float64((1 + x) * math.sqrt(2)).view(np.int64)) >> np.uint64(52)) - 1023
+    n = np.int64(exponent + _ROUNDER_BITS).view(np.float64) - _ROUNDER
+    fraction = np.int64(np.float64(1 + x).view(np.int64) - (exponent << 52)).view(np.float64) - 1
+    f = x if n == 0 else fraction
+    ratio = f / (2 + f)
+    return n * math.log(2) + ratio * _polynomial(_ATANH_SERIES, ratio * ratio) + (x - x)  # NaN if x is
+
+
+@inline
+def copy(source: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = source[i]
+
+
+@summing
+def total(values: Array) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@summing
+def dot(left: Array, right: Array) -> float:
+    result = 0.0
+    for i in range(len(left)):
+        result += left[i] * right[i]
+    return result
+
+
+@inline
+def combine(origin: Array, vectors: Array, weights: Array, out: Array) -> None:
+    """out = origin + Σⱼ weights[j]·vectors[j]. Taking four at a time saves passes over `out`."""
+    copy(origin, out)
+    whole = len(vectors) - len(vectors) % 4
+    for j in range(0, whole, 4):
+        a, b, c, d = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        first, second, third, fourth = vectors[j], vectors[j + 1], vectors[j + 2], vectors[j + 3]
+        for i in range(len(out)):
+            out[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
+    for j in range(whole, len(vectors)):
+        a, first = weights[j], vectors[j]
+        for i in range(len(out)):
+            out[i] += a * first[i]
