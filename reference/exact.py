@@ -55,13 +55,13 @@ class Exact:
         return Run(draws)
 
     def _draw_scales(self, count: int, rng: np.random.Generator) -> Array:
-        """The grid only proposes. Each point is accepted on its own density, so no grid shows in the draws."""
+        """The grid only proposes. Each point is accepted on its own density, so no grid shows."""
         axes = self._grid.axes
         if not axes:
             return np.zeros((0, count))
         ceiling, cumulative = self._envelope
         origin, steps = np.array([[axis[0], axis[1] - axis[0]] for axis in axes]).T[:, :, None]
-        kept = []
+        kept: list[Array] = []
         while (missing := count - sum(points.shape[1] for points in kept)) > 0:
             size = min(_BATCH, 2 * missing + 16)
             cells = np.searchsorted(cumulative, rng.random(size) * cumulative[-1])

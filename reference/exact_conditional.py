@@ -39,7 +39,7 @@ class _Given:
 class Conditional:
     def __init__(self, model: Model, design: Design) -> None:
         self._design = design
-        self.scales = ["sigma"] * design.noise + [design.learnt] * bool(design.learnt)
+        self.scales = ["sigma"] * design.noise + ([design.learnt] if design.learnt else [])
         self._priors = [model.priors[name] for name in self.scales]
         self.dimensions = len(self.scales) + len(design.student_dfs)
         self._eliminate("learnt" if design.learnt else "fixed")

@@ -9,6 +9,7 @@ from itertools import product
 from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from trivet.engine import Array
@@ -33,7 +34,7 @@ class Grid:
 
     axes: list[Array]
     log_density: Array  # over the whole box
-    index: Array  # [axis, node]
+    index: NDArray[np.intp]  # [axis, node]
     points: Array  # [axis, node]
     weights: Array  # [node], summing to 1
     means: Array  # [quantity, node]: the coefficients and effects, then the named scales
@@ -46,7 +47,7 @@ def integrate(conditional: Conditional) -> tuple[Grid, Array, Array]:
         point = np.zeros((0, 1))
         means, variances = conditional.moments(point)
         return (
-            Grid([], np.zeros(()), point, point, np.ones(1), means, variances),
+            Grid([], np.zeros(()), point.astype(np.intp), point, np.ones(1), means, variances),
             means[:, 0],
             variances[:, 0] ** 0.5,
         )

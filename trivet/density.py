@@ -6,10 +6,11 @@ No engine imports this module. `values` is always [point, parameter], in `model.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from trivet.engine import Array
@@ -178,19 +179,18 @@ def draw_prior(model: Model, rng: np.random.Generator, size: int) -> Array:
     """`size` independent points from the joint prior, which has to be proper."""
     if flat := [name for name, prior in model.priors.items() if prior.kind == "flat"]:
         raise InputError(f"A flat prior is improper and can't be drawn from. Set one on {', '.join(flat)}.")
-    columns: dict[str, Array] = {}
+    columns = model.columns(np.zeros((size, len(model.parameters))))
 
     def draw(prior: Prior, lower: float = -np.inf) -> Array:
-        if prior.kind == "constant":
-            return np.full(size, prior.args[0])
         return prior_quantile(prior, rng.random(size), lower, _learnt_scale(prior, columns))
 
     for name in scale_names(model):
-        columns[name] = draw(model.priors[name], lower_bound(name))
+        if model.priors[name].kind != "constant":
+            columns[name] = draw(model.priors[name], lower_bound(name))
     coefficients = np.array([draw(prior) for prior in model.coefficient_priors]).reshape(-1, size).T
     columns |= zip(model.coefficients, from_prior_basis(model, coefficients).T, strict=True)
     for term in model.groups:
-        factor = _draw_correlation_factor(model, term, rng, size)
+        factor = _draw_correlation_factor(model, term, columns, rng)
         if term.correlated:
             below = np.tril_indices(len(term.sds), -1)
             columns |= zip(term.cors, (factor @ factor.mT)[:, *below].T, strict=True)
@@ -198,6 +198,13 @@ def draw_prior(model: Model, rng: np.random.Generator, size: int) -> Array:
         effects = standard @ factor.mT * _sds(term, columns)[:, None]
         columns |= zip(term.effects, effects.reshape(size, -1).T, strict=True)
     return np.column_stack([columns[name] for name in model.parameters])
+
+
+def select_rows(model: Model, rows: slice | NDArray[np.bool_]) -> Model:
+    """The same parameters with only these rows' likelihood. A centred intercept's prior moves with them."""
+    columns = {name: getattr(model, name) for name in ("y", "X", "offset", "trials", "se")}
+    groups = tuple(replace(term, index=term.index[rows], Z=term.Z[rows]) for term in model.groups)
+    return model.replace(groups=groups, **{k: v[rows] for k, v in columns.items() if v is not None})
 
 
 def scale_names(model: Model) -> list[str]:
@@ -280,15 +287,16 @@ def _effects_log_density(term: GroupTerm, effects: Array, columns: Columns) -> A
     return -len(term.levels) * log_determinant - 0.5 * np.square(standard).sum(axis=(1, 2))
 
 
-def _draw_correlation_factor(model: Model, term: GroupTerm, rng: np.random.Generator, size: int) -> Array:
+def _draw_correlation_factor(
+    model: Model, term: GroupTerm, columns: Columns, rng: np.random.Generator
+) -> Array:
     """Cholesky factors of the term's correlations. LKJ's partial correlations are independent betas."""
-    width = len(term.sds)
+    size, width = len(columns[term.sds[0]]), len(term.sds)
     if term.cor_key is None:
         return np.tile(np.eye(width), (size, 1, 1))
     prior = model.priors[term.cor_key]
     if prior.kind == "constant":
-        fixed = dict(zip(term.cors, prior.args, strict=True)) | {term.sds[0]: np.ones(size)}
-        return np.linalg.cholesky(correlation_matrix(term, fixed))  # type: ignore[arg-type]
+        return np.linalg.cholesky(correlation_matrix(term, columns))
     factor = np.zeros((size, width, width))
     unspent = np.ones((size, width))
     for column in range(width):
