@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trivet.errors import TrivetError as TrivetError
     from trivet.model import Model as Model
+    from trivet.rungs.climb import ladder as ladder
     from trivet.simulation.joint import geweke as geweke
     from trivet.simulation.ranks import sbc as sbc
 
 _HOMES = {
     "Model": "trivet.model",
+    "ladder": "trivet.rungs.climb",
     "TrivetError": "trivet.errors",
     "geweke": "trivet.simulation.joint",
     "sbc": "trivet.simulation.ranks",

@@ -1,0 +1,60 @@
+"""`trivet ladder`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trivet.cli import options
+from trivet.errors import InputError
+
+
+@click.command("ladder")
+@click.argument("path", metavar="MODEL.toml")
+@click.option("--fix", multiple=True, metavar="NAME=VALUE", help="A scale for the MAP rung, such as tau=1.")
+@click.option("--engine", help="For the posteriors. [default: exact where it applies, or else handrolled]")
+@click.option("--samples", type=click.IntRange(min=100), help="Draws in each of a sampler's 4 chains.")
+@click.option("--check", is_flag=True, help="Cross-check the posterior given ML-II's scales on all engines.")
+@options.model_options
+@options.common
+def command(
+    path: str,
+    fix: tuple[str, ...],
+    engine: str | None,
+    samples: int | None,
+    check: bool,
+    seed: int | None,
+    out: Path | None,
+    as_json: bool,
+    **model_options: Any,
+) -> int:
+    """Set ML, MAP, ML-II, MAP-II and full Bayes side by side.
+
+    --out is a folder, which gets ladder.html and ladder.json.
+    """
+    from trivet.outputs import to_json
+    from trivet.report.terminal import progress
+    from trivet.result import EXIT_STATUS
+    from trivet.rungs.climb import FILES, ladder
+
+    fixed = _settings(fix)
+    [model] = options.load_models([path], **model_options)
+    with progress() as update:
+        result = ladder(
+            model, fix=fixed, engine=engine, samples=samples, check=check, seed=seed, out=out, progress=update
+        )
+    click.echo(to_json(result.to_dict()).rstrip() if as_json else str(result))
+    if out:
+        click.echo(f"Wrote {out / FILES[0]}", err=True)
+    return EXIT_STATUS[result.check.verdict if result.check else None]
+
+
+def _settings(settings: tuple[str, ...]) -> dict[str, Any]:
+    fixed: dict[str, str] = {}
+    for setting in settings:
+        name, equals, value = (part.strip() for part in setting.rpartition("="))
+        if not (name and equals):
+            raise InputError(f"--fix takes NAME=VALUE, such as tau=1, not {setting!r}.")
+        if fixed.setdefault(name, value) != value:
+            raise InputError(f"--fix gives {name} two values: {fixed[name]} and {value}.")
+    return fixed
