@@ -6,6 +6,7 @@ MAX_FILE_BYTES = 4 * 2**30  # a table
 MAX_MODEL_FILE_BYTES = 2**20
 MAX_ROWS = 20_000_000
 MAX_TABLE_CELLS = 500_000_000
+MAX_SHEET_CELLS = 50_000_000
 MAX_FORMULA_LENGTH = 50_000  # characters
 MAX_FORMULA_DEPTH = 50  # calls, brackets and operators inside one another
 MAX_COLUMNS = 2_000  # of one design matrix
@@ -19,3 +20,8 @@ def require(what: str, count: int, most: int) -> None:
     """Refuse `count` of `what`, a plural such as "rows", if that is more than `most`."""
     if count > most:
         raise InputError(f"Too many {what}: {count:,}, where the limit is {most:,}.")
+
+
+def require_table(source: str, rows: int, columns: int) -> None:
+    require(f"rows in {source}", rows, MAX_ROWS)
+    require(f"cells in {source}", rows * columns, MAX_TABLE_CELLS)

@@ -15,6 +15,7 @@ from trivet.model.names import brms_name, listing
 from trivet.model.response import read_family, read_response
 from trivet.model.syntax import Node
 from trivet.model.variables import Factor, Undecided, as_factor
+from trivet.tables.grid import column_name
 
 
 def build(
@@ -23,7 +24,7 @@ def build(
     """The model's fields other than its priors, and the names of the family's own parameters."""
     family = read_family(family)
     formula = read_formula(text, [name for name in table.columns if name])
-    frame = Frame(table, formula, levels)
+    frame = Frame(table, formula, {column_name(name): order for name, order in levels.items()})
     response = read_response(formula, family, frame)
     variables = {node: frame.predictor(node) for node in formula.predictors}
     fixed = Design(formula.fixed, variables, formula.reserved_intercept)
@@ -46,7 +47,7 @@ def build(
         "groups": groups,
         "_dropped": frame.dropped,
         "_baselines": {k: level for design in (fixed, *varying) for k, level in design.baselines.items()},
-        "_notes": (*table.attrs.get("notes", ()), *response.notes, *_notes(frame, variables)),
+        "_notes": (*table.attrs.get("reading_notes", ()), *response.notes, *_notes(frame, variables)),
     }
     has_sigma = family in ("gaussian", "student") and (not formula.se or formula.sigma_beside_se)
     return fields, ["sigma"] * has_sigma + {"student": ["nu"], "negbinomial": ["shape"]}.get(family, [])
@@ -63,8 +64,8 @@ def _group_terms(
         siblings = [term for term in terms if term.factor == name]
         if repeated := [c for term in siblings for c in term.coefficients if c in design.names]:
             raise InputError(
-                f"{repeated[0]} varies by {name} in two group terms. A term has an intercept unless it starts "
-                f"with 0, as in (0 + x | {name})."
+                f"{repeated[0]} varies by {name} in two group terms. A term has an intercept unless it "
+                f"starts with 0, as in (0 + x | {name})."
             )
         effects += len(factor.levels) * len(design.names)
         limits.require("group effects (levels × coefficients)", effects, limits.MAX_GROUP_EFFECTS)
@@ -95,8 +96,7 @@ def _notes(frame: Frame, variables: Mapping[Node, Predictor]) -> list[str]:
         if isinstance(variable, Factor) and variable.ordered
     ]
     if frame.dropped:
+        total = frame.dropped + frame.rows
         counts = listing(f"{name}: {count:,}" for name, count in frame.missing.items())
-        notes.append(
-            f"Dropped {frame.dropped:,} of {frame.dropped + frame.rows:,} rows with missing values ({counts})."
-        )
+        notes.append(f"Dropped {frame.dropped:,} of {total:,} rows with missing values ({counts}).")
     return notes

@@ -1,19 +1,20 @@
 """Decides what a table's column holds: numbers, levels, or something that the user must settle."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from trivet.errors import InputError
-from trivet.model.names import listing, normalised
+from trivet.model.names import listing
 from trivet.model.syntax import Name
 from trivet.model.variables import (
     Factor,
     Integers,
+    Mask,
     Numbers,
     Undecided,
     Variable,
@@ -25,6 +26,8 @@ from trivet.model.variables import (
 from trivet.tables import cells
 
 _FEW_CODES = 12  # text such as "1", "2", "3" is a factor, as in R, up to this many levels
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.+Z-]+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
 
 def read_column(table: pd.DataFrame, name: str, levels: Sequence[Any] | None) -> Variable:
@@ -39,11 +42,17 @@ def read_column(table: pd.DataFrame, name: str, levels: Sequence[Any] | None) ->
 
 def place(table: pd.DataFrame, row: int) -> str:
     """Where a row is, as its owner would look for it."""
-    return f"{table.index.name} {table.index[row]}" if table.attrs.get("numbered") else f"row {row + 1}"
+    numbered = table.index.name in ("line", "sheet row")
+    return f"{table.index.name} {table.index[row]}" if numbered else f"row {row + 1}"
 
 
 def _variable(table: pd.DataFrame, name: str, explicit: bool) -> Variable:
     column = table[name]
+    if name in table.attrs.get("own_contrasts", ()) and not explicit:
+        raise InputError(
+            f"The factor {name!r} was saved with its own contrasts, which aren't supported. "
+            "List its levels under [levels] to use R's default ones, or add the coded columns to the table."
+        )
     if isinstance(column.dtype, pd.CategoricalDtype):
         texts = tuple(_text(level) for level in column.cat.categories)
         factor = Factor(column.cat.codes.to_numpy(np.int64), texts, bool(column.cat.ordered))
@@ -68,7 +77,7 @@ def _text(value: Any) -> str:
         return str(value).upper()
     if isinstance(value, float | np.floating):
         return level_text(float(value))
-    return normalised(str(value)).strip().removesuffix(" 00:00:00")
+    return cells.tidy(str(value)).removesuffix(" 00:00:00")
 
 
 def _numbers(column: pd.Series, name: str, labels: Mapping[float, str]) -> Variable:
@@ -91,45 +100,69 @@ def _choice(name: str) -> str:
 
 def _from_text(table: pd.DataFrame, name: str, codes: Integers, texts: list[str], explicit: bool) -> Variable:
     factor = text_factor(codes, [None if text in cells.MISSING else text for text in texts])
-    if explicit or not factor.levels:
+    levels = factor.levels
+    if explicit or not levels:
         return factor
-    if {level.upper() for level in factor.levels} <= {"TRUE", "FALSE"} or factor.levels == ("F", "T"):
-        truth = np.array([level[0] in "Tt" for level in factor.levels])
+    if {level.upper() for level in levels} <= {"TRUE", "FALSE"} or levels == ("F", "T"):
+        truth = np.array([level[0] in "Tt" for level in levels])
         return logical(truth[factor.codes], factor.missing)
+    if all(_DATE.fullmatch(level) for level in levels):
+        dates = pd.to_datetime(list(levels), format="ISO8601", errors="coerce", utc=True)
+        days = np.append((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.nan)
+        problem = f"The column {name!r} holds dates. {_choice(name)} Those count the days since 1970."
+        return Undecided(problem, factor, Numbers(days[factor.codes]))
 
-    values = np.array([cells.number(level) for level in factor.levels] + [np.nan])[factor.codes]
-    words = np.isnan(values) & ~factor.missing
-    if not words.any():
-        if len(factor.levels) <= _FEW_CODES and all(level.isdigit() for level in factor.levels):
+    values = np.array([cells.number(level) for level in levels])
+    if not np.isnan(values).any():
+        if len(levels) <= _FEW_CODES and all(level.isdigit() for level in levels):
             return factor
-        return Undecided(
-            f"The column {name!r} holds numbers stored as text. {_choice(name)}", factor, Numbers(values)
-        )
-    if 2 * words.sum() <= (~factor.missing).sum():
-        row = int(words.argmax())
-        more = f", and in {words.sum() - 1:,} more" if words.sum() > 1 else ""
-        problem = (
-            f"The column {name!r} holds numbers, but has the text {factor.levels[factor.codes[row]]!r} in "
-            f"{place(table, row)}{more}. Correct it, or leave it empty if it is missing. "
-            f"If the column holds categories, write factor({Name(name)})."
-        )
-        identifiers = all(re.search(r"\d", level) for level in factor.levels)
-        return Undecided(problem, factor, None, groups=identifiers)
-    return _without_twins(table, name, factor)
+        problem = f"The column {name!r} holds numbers stored as text. {_choice(name)}"
+        if all(_THOUSANDS.fullmatch(level) for level in levels if "." in level) and "." in "".join(levels):
+            problem += " That reads 1.234 as a decimal, so first remove any thousands separators."
+        return Undecided(problem, factor, Numbers(np.append(values, np.nan)[factor.codes]))
+    return _with_strays(table, name, factor, ~np.isnan(values)) or _without_twins(table, name, factor)
+
+
+def _with_strays(table: pd.DataFrame, name: str, factor: Factor, readable: Mask) -> Undecided | None:
+    """A column that is mostly numbers, with the cell at fault named. None if it is really text."""
+    levels = factor.levels
+    counts = np.bincount(factor.codes + 1)[1:]
+    numeric = readable | [cells.looks_numeric(level) for level in levels]
+    many = len(levels) > _FEW_CODES
+    measured = numeric | [many and cells.looks_measured(level) for level in levels]
+    if 2 * counts[measured].sum() < counts.sum() and measured.sum() <= max(_FEW_CODES, len(levels) / 2):
+        return None
+    advice = "Correct it, or leave it empty if it is missing."
+    strays = ~numeric
+    if not strays.any():
+        points = readable & ["." in level for level in levels]
+        strays = points if 0 < counts[points].sum() < counts[~readable].sum() else ~readable
+        advice = "Write the column with one kind of decimal mark, and no thousands separators."
+    rows = np.flatnonzero(np.append(strays, False)[factor.codes])
+    more = f", and other text in {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    problem = (
+        f"The column {name!r} holds numbers, but has {levels[factor.codes[rows[0]]]!r} in "
+        f"{place(table, rows[0])}{more}. {advice} If the column holds categories, write factor({Name(name)})."
+    )
+    return Undecided(problem, factor, None, groups=all(re.search(r"\d", level) for level in levels))
 
 
 def _without_twins(table: pd.DataFrame, name: str, factor: Factor) -> Factor:
     """Refuse levels that differ only by case or spaces."""
     seen: dict[str, int] = {}
     for code in np.unique(factor.codes[~factor.missing]).tolist():
-        first = seen.setdefault("".join(factor.levels[code].casefold().split()), code)
+        first = seen.setdefault(_likeness(factor.levels[code]), code)
         if first != code:
             twins = (
                 f"{factor.levels[twin]!r} ({place(table, int(np.argmax(factor.codes == twin)))})"
                 for twin in (first, code)
             )
             raise InputError(
-                f"The column {name!r} has the levels {' and '.join(twins)}, which differ only by case or "
-                "spaces. Spell them alike, or list the column's levels under [levels] if they do differ."
+                f"The column {name!r} has the levels {' and '.join(twins)}, which differ only by case, "
+                "spaces or a full stop. Spell them alike, or if they differ, list them under [levels]."
             )
-    return replace(factor)
+    return factor
+
+
+def _likeness(level: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", level).casefold().split()).removesuffix(".")

@@ -53,7 +53,7 @@ class Formula:
         return _columns([self.response, self.trials, self.se, *self.predictors, *self.offsets, *factors])
 
 
-def read_formula(text: str, columns: Sequence[str]) -> Formula:
+def read_formula(text: str, columns: Sequence[str] = ()) -> Formula:
     """Parse a formula for a table with these columns."""
     if "~" not in text:
         raise InputError(

@@ -101,6 +101,7 @@ def _require_column(table: pd.DataFrame, name: str, who: str) -> None:
         )
     if not count:
         hint = suggestion(name, (str(Name(column)) for column in table.columns if column))
+        notes = "".join(f" {note}" for note in table.attrs.get("reading_notes", ()))
         if name == "Intercept":
             hint = " To make the intercept an ordinary coefficient, write 0 + Intercept."
-        raise InputError(f"{who} uses {name!r}, but the table has no such column.{hint}")
+        raise InputError(f"{who} uses {name!r}, but the table has no such column.{hint}{notes}")

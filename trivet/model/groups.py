@@ -14,7 +14,7 @@ from trivet.model.variables import Factor, Floats, Integers, text_factor
 class GroupTerm:
     """Adds `Z[row] @ effects[index[row]]` to the linear predictor.
 
-    Each level's effects are normal around 0, with the SDs `sds` and, if `correlated`, the correlations `cors`.
+    Each level's effects are normal around 0, with the SDs `sds` and the correlations `cors`, if any.
     """
 
     factor: str

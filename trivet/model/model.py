@@ -65,10 +65,11 @@ class Model:
         encoding: str | None = None,
     ) -> None:
         from trivet.model.build import build
+        from trivet.model.formula import read_formula
         from trivet.tables import as_table
 
         _require_types(formula, family, priors, levels)
-        table = as_table(data, sheet=sheet, encoding=encoding)
+        table = as_table(data, sheet=sheet, encoding=encoding, wanted=read_formula(formula).columns)
         fields, others = build(formula, table, family, levels or {})
         targets = slots(fields["coefficients"], fields["centred"], fields["groups"], others)
         defaults = default_priors(fields["family"], fields["y"], fields["offset"])
@@ -161,7 +162,7 @@ class Model:
     def replace(self, **fields: Any) -> Self:
         """A copy with other arrays or resolved priors, for simulation and refits. Nothing is checked.
 
-        Priors that depended on the data stay as they were. If `centred` changes, the intercept keeps its prior.
+        Priors that depended on the data stay frozen. If `centred` changes, the intercept keeps its prior.
         """
         priors = dict(fields.pop("priors", self._priors))
         if unknown := set(fields) - set(_PUBLIC):

@@ -12,7 +12,8 @@ _RENAMED = str.maketrans(
     | {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
 )
 # The Unicode collation order of what comes before the digits, and of accents.
-_SYMBOLS = "\t\n\r _-–—,;:!¡?¿.·'‘’\"“”«»()[]{}§@*/\\&#%`^°+±÷×<=>|~≤≥¢$£¥€"
+_SYMBOLS = "\t\n\r _-–—,;:!?.·'’\"“”()[]{}@*/\\&#%`^°+±×<=>|~≤≥$£€"
+_SYMBOLS_FIRST = {ord(symbol): rank for rank, symbol in enumerate(_SYMBOLS)}  # fewer than ord("0")
 _ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304\u0335"
 _LETTERS = str.maketrans(
     {"ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335", "æ": "a\u0335e", "œ": "o\u0335e", "ß": "s\u0335s"}
@@ -39,28 +40,28 @@ def number_text(value: float) -> str:
     return min(f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}", key=len)
 
 
-def english_order(text: str) -> tuple[object, ...]:
+def english_order(text: str) -> tuple[str, list[int], str]:
     """A sort key: by letters first, then by accents, and only then with lower case before upper."""
-    letters: list[int] = []
+    if text.isascii():
+        return text.lower().translate(_SYMBOLS_FIRST), [], text.swapcase()
+    letters = ""
     accents: list[int] = []
     for character in unicodedata.normalize("NFKD", text.lower().translate(_LETTERS)):
-        if unicodedata.combining(character) and accents:
-            accents[-1] = _ACCENTS.find(character) + 1 or ord(character)
-            continue
-        if character in _SYMBOLS:
-            letters.append(_SYMBOLS.index(character) - len(_SYMBOLS))
+        if unicodedata.combining(character) and letters:
+            accents += [0] * (len(letters) - 1 - len(accents)) + [
+                _ACCENTS.find(character) + 1 or ord(character)
+            ]
         else:
-            letters.append(ord(character) + (0x110000 if character.isalnum() else 0))
-        accents.append(0)
-    return letters, accents, [character.isupper() for character in text], text
+            letters += character
+    return letters.translate(_SYMBOLS_FIRST), accents, text.swapcase()
 
 
 def require_distinct(names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(
-                f"Two parameters would both be named {name!r}, since brms's names drop spaces and brackets and "
-                "join columns to their levels. Rename one of the columns or levels, or remove a repeated term."
+                f"Two parameters would both be named {name!r}, since brms's names drop spaces and "
+                "brackets, and join columns to their levels. Rename one of the columns or levels."
             )
 
 

@@ -1,18 +1,9 @@
-"""Tables as users save them."""
+"""Tables as users save them, read into data frames.
 
-from os import PathLike
-from typing import Any
+A frame's `attrs` may hold "value_labels" (column -> code -> label) and "reading_notes" (what was skipped).
+For text files and spreadsheets, its index gives each row's place in the file.
+"""
 
-import pandas as pd
+from trivet.tables.formats import as_table, read_table
 
-
-def read_table(
-    path: str | PathLike[str], *, sheet: str | int | None = None, encoding: str | None = None
-) -> pd.DataFrame:
-    return pd.read_csv(path, encoding=encoding, float_precision="round_trip")
-
-
-def as_table(data: Any, *, sheet: str | int | None = None, encoding: str | None = None) -> pd.DataFrame:
-    if isinstance(data, str | PathLike):
-        return read_table(data, sheet=sheet, encoding=encoding)
-    return pd.DataFrame(data)
+__all__ = ["as_table", "read_table"]

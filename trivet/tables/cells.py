@@ -1,10 +1,34 @@
-"""What the text in a cell means."""
+"""What the text in a cell means: a missing value, a number or a word."""
 
-MISSING = frozenset(["", "NA"])
+import re
+import unicodedata
+
+MISSING = frozenset(["", "NA", "<NA>", "NaN", "nan", ".", "#N/A", "#NULL!"])
+
+_EXPONENT = r"([eE][+-]?[0-9]+)?"
+POINT_NUMBER = rf"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|(?i:inf|infinity))"
+COMMA_NUMBER = POINT_NUMBER.replace(r"\.", ",")
+_NUMBER = re.compile(POINT_NUMBER)
+_DIGITS = re.compile(rf"[+-]?[.,]?\d[\d.,]*{_EXPONENT}")
+_QUANTITY = re.compile(rf"[<>≤≥~$€£¥₩(']?\s?[+-]?[.,]?\d[\d.,'’\s]*{_EXPONENT}[^\d_]{{0,8}}")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\ufeff]")
+
+
+def tidy(text: str) -> str:
+    """Text without control codes or outer spaces, and with one spelling for each accented letter."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
 
 
 def number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return float("nan")
+    """The value of a number written with a decimal point, or else NaN."""
+    return float(text) if _NUMBER.fullmatch(text) else float("nan")
+
+
+def looks_numeric(text: str) -> bool:
+    """Whether this is a number in some country's notation."""
+    return bool(_DIGITS.fullmatch(text) or _NUMBER.fullmatch(text))
+
+
+def looks_measured(text: str) -> bool:
+    """Whether this is a number, perhaps with a unit or sign of some kind: `12 kg`, `$5`, `<0.1` or `40%`."""
+    return bool(_QUANTITY.fullmatch(text))

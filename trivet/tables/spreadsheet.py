@@ -1,0 +1,63 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from trivet import limits
+from trivet.errors import InputError, suggestion
+from trivet.tables.grid import Grid
+
+
+def read_workbook(path: Path, sheet: str | int | None, wanted: Collection[str]) -> pd.DataFrame:
+    """Read a sheet, given by its name or its position from 1. By default, the first with anything in it."""
+    _require_modest(path)
+    with path.open("rb") as file:
+        workbook = CalamineWorkbook.from_filelike(file)
+    names = workbook.sheet_names
+    if sheet is None:
+        choices = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    elif str(sheet) in names:
+        choices = [str(sheet)]
+    elif str(sheet) in [str(position + 1) for position in range(len(names))]:
+        choices = [names[int(sheet) - 1]]
+    else:
+        raise InputError(f"{path.name} has no sheet {sheet!r}.{suggestion(str(sheet), names)}")
+    for name in choices:
+        if rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False):
+            texts = ((number, [_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
+            table = Grid(texts, path.name, "sheet row").table(wanted, None)
+            if sheet is None and len(names) > 1:
+                others = ", ".join(repr(other) for other in names if other != name)
+                table.attrs["reading_notes"].append(f"Read the sheet {name!r}; --sheet can choose {others}.")
+            return table
+    raise InputError(
+        f"{path.name} is empty." if sheet is None else f"The sheet {sheet!r} of {path.name} is empty."
+    )
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
+
+
+def _require_modest(path: Path) -> None:
+    """A small workbook can unpack to a huge one, and a sheet is held as a full rectangle."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        limits.require(f"bytes in {path.name} once unpacked", unpacked, limits.MAX_FILE_BYTES)
+        for member in archive.namelist():
+            with archive.open(member) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"', part.read(4096))
+            if corner:
+                columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(corner[1])))
+                limits.require(
+                    f"cells in a sheet of {path.name}", columns * int(corner[2]), limits.MAX_SHEET_CELLS
+                )
