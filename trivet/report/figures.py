@@ -14,7 +14,9 @@ from trivet.report.text import rounded
 from trivet.result import Difference, PartyResult
 
 _REACH = 3.0  # differences are drawn out to this many bands
+_STANDS_FOR = {"median": "mean", "spread": "sd"}  # tests on ranks, for heavy tails
 _BINS = 60
+_FEWEST_LEVELS = 20  # a baseline keeps too few quantiles to draw a density from
 _EFFECTS = 120  # of one vector, evenly spaced in rank
 _TRACE_CHAINS, _TRACE_STEPS = 2, 240
 
@@ -57,7 +59,9 @@ def differences(view: Selection, most: int) -> list[Table]:
             continue
         if name in known and name not in listed:
             name = family_of(name) if family_of(name) in view.families else "other parameters"
-        by_row.setdefault(name, defaultdict(list))[found.statistic].append(found)
+        by_row.setdefault(name, defaultdict(list))[_STANDS_FOR.get(found.statistic, found.statistic)].append(
+            found
+        )
     statistics = ("mean", "sd", "q2.5", "q97.5")
     rows: list[Row] = [
         [_label(name, [*chain(*found.values())]), *(_against_band(view, found[s]) for s in statistics)]
@@ -87,11 +91,11 @@ def _against_band(view: Selection, found: list[Difference]) -> Strip:
 
 def density(view: Selection, name: str) -> Plot:
     """Every party's marginal density, as the slope of its distribution function."""
-    shapes = {
-        label: (party.quantiles[list(party.parameters).index(name)], party.levels)
-        for label, party in view.parties.items()
-        if name in party.parameters
-    }
+    shapes = {}
+    for label, party in view.parties.items():
+        inside = (party.levels > 0) & (party.levels < 1)
+        if name in party.parameters and inside.sum() >= _FEWEST_LEVELS:
+            shapes[label] = party.quantiles[list(party.parameters).index(name), inside], party.levels[inside]
     axis = Axis.covering([_body(*shape) for shape in shapes.values()])
     edges = np.linspace(axis.low, axis.high, _BINS + 1)
     plot = Plot(name, height=110, y_ticks=False)

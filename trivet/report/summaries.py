@@ -1,6 +1,5 @@
 """The tables and sentences that the terminal, Markdown and HTML reports share."""
 
-from collections.abc import Mapping
 from math import isfinite, isnan
 
 from trivet.report.selection import Selection, excess, extreme
@@ -8,7 +7,15 @@ from trivet.report.table import Cell, Row, Table
 from trivet.report.text import MISSING, counted, estimate, rounded
 from trivet.result import Description, ModelResult, PartyResult, Result
 
-STATISTICS = {"mean": "mean", "sd": "SD", "q2.5": "2.5%", "q97.5": "97.5%", "correlation": "rank correlation"}
+STATISTICS = {
+    "mean": "mean",
+    "sd": "SD",
+    "q2.5": "2.5%",
+    "q97.5": "97.5%",
+    "median": "median",
+    "spread": "spread",
+    "correlation": "rank correlation",
+}
 IN_FULL = ("mean", "SD", "2.5%", "97.5%", "MCSE", "bulk ESS", "tail ESS", "R-hat")
 RANDOM_WALK = (0.23, 0.44)  # the best acceptance rates of a random walk, in many dimensions and in one
 
@@ -76,15 +83,20 @@ def estimates(view: Selection, most: int) -> Table:
     names = view.listed(most)
     left_out = _left_out(len(set(view.scalars) - set(names)), "parameter")
     if len(view.parties) == 1:
-        rows = [[name, *in_full(view.summary(name), view.spread(name))] for name in names]
+        rows = [[name, *in_full(view, view.reference, name)] for name in names]
         return Table(["parameter", *IN_FULL], rows, f"Posterior{left_out}")
     sides: list[Row] = [[name, *(_interval(view, party, name) for party in view.parties)] for name in names]
     return Table(["parameter", *view.parties], sides, f"Posterior means and 95% intervals{left_out}")
 
 
-def in_full(summary: Mapping[str, float], spread: float) -> list[str]:
+def in_full(view: Selection, party: str, name: str) -> list[str]:
+    """One party's figures for one parameter, under the headings `IN_FULL`."""
+    summary, spread = view.parties[party].parameters[name], view.spread(name)
+    posterior = [estimate(summary[statistic], spread) for statistic in ("mean", "sd", "q2.5", "q97.5")]
+    if view.parties[party].exact:
+        return [*posterior, "0", "", "", ""]
     return [
-        *(estimate(summary[statistic], spread) for statistic in ("mean", "sd", "q2.5", "q97.5")),
+        *posterior,
         MISSING if isnan(summary["mcse_mean"]) else f"{summary['mcse_mean']:.2g}",
         *(rounded(summary[statistic]) for statistic in ("ess_bulk", "ess_tail")),
         _rhat(summary["rhat"]),

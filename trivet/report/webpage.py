@@ -38,7 +38,7 @@ def _overview(result: Result) -> Table:
         [
             Cell(model.name, model.description.formula if model.description else ""),
             Cell(model.verdict or "", ", ".join(model.suspects), flagged=model.verdict != "agree"),
-            f"{model.resolution:.2g}" if model.resolution else "",
+            f"{model.resolution:.2g}" if model.resolution and isfinite(model.resolution) else "",
         ]
         for model in result.models
     ]
@@ -113,10 +113,10 @@ def _in_full(view: Selection) -> Table:
         [
             name,
             Cell(party, flagged=(party, name) in view.flagged),
-            *summaries.in_full(summary, view.spread(name)),
+            *summaries.in_full(view, party, name),
         ]
         for name in names
-        for party, summary in view.having(name).items()
+        for party in view.having(name)
     ]
     caption = (
         f"{len(names):,} of {len(view.names):,}; the JSON has them all" if len(view.names) > most else ""
