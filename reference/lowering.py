@@ -34,8 +34,10 @@ def compile_functions(structure: Structure, arrays: Mapping[str, Any]) -> dict[s
             pieces[model.rvs_to_values[variable]] = point[start]
             start = start + 1
 
-    logp = rewrite_graph(model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"])
-    slopes = pt.grad(logp, list(pieces), disconnected_inputs="ignore")
+    logp: Any = rewrite_graph(
+        model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
+    )
+    slopes: Any = pt.grad(logp, list(pieces), disconnected_inputs="ignore")
     gradient = pt.concatenate([pt.atleast_1d(slope) for slope in slopes])
     (reported,) = model.replace_rvs_by_values([model["reported"]])
     with model:

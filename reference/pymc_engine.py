@@ -42,10 +42,11 @@ class PyMC:
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         core, kernel, start, size = nutpie_core(), self._kernel, self._start, len(self.parameters)
         table = kernel.table.ctypes.data
+        dimensions: dict[str, int] = {}  # nutpie fills it in
         compiled = core.PyMcModel(
             core.LogpFunc(kernel.addresses["density"], table, kernel),
             core.ExpandFunc(size, size, kernel.addresses["expand"], table, kernel),
-            core.PyVariable.new_variables(["reported"], ["float64"], [(size,)], dimensions := {}, {}),
+            core.PyVariable.new_variables(["reported"], ["float64"], [(size,)], dimensions, {}),
             size,
             dimensions,
             {},

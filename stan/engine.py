@@ -5,6 +5,8 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from trivet.engine import Array, Run
 from trivet.model import Model
 
@@ -28,9 +30,10 @@ class Stan:
         self.parameters = model.parameters
         self._executable = compile_program(SOURCE)
         self.versions = self.installed_versions()
-        self._layout = Layout(model)
-        self._coordinates = fitted_coordinates(model, self._layout.rows)
-        self._runner = Runner(self._executable, self._layout.data(self._coordinates))
+        with threadpool_limits(1):  # so that the number of cores changes no draw
+            self._layout = Layout(model)
+            self._coordinates = fitted_coordinates(model, self._layout.rows)
+            self._runner = Runner(self._executable, self._layout.data(self._coordinates))
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         model, columns = self._layout.model, self._layout.rows.columns
