@@ -8,15 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trivet.errors import TrivetError as TrivetError
+    from trivet.harness import check as check
+    from trivet.harness import compare as compare
+    from trivet.harness import fit as fit
+    from trivet.harness.baselines import baseline as baseline
     from trivet.model import Model as Model
     from trivet.rungs.climb import ladder as ladder
     from trivet.simulation.joint import geweke as geweke
     from trivet.simulation.ranks import sbc as sbc
+    from trivet.testing import assert_agrees as assert_agrees
 
 _HOMES = {
     "Model": "trivet.model",
     "ladder": "trivet.rungs.climb",
     "TrivetError": "trivet.errors",
+    "assert_agrees": "trivet.testing",
+    "baseline": "trivet.harness.baselines",
+    "check": "trivet.harness",
+    "compare": "trivet.harness",
+    "fit": "trivet.harness",
     "geweke": "trivet.simulation.joint",
     "sbc": "trivet.simulation.ranks",
 }

@@ -24,7 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--trivet-summary",
         metavar="FILE",
         default=os.environ.get("GITHUB_STEP_SUMMARY"),
-        help="Append a Markdown summary of the checks to FILE. Default: GitHub's job summary, if there is one.",
+        help="Append a Markdown summary of the checks to FILE. Default: GitHub's job summary, if any.",
     )
 
 

@@ -69,9 +69,9 @@ class Difference:
     party: str
     other: str
     quantity: str  # a parameter, "a ~ b" for a pair, or "log-likelihood"
-    statistic: Literal["mean", "sd", "q2.5", "q97.5", "correlation"]
+    statistic: Literal["mean", "sd", "q2.5", "q97.5", "median", "spread", "correlation"]
     # Posterior SDs for a mean, a log ratio for an SD, the share of draws beyond a common cut
-    # for an interval end, and a plain difference for a rank correlation.
+    # for a quantile or the spread, and a plain difference for a rank correlation.
     value: float
     band: float
     text: str  # the difference in words, such as "+0.08 SD"

@@ -42,7 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except click.ClickException as error:
         error.show()
     except TrivetError as error:
-        click.echo(f"Error: {error}", err=True)
+        from trivet.report.text import printable
+
+        click.echo("\n".join(map(printable, f"Error: {error}".split("\n"))), err=True)
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
     return FAILED

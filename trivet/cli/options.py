@@ -19,19 +19,16 @@ def _all(*options: Decorator) -> Decorator:
     return lambda function: reduce(lambda inner, option: option(inner), reversed(options), function)
 
 
-def comma_list(_context: object, _option: object, text: str | None) -> list[str] | None:
-    """Split at commas, but for those in brackets: `b_x,r_g[1,x]` is two names."""
-    import re
-
-    return (
-        None if text is None else [item.strip() for item in re.split(r",(?![^\[]*\])", text) if item.strip()]
-    )
-
-
 common = _all(
     click.option("--seed", type=click.IntRange(min=0), help="Repeat an earlier run. [default: a fresh seed]"),
     click.option("--out", type=click.Path(path_type=Path), help="Where to write the output files."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output."),
+)
+encoding_option = click.option(
+    "--encoding", help="The encoding of text files that aren't Unicode, such as cp949."
+)
+engines_option = click.option(
+    "--engines", metavar="A,B", help="[default: handrolled,pymc,stan, and exact where it applies]"
 )
 model_options = _all(
     click.option("--formula", help="A brms formula, when the argument is a table."),
@@ -40,17 +37,17 @@ model_options = _all(
         "--prior", multiple=True, metavar="NAME=PRIOR", help="Such as b='normal(0, 3)'. Repeatable."
     ),
     click.option("--sheet", help="The sheet of an Excel workbook."),
-    click.option("--encoding", help="The encoding of text files that aren't Unicode, such as cp949."),
+    encoding_option,
 )
 column_options = _all(
     click.option(
         "--burn", type=click.IntRange(min=0), default=0, help="Draws to drop from each chain's start."
     ),
-    click.option("--names", callback=comma_list, metavar="A,B,C", help="Name the columns by position."),
+    click.option("--names", metavar="A,B,C", help="Name the columns by position."),
     click.option(
         "--map", multiple=True, metavar="YOURS=NAME", help="Such as beta0=b_Intercept or s2=sigma^2."
     ),
-    click.option("--only", callback=comma_list, metavar="A,B*", help="Compare only these parameters."),
+    click.option("--only", metavar="A,B*", help="Compare only these parameters."),
 )
 user_options = _all(
     click.option("--sampler", metavar="FILE.py:FUNCTION", help="Your sampler, as a Python function."),
@@ -124,3 +121,8 @@ def user_arguments(*, map: Sequence[str] = (), sampler: str | None = None, **oth
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set, so that the Python functions hold the defaults."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def take(settings: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Remove these options from `settings`, and return them."""
+    return {name: settings.pop(name) for name in names}

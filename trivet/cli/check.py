@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trivet.cli import options
+from trivet.cli.output import finish, reserve
+
+
+class _GreedyDraws(click.Command):
+    """Lets `--draws chain*.csv` take every file that the shell expands it to."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for arg in args:
+            is_file = not arg.startswith("-") and not arg.lower().endswith(".toml")
+            follows = spread[-2:-1] == ["--draws"] or "".join(spread[-1:]).startswith("--draws=")
+            spread += ["--draws", arg] if is_file and follows else [arg]
+        return super().parse_args(ctx, spread)
+
+
+@click.command("check", cls=_GreedyDraws)
+@click.argument("models", nargs=-1, required=True, metavar="MODEL.toml... | DATA")
+@options.model_options
+@options.engines_option
+@click.option("--draws", multiple=True, metavar="FILE...", help="Your draws: files, a folder or a pattern.")
+@options.user_options
+@click.option("--baseline", metavar="FILE", help="Judge against this stored posterior.")
+@options.verdict_options
+@click.option("--diagnose/--no-diagnose", default=True, help="Look for a disagreement's cause.")
+@click.option("--loo", is_flag=True, help="Also rank the models by PSIS-LOO.")
+@options.cluster_options
+@options.common
+def command(
+    models: tuple[str, ...],
+    draws: tuple[str, ...],
+    loo: bool,
+    out: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> int:
+    """Say whether the engines, and your sampler or draws, agree on a model's posterior."""
+    from trivet.harness import check
+
+    reserve(out)
+    resolved = options.load_models(
+        models, **options.take(settings, "formula", "family", "prior", "sheet"), encoding=settings["encoding"]
+    )
+    user = options.user_arguments(**options.take(settings, "sampler", "map"))
+    if loo:
+        from trivet.loo import require_feasible
+
+        require_feasible(resolved, out)
+    result = check(resolved, draws=list(draws) or None, **user, **options.given(**settings))
+    if not loo:
+        return finish(result, out, as_json)
+
+    from trivet.harness.fitting import Fit
+    from trivet.loo import compare_models
+
+    fits = [Fit.run(model, "handrolled", 4, 2000, None, result.seed).draws for model in resolved]
+    ranking = compare_models(resolved, fits, result.seed, out)
+    status = finish(result, out, as_json, loo=ranking.to_dict())
+    if not as_json:
+        click.echo(f"\n{ranking}")
+    return status

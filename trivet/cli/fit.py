@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trivet.cli import options
+from trivet.cli.output import finish, reserve
+
+DRAWS = "draws.nc"
+
+
+@click.command("fit")
+@click.argument("model", metavar="MODEL.toml | DATA")
+@options.model_options
+@click.option("--engine", default="handrolled", show_default=True)
+@click.option("--chains", type=click.IntRange(min=1), default=4, show_default=True)
+@click.option(
+    "--samples", type=click.IntRange(min=1), default=1000, show_default=True, help="A chain, after warm-up."
+)
+@click.option("--warmup", type=click.IntRange(min=0), help="[default: the engine's own]")
+@options.common
+def command(model: str, seed: int | None, out: Path | None, as_json: bool, **settings: Any) -> int:
+    """Fit a model with one engine, and print its summary. --out also gets draws.nc."""
+    from trivet import seeds
+    from trivet.files import replacing
+    from trivet.harness.fitting import Fit
+    from trivet.outputs import claim
+
+    reserve(out)
+    reserve(out, [DRAWS])
+    sizes = options.take(settings, "engine", "chains", "samples", "warmup")
+    fit = Fit.run(options.load_models([model], **settings)[0], **sizes, seed=seeds.resolve(seed))
+    if out:
+        # Made in memory, because HDF5 can't recover from a write that fails.
+        content = fit.tree().to_netcdf(engine="h5netcdf")
+        claim(out / DRAWS)
+        with replacing(out / DRAWS) as scratch:
+            scratch.write_bytes(content)
+    return finish(fit.result(), out, as_json)

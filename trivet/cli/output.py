@@ -1,0 +1,34 @@
+"""How the commands that give a `Result` end: its reports, its text or JSON, and the exit status."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from trivet.result import Result
+
+
+def reserve(out: Path | None, names: Sequence[str] | None = None) -> None:
+    """Refuse an --out that can't take these files, by default the reports, before any long work."""
+    from trivet.outputs import claim
+    from trivet.report import FILES
+
+    for name in (names or FILES) if out else ():
+        claim(Path(out or "") / name)
+
+
+def finish(result: "Result", out: Path | None, as_json: bool, **extras: object) -> int:
+    """Print the result before writing any report, so that a full disk doesn't lose it."""
+    from trivet.outputs import to_json
+    from trivet.report import terminal, write_reports
+    from trivet.result import EXIT_STATUS
+
+    if as_json:
+        click.echo(to_json(result.to_dict() | extras), nl=False)
+    else:
+        terminal.show(result)
+    if out:
+        click.echo(f"Report: {write_reports(result, out)[0]}", err=True)
+    return EXIT_STATUS[result.verdict]

@@ -1,0 +1,192 @@
+"""The catalogue of faults, in the forms that each can take in a given model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from trivet import density
+from trivet.diagnosis.gibbs import faulty_updates
+from trivet.diagnosis.hypothesis import Hypothesis
+from trivet.diagnosis.recoding import recodings
+from trivet.draws.names import listing
+from trivet.engine import Array
+from trivet.model import Model, Prior
+
+_SINGLY = 8  # parameters of a kind that are also tried one at a time
+# The SD that a prior really has, as a power of the one that was meant.
+_CONFUSIONS = {
+    0.5: "its SD is used as a variance",
+    2: "its variance is used as an SD",
+    -0.5: "its SD is used as a precision",
+    -1: "its variance and its precision are swapped",
+    -2: "its precision is used as an SD",
+}
+_REPORTED: Mapping[str, tuple[Callable[[Array], Array], str]] = {
+    "a variance": (np.square, "{}^2"),
+    "a precision": (lambda x: x**-2.0, "1/{}^2"),
+    "an inverse": (np.reciprocal, "1/{}"),
+    "a logarithm": (np.log, "log({})"),
+    "a square root": (np.sqrt, "sqrt({})"),
+}
+
+
+def hypotheses(model: Model, pool: Array, means: Mapping[str, float]) -> Iterator[Hypothesis]:
+    """`pool` has [draw, parameter] from the right posterior, and `means` are the suspect's."""
+    yield from _jacobians(model, pool, means)
+    yield from _reported_scales(model)
+    yield from _priors(model)
+    yield from _centring(model)
+    yield from _likelihood_weights(model)
+    yield from recodings(model)
+    yield from faulty_updates(model)
+
+
+def _scale_sets(model: Model) -> list[tuple[str, ...]]:
+    """Each positive parameter alone, the group SDs together, and all of them together."""
+    scales = [name for name in density.scale_names(model) if name in model.parameters]
+    sds = tuple(name for name in scales if name.startswith("sd_"))
+    sets = [*((name,) for name in scales[-_SINGLY:]), sds, tuple(scales)]
+    return [names for names in dict.fromkeys(sets) if names]
+
+
+def _jacobians(model: Model, pool: Array, means: Mapping[str, float]) -> Iterator[Hypothesis]:
+    """A missing or wrong correction multiplies the density by a power of the scale, at least locally."""
+    for names in _scale_sets(model):
+        columns = [model.parameters.index(name) for name in names]
+
+        def log_weight(draws: Array, power: float, columns: list[int] = columns) -> Array:
+            return power * np.log(draws[..., columns]).sum(axis=-1)
+
+        powers = {-1.0: 0.0, -2.0: 3.0, 1.0: 3.0, 2.0: 4.0, -3.0: 5.0, 3.0: 5.0}
+        if names[0] in means:  # the power that would move its mean as far, to first order
+            slope = np.cov(pool[:, columns[0]], log_weight(pool, 1))[0, 1]
+            fitted = (means[names[0]] - pool[:, columns[0]].mean()) / slope
+            powers |= (
+                {round(float(fitted), 2): 5.0} if abs(fitted) <= 4 and round(fitted, 2) not in powers else {}
+            )
+        for power, rarity in powers.items():
+            factor = " × ".join(names) if len(names) == 1 else f"({' × '.join(names)})"
+            text = (
+                f"The update of {listing(names)} samples the posterior times {factor}^{power:g}. Put the "
+                "proposal's correction q(old | new) / q(new | old), at the proposal's own scale, or the "
+                "transform's Jacobian into the acceptance ratio."
+            )
+            yield Hypothesis("jacobian", text, rarity, log_weight=partial(log_weight, power=power))
+
+
+def _reported_scales(model: Model) -> Iterator[Hypothesis]:
+    for names in _scale_sets(model):
+        chosen = np.isin(model.parameters, names)
+        for kind, (change, formula) in _REPORTED.items():
+
+            def transform(draws: Array, change: Callable = change, chosen: np.ndarray = chosen) -> Array:
+                changed = draws.copy()
+                changed[..., chosen] = change(draws[..., chosen])
+                return changed
+
+            text = (
+                f"What is reported as {listing(names)} is {kind}, {formula.format(names[0])}. Convert it, "
+                f"or say so with --map '{names[0]}={formula.format(names[0])}'."
+            )
+            yield Hypothesis("scale-reported", text, transform=transform)
+
+
+def _other_model(model: Model, other: Model, id: str, text: str, rarity: float) -> Hypothesis:
+    """A model that differs only in its prior."""
+    return Hypothesis(
+        id,
+        text,
+        rarity,
+        log_weight=lambda draws: density.log_prior(other, draws) - density.log_prior(model, draws),
+        model=other,
+    )
+
+
+def _priors(model: Model) -> Iterator[Hypothesis]:
+    priors = model.priors
+    fixed = [name for name, prior in priors.items() if prior.kind not in ("flat", "constant")]
+    coefficients = [name for name in fixed if name == "Intercept" or name.startswith("b_")]
+    slopes = [name for name in coefficients if name not in ("Intercept", "b_Intercept")]
+    others = [name for name in fixed if name not in coefficients]
+    rarities: dict[tuple[str, ...], float] = {(name,): 4.0 for name in coefficients[:_SINGLY]}
+    rarities |= {(name,): 2.0 for name in others[-_SINGLY:]}
+    rarities |= {tuple(name for name in others if name.startswith("sd_")): 2.0, tuple(fixed): 3.0}
+    rarities |= {tuple(slopes): 1.0, tuple(coefficients): 0.0}
+    for names, rarity in rarities.items():
+        if not names:
+            continue
+        subject = f"The prior on {listing(names, 4)}"
+        if not any(priors[name].scale_name for name in names):
+            flat = {
+                name: Prior("lkj", (1,)) if priors[name].kind == "lkj" else Prior("flat") for name in names
+            }
+            text = f"{subject} never reaches the sampler. Add it to the density or the full conditional."
+            yield _other_model(model, model.replace(priors={**priors, **flat}), "prior-missing", text, rarity)
+        for power, confusion in _CONFUSIONS.items():
+            changed = {name: _rescaled(priors[name], power) for name in names}
+            if differing := [name for name in names if changed[name] != priors[name]]:
+                first = differing[0]
+                how = confusion if priors[first].kind == "normal" else "its scale is converted wrongly"
+                text = (
+                    f"{subject} acts as {_short(changed[first])} where {priors[first]} is meant: {how}. "
+                    "Check whether your code takes an SD, a variance or a precision there."
+                )
+                other = model.replace(priors={**priors, **changed})
+                yield _other_model(model, other, "prior-scale", text, rarity + 2 * (how != confusion))
+
+
+def _rescaled(prior: Prior, power: float) -> Prior:
+    has_rate = prior.kind in ("exponential", "gamma", "inv_gamma")
+    if prior.scale_name or prior.kind == "lkj" or (has_rate and power != -1):
+        return prior
+    return Prior(prior.kind, (*prior.args[:-1], prior.args[-1] ** power))
+
+
+def _short(prior: Prior) -> Prior:
+    return Prior(prior.kind, tuple(float(f"{value:.3g}") for value in prior.args))
+
+
+def _centring(model: Model) -> Iterator[Hypothesis]:
+    if len(model.coefficients) < 2 or model.coefficients[0] != "b_Intercept":
+        return
+    places: Sequence[str] = ("the intercept at zero", "the intercept at the predictors' means")
+    meant, used = places[model.centred], places[not model.centred]
+    other = model.replace(centred=not model.centred)
+    formula = "0 + Intercept + x" if model.centred else "x"
+    text = (
+        f"The intercept's prior sits on {used}, but belongs on {meant}. "
+        f"Move it, or write the model as y ~ {formula}."
+    )
+    yield _other_model(model, other, "intercept-centring", text, 0)
+    text = f"b_Intercept is reported as {places[1]}. Subtract mean(x) × b for each predictor x."
+    centred, count = model if model.centred else other, len(model.coefficients)
+
+    def transform(draws: Array) -> Array:
+        return np.concatenate(
+            [density.to_prior_basis(centred, draws[..., :count]), draws[..., count:]], axis=-1
+        )
+
+    yield Hypothesis("intercept-centring", text, transform=transform)
+
+
+def _likelihood_weights(model: Model) -> Iterator[Hypothesis]:
+    if all(prior.proper for prior in model.priors.values()):
+        text = "The draws are from the prior: the likelihood is left out. Add it to the density."
+        yield Hypothesis(
+            "likelihood-weight",
+            text,
+            simulate=lambda _, count, rng: density.draw_prior(model, rng, count)[None],
+        )
+
+    def twice(array: np.ndarray) -> np.ndarray:
+        return np.concatenate([array, array])
+
+    arrays = {key: getattr(model, key) for key in ("y", "X", "offset", "trials", "se")}
+    doubled = model.replace(
+        **{key: twice(array) for key, array in arrays.items() if array is not None},
+        groups=tuple(replace(term, index=twice(term.index), Z=twice(term.Z)) for term in model.groups),
+    )
+    text = "The likelihood is counted twice. Check for a missing 1/2, a doubled term or repeated rows."
+    yield Hypothesis("likelihood-weight", text, model=doubled)

@@ -1,0 +1,185 @@
+"""Test each fault's posterior against the suspect's draws. It is claimed only if every statistic fits."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from trivet.diagnosis.faults import hypotheses
+from trivet.diagnosis.hypothesis import Hypothesis
+from trivet.engine import Array, Engine, load
+from trivet.errors import TrivetError, UnsupportedModelError
+from trivet.model import Model
+from trivet.result import Cause
+from trivet.seeds import derive
+from trivet.verdict.differences import Tests, differences
+from trivet.verdict.mixing import effective_size
+from trivet.verdict.summary import summarise
+
+_COLUMNS = 40  # the most parameters that a fault is tested on
+_MARGIN = 4  # a prediction's ESS, over the suspect's
+_TRIAL, _MOST_DRAWS, _MOST_VALUES = 2000, 400_000, 30_000_000
+_REWEIGHT_FROM = 0.6  # the share of its ESS that reweighting must keep, where a refit could be had instead
+_MISFIT = 0.01  # how often the true fault is rejected, at most
+_APPROXIMATION = 0.06  # predictions are approximate: this share of the largest difference may remain
+_OVERLAP = 2.5  # a parameter's tests overlap, so their squares count a difference this many times
+_AS_GOOD = 6  # a score this near the best can't be told from it
+
+_DEPENDENCE = (
+    "The margins are right but the dependence is wrong. Give each update the newest value of every other "
+    "parameter, and save all parameters from the same sweep."
+)
+
+
+def explain(model: Model, names: Sequence[str], chains: Sequence[Array], seed: int) -> list[Cause]:
+    """The faults that would give these chains of [draw, name]: the best fit, and any as good."""
+    with np.errstate(all="ignore"):
+        evidence = _Evidence(model, names, chains, seed)
+        if _fits(evidence.unexplained, slack=0):
+            return []
+        means = dict(zip(evidence.names, evidence.summary.margins.mean, strict=True))
+        scored = [
+            (score, Cause(hypothesis.id, hypothesis.text))
+            for hypothesis in hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means)
+            if (score := evidence.score(hypothesis)) is not None
+        ]
+    tests = evidence.unexplained
+    if not scored and _fits(tests.where(tests.statistic != "correlation"), slack=0):
+        return [Cause("dependence", _DEPENDENCE)]
+    scored.sort(key=lambda entry: entry[0])
+    best: dict[str, Cause] = {}
+    for score, cause in scored:
+        if score <= scored[0][0] + _AS_GOOD:
+            best.setdefault(cause.id, cause)
+    return list(best.values())
+
+
+def _fits(tests: Tests, slack: float) -> bool:
+    allowed = np.maximum(tests.critical(_MISFIT / max(len(tests), 1)), slack)
+    return bool((abs(tests.z) <= allowed).all())
+
+
+def _quickest_engine(model: Model) -> Engine:
+    if not model.groups and not model.hyperscales:
+        with suppress(UnsupportedModelError):
+            return load("exact")(model)
+    return load("handrolled")(model)
+
+
+@dataclass
+class _Moments:
+    mean: Array
+    sd: Array
+    ess: Array
+
+
+class _Evidence:
+    """The suspect's draws, and a larger pool from the right posterior."""
+
+    def __init__(self, model: Model, names: Sequence[str], chains: Sequence[Array], seed: int) -> None:
+        self.seed = derive(seed, "diagnosis")
+        engine = _quickest_engine(model)
+        trial = self._draw(engine, 2 * _TRIAL)
+        everything = np.array([model.parameters.index(name) for name in names])
+        kept = _telling(names, chains, trial[..., everything])
+        self.names, self.columns = [names[at] for at in kept], everything[kept]
+        self.summary = summarise(self.names, [chain[:, kept] for chain in chains])
+        self.wanted_ess = _MARGIN * np.median(self.summary.ess("bulk"))
+        self.most = min(_MOST_DRAWS, _MOST_VALUES // len(model.parameters))
+        self.pool = self._draw(engine, self._enough(trial))
+        self.pool_ess = effective_size(list(self.pool[..., self.columns]))
+        self.unexplained = self._tests(list(self.pool))
+        self.slack = _APPROXIMATION * abs(self.unexplained.z).max(initial=0)
+        notable = self.unexplained.where(abs(self.unexplained.z) > 2.5)
+        self.notable = set(zip(notable.quantity, notable.statistic, strict=True))
+
+    def score(self, hypothesis: Hypothesis) -> float | None:
+        """How badly the fault's posterior fits, where the suspect is off. None if it doesn't fit."""
+        try:
+            chains = self._predict(hypothesis)
+        except (TrivetError, FloatingPointError, np.linalg.LinAlgError):  # such as an improper posterior
+            return None
+        if chains is None:
+            return None
+        tests = self._tests(chains)
+        # A prediction too noisy to tell the suspect from the right posterior would fit anything.
+        sharp = tests.blur.sum(axis=1).max() < 4 * self.unexplained.blur.sum(axis=1).max()
+        if not sharp or not _fits(tests, self.slack):
+            return None
+        notable = [key in self.notable for key in zip(tests.quantity, tests.statistic, strict=True)]
+        return float((tests.z[notable] ** 2).sum() / _OVERLAP + hypothesis.rarity)
+
+    def _predict(self, hypothesis: Hypothesis) -> list[Array] | None:
+        """The fault's chains, or None if a quick look at its means and SDs rules it out."""
+        pool = self.pool.reshape(-1, self.pool.shape[-1])
+        if hypothesis.transform:
+            trial = hypothesis.transform(self.pool[:, : _TRIAL // len(self.pool)])
+            return list(hypothesis.transform(self.pool)) if self._plausible(self._moments(trial)) else None
+        if hypothesis.log_weight:
+            logs = hypothesis.log_weight(pool)
+            weights = np.exp(logs - logs.max())
+            weights /= weights.sum()
+            efficiency = 1 / (len(weights) * weights @ weights)
+            if efficiency > (_REWEIGHT_FROM if hypothesis.model else 0.05):
+                return self._reweighted(weights, efficiency)
+        rng = np.random.default_rng(self.seed)
+        if hypothesis.model:
+            trial = self._draw(engine := load("handrolled")(hypothesis.model), _TRIAL)
+        elif hypothesis.simulate:
+            trial = hypothesis.simulate(pool, _TRIAL, rng)
+        else:
+            return None
+        if not np.isfinite(trial).all() or not self._plausible(self._moments(trial)):
+            return None
+        count = self._enough(trial)
+        return list(
+            hypothesis.simulate(pool, count, rng) if hypothesis.simulate else self._draw(engine, count)
+        )
+
+    def _reweighted(self, weights: Array, efficiency: float) -> list[Array] | None:
+        """Systematic resampling keeps the draws in order, so their ESS can be estimated as usual."""
+        pool = self.pool.reshape(len(weights), -1)
+        values = pool[:, self.columns]
+        mean = weights @ values
+        if not self._plausible(
+            _Moments(mean, np.sqrt(weights @ (values - mean) ** 2), efficiency * self.pool_ess)
+        ):
+            return None
+        picks = np.searchsorted(np.cumsum(weights), (np.arange(len(weights)) + 0.5) / len(weights))
+        return [pool[np.minimum(picks, len(weights) - 1)]]
+
+    def _moments(self, draws: Array) -> _Moments:
+        chosen = draws[..., self.columns]
+        return _Moments(chosen.mean(axis=(0, 1)), chosen.std(axis=(0, 1)), effective_size(list(chosen)))
+
+    def _plausible(self, predicted: _Moments) -> bool:
+        """A loose test, which spares the full one. Heavy tails are left to that."""
+        margins = self.summary.margins
+        theirs = np.minimum(self.summary.ess("mean"), self.summary.ess("sd"))
+        allowed = (5 + self.slack) * np.sqrt(
+            1 / theirs + 1 / np.minimum(predicted.ess, len(self.pool) * self.pool.shape[1])
+        )
+        shift = abs(margins.mean - predicted.mean) / np.maximum(margins.sd, predicted.sd)
+        stretch = abs(np.log(margins.sd / predicted.sd)) / np.sqrt(np.maximum(margins.kurtosis - 1, 2) / 2)
+        return bool(((np.maximum(shift, stretch) <= allowed) | (margins.kurtosis > 10)).all())
+
+    def _tests(self, chains: Sequence[Array]) -> Tests:
+        return differences(self.summary, summarise(self.names, [chain[:, self.columns] for chain in chains]))
+
+    def _enough(self, trial: Array) -> int:
+        count = trial.shape[0] * trial.shape[1]
+        ess = min(effective_size(list(trial[..., self.columns])).min(), count)
+        return int(min(max(count * self.wanted_ess / ess, 10 * _TRIAL), self.most))
+
+    def _draw(self, engine: Engine, count: int) -> Array:
+        return engine.sample([derive(self.seed, count, chain) for chain in range(2)], count // 2).draws
+
+
+def _telling(names: Sequence[str], chains: Sequence[Array], right: Array) -> np.ndarray:
+    """The columns to test on: the population-level ones, and the group effects that are furthest off."""
+    theirs = np.concatenate([chain[:: max(1, len(chain) // _TRIAL)] for chain in chains])
+    mean, sd = right.mean(axis=(0, 1)), right.std(axis=(0, 1))
+    off = np.nan_to_num(abs(theirs.mean(axis=0) - mean) / sd + abs(np.log(theirs.std(axis=0) / sd)))
+    is_effect = np.array([name.startswith("r_") for name in names])
+    return np.sort(np.lexsort((-off, is_effect))[:_COLUMNS])

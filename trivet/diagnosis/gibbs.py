@@ -1,0 +1,175 @@
+"""Faults in a Gibbs update have no density to reweight to, so many faulty chains are run at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from trivet import density
+from trivet.diagnosis.hypothesis import Hypothesis
+from trivet.engine import Array
+from trivet.model import Model
+
+_MOST_COLUMNS, _MOST_ROWS, _SINGLY = 120, 200_000, 12
+_CHAINS, _BURN = 400, 100
+_SCALE_FIX = "Pass its square root: a normal generator takes the SD."
+
+
+@dataclass(frozen=True)
+class Slip:
+    """How the sweep goes wrong."""
+
+    squared: range = range(0)  # the columns drawn with their conditional variance as the SD
+    stale: bool = False  # whether every column sees the last sweep's values
+    blocked: bool = False  # whether all are drawn at once, with the covariance as its own factor
+    centred: bool = False  # whether the sampler works with centred predictors
+
+
+def faulty_updates(model: Model) -> Iterator[Hypothesis]:
+    count = len(model.coefficients)
+    columns = count + sum(len(term.effects) for term in model.groups)
+    covered = model.family == "gaussian" and not any(term.correlated for term in model.groups)
+    if not covered or columns > _MOST_COLUMNS or len(model.y) > _MOST_ROWS:
+        return
+    if model.se is not None and "sigma" in model.priors:
+        return
+    system = _System(model)
+    subjects = {range(columns): "each coefficient", range(count): "each coefficient"}
+    subjects |= {range(count, columns): "each group effect"} if model.groups else {}
+    singles = {range(at, at + 1): name for at, name in enumerate(model.coefficients[:_SINGLY])}
+    for centred in {False, model.centred}:
+        for squared, subject in (singles | subjects).items():
+            text = f"The full conditional of {subject} has its variance where its SD belongs. {_SCALE_FIX}"
+            yield Hypothesis(
+                "conditional-scale", text, simulate=partial(system.run, Slip(squared, centred=centred))
+            )
+        text = (
+            "The coefficients are drawn with their conditional covariance where its square root belongs. "
+            "Multiply the noise by a Cholesky factor."
+        )
+        if not model.groups:
+            slip = Slip(blocked=True, centred=centred)
+            yield Hypothesis("conditional-scale", text, simulate=partial(system.run, slip))
+        text = (
+            "Updates use the last sweep's values. Give each update the newest value of every other parameter."
+        )
+        yield Hypothesis("dependence", text, simulate=partial(system.run, Slip(stale=True, centred=centred)))
+
+
+@dataclass
+class _System:
+    """A Gaussian model as one regression on its coefficients and group effects together."""
+
+    model: Model
+
+    @cached_property
+    def _sums(self) -> tuple[Array, Array, float]:
+        model = self.model
+        blocks = [model.X]
+        for term in model.groups:
+            member = term.index[:, None] == np.arange(len(term.levels))
+            blocks.append((member[:, :, None] * term.Z[:, None, :]).reshape(len(model.y), -1))
+        weights = np.ones(len(model.y)) if model.se is None else 1 / model.se
+        design = np.hstack(blocks) * weights[:, None]
+        response = (model.y - (0 if model.offset is None else model.offset)) * weights
+        return design.T @ design, design.T @ response, float(response @ response)
+
+    def run(self, slip: Slip, pool: Array, count: int, rng: np.random.Generator) -> Array:
+        """Start from draws of the right posterior, and sweep until the slip has had its effect."""
+        model, fixed = self.model, len(self.model.coefficients)
+        chains = min(_CHAINS, count // 20)
+        state = model.columns(pool[rng.choice(len(pool), chains)].copy())
+        names = [*model.coefficients, *(name for term in model.groups for name in term.effects)]
+        learnt = [prior.scale_name for prior in model.coefficient_priors]
+        learnt += [sd for term in model.groups for _ in term.levels for sd in term.sds]
+
+        # The model's coefficients are `basis @ work`, and its priors see `seen @ work`.
+        basis, seen = np.eye(len(names)), np.eye(len(names))
+        if slip.centred:
+            basis[:fixed, :fixed] = density.from_prior_basis(model, np.eye(fixed)).T
+        else:
+            seen[:fixed, :fixed] = density.to_prior_basis(model, np.eye(fixed)).T
+        gram, projected, total = self._sums
+        gram, projected = basis.T @ gram @ basis, basis.T @ projected
+        work = np.linalg.solve(basis, np.array([state[name] for name in names]))
+        locations, fixed_precisions = self._normal_priors(pool, len(names))
+
+        draws = np.empty((chains, count // chains, len(model.parameters)))
+        for sweep in range(-_BURN, draws.shape[1]):
+            precisions = np.array(
+                [
+                    state[scale] ** -2.0 if scale else np.full(chains, precision)
+                    for scale, precision in zip(learnt, fixed_precisions, strict=True)
+                ]
+            )
+            noise = state.get("sigma", np.ones(chains)) ** -2.0
+            work = _sweep(slip, work, gram, projected, noise, seen, locations, precisions, rng)
+            if not np.isfinite(work).all():
+                raise FloatingPointError("the faulty sampler diverges")
+            squares = (seen @ work - locations[:, None]) ** 2
+            sums = {
+                "sigma": (len(model.y), total - 2 * projected @ work + (work * (gram @ work)).sum(axis=0))
+            }
+            for scale in set(filter(None, learnt)):
+                members = np.array(learnt) == scale
+                sums[scale] = (int(members.sum()), squares[members].sum(axis=0))
+            for scale in model.parameters:
+                if scale in sums:
+                    state[scale] = self._scale(scale, state[scale], *sums[scale], rng)
+            if sweep >= 0:
+                state |= dict(zip(names, basis @ work, strict=True))
+                draws[:, sweep] = np.array([state[name] for name in model.parameters]).T
+        return draws
+
+    def _normal_priors(self, pool: Array, columns: int) -> tuple[Array, Array]:
+        """Locations and precisions. A Student-t becomes the normal with its pull at the posterior mean."""
+        priors = self.model.coefficient_priors
+        at = density.to_prior_basis(self.model, pool[:, : len(priors)].mean(axis=0))
+        locations, precisions = np.zeros(columns), np.zeros(columns)
+        for column, prior in enumerate(priors):
+            locations[column] = prior.loc
+            distance = (at[column] - prior.loc) ** 2
+            precisions[column] = (1 + 1 / prior.df) / (prior.scale**2 + distance / prior.df)
+        return locations, precisions
+
+    def _scale(self, name: str, old: Array, terms: int, squares: Array, rng: np.random.Generator) -> Array:
+        """A Metropolis step that proposes from the likelihood, over the scale."""
+        new = np.sqrt(abs(squares) / rng.chisquare(terms, len(old)))
+        prior = self.model.priors[name]
+        ratio = (
+            density.prior_log_density(prior, new) - density.prior_log_density(prior, old) + np.log(new / old)
+        )
+        return np.where(-rng.standard_exponential(len(old)) < ratio, new, old)
+
+
+def _sweep(
+    slip: Slip,
+    work: Array,
+    gram: Array,
+    projected: Array,
+    noise: Array,
+    seen: Array,
+    locations: Array,
+    precisions: Array,
+    rng: np.random.Generator,
+) -> Array:
+    """One faulty update of [column, chain], given each chain's noise precision and prior precisions."""
+    shifts = projected[:, None] * noise + seen.T @ (precisions * locations[:, None])
+    shocks = rng.standard_normal(work.shape)
+    if slip.blocked:
+        precision = gram * noise[:, None, None] + np.einsum(
+            "ji,jc,jk->cik", seen, precisions, seen, optimize=True
+        )
+        return np.linalg.solve(precision, (shifts + shocks).T[..., None])[..., 0].T
+    diagonals = np.diag(gram)[:, None] * noise + (seen**2).T @ precisions
+    source, work = work, work.copy()
+    source = source if slip.stale else work
+    for column, diagonal in enumerate(diagonals):
+        rows = seen[:, column].nonzero()[0]
+        pull = noise * (gram[column] @ source) + seen[rows, column] @ (
+            precisions[rows] * (seen[rows] @ source)
+        )
+        sd = 1 / diagonal if column in slip.squared else diagonal**-0.5
+        work[column] = source[column] + (shifts[column] - pull) / diagonal + sd * shocks[column]
+    return work

@@ -1,0 +1,27 @@
+"""A fault that a sampler might have, and the ways to get the posterior that it would give."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from trivet.engine import Array
+from trivet.model import Model
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """Draws are [..., parameter]. The first of these ways that applies is used."""
+
+    id: str
+    text: str  # the fault, and its fix
+    # About -2 log of how common this form is, against the commonest. It orders faults that fit equally.
+    rarity: float = 0
+    # A change to the right posterior's draws.
+    transform: Callable[[Array], Array] | None = None
+    # The log of the faulty density over the right one, for reweighting where they are close.
+    log_weight: Callable[[Array], Array] | None = None
+    # The model that the sampler fits instead, for a refit.
+    model: Model | None = None
+    # A faulty sampler: (the right posterior's draws, how many to give, rng) -> [chain, draw, parameter].
+    simulate: Callable[[Array, int, np.random.Generator], Array] | None = None

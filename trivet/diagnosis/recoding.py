@@ -1,0 +1,69 @@
+"""The same data coded otherwise: another baseline for a factor, or the other outcome."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from trivet.diagnosis.hypothesis import Hypothesis
+from trivet.engine import Array
+from trivet.model import Model
+
+_ID = "reference-level"
+_MOST_LEVELS, _MOST_FACTORS = 12, 8
+
+
+def recodings(model: Model) -> Iterator[Hypothesis]:
+    if model.family in ("bernoulli", "binomial"):
+        other = model.replace(y=(1 if model.trials is None else model.trials) - model.y)
+        text = "The other outcome is modelled, so every sign is reversed. Code the outcome to predict as 1."
+        yield Hypothesis(_ID, text, model=other)
+    terms = [tuple(name.removeprefix("b_").split(":")) for name in model.coefficients]
+    for factor, (baseline, dummies) in list(_factors(model, terms).items())[:_MOST_FACTORS]:
+        for new in dummies[:_MOST_LEVELS]:
+            rest = [dummy for dummy in dummies if dummy != new]
+            orders = [(None, *rest), tuple(None if dummy == new else dummy for dummy in dummies)]
+            orders += [(*reversed(rest), None)] if new == dummies[-1] else []
+            text = (
+                f"{factor} has the level behind b_{new} as its baseline, where the model has {baseline}. "
+                "Recode it, or set the order of its levels in the model."
+            )
+            for order in dict.fromkeys(orders):
+                if (design := _recoded(model.X, terms, dummies, order)) is not None:
+                    yield Hypothesis(_ID, text, model=model.replace(X=design))
+
+
+def _factors(model: Model, terms: Sequence[tuple[str, ...]]) -> dict[str, tuple[str, list[str]]]:
+    """Each factor's baseline and dummy columns. A 0/1 predictor counts as a factor."""
+    flags = [
+        term[0]
+        for term, column in zip(terms, model.X.T, strict=True)
+        if len(term) == 1 and term != ("Intercept",) and np.isin(column, (0, 1)).all()
+    ]
+    found = {}
+    for factor, baseline in sorted(model.describe().baselines.items(), key=lambda item: -len(item[0])):
+        stem = re.sub(r"[^\w.]", "", factor)
+        if dummies := [name for name in flags if name.startswith(stem)]:
+            found[factor] = (baseline, dummies)
+            flags = [name for name in flags if name not in dummies]
+    return found | {name: ("0", [name]) for name in flags}
+
+
+def _recoded(
+    design: Array, terms: Sequence[tuple[str, ...]], dummies: Sequence[str], order: Sequence[str | None]
+) -> Array | None:
+    """The design with the levels of `order` in the dummies' places. None stands for the old baseline."""
+    columns = {frozenset(term): column for term, column in zip(terms, design.T, strict=True)}
+    recoded = design.copy()
+    for at, term in enumerate(terms):
+        for dummy in set(term) & set(dummies):
+            others, level = frozenset(term) - {dummy}, order[dummies.index(dummy)]
+            try:
+                if level:
+                    recoded[:, at] = columns[others | {level}]
+                else:
+                    whole = columns[others or frozenset(["Intercept"])]
+                    recoded[:, at] = whole - sum(columns[others | {one}] for one in dummies)
+            except KeyError:  # the term without this factor isn't in the model
+                return None
+    return recoded

@@ -1,0 +1,170 @@
+"""`check`: the verdict on formula models."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from trivet import seeds
+from trivet.errors import InputError
+from trivet.harness.baselines import Baselines
+from trivet.harness.densities import check_densities
+from trivet.harness.engines import (
+    DEFAULT_ENGINES,
+    Choice,
+    Lineup,
+    ModelLike,
+    Update,
+    as_models,
+    as_party,
+    versions,
+)
+from trivet.harness.references import reference, source_digest
+from trivet.harness.user import USER, User
+from trivet.jobs import run_jobs
+from trivet.model import Model
+from trivet.report.terminal import progress
+from trivet.result import ModelResult, Result
+from trivet.verdict.look import BUDGET, Goal
+from trivet.verdict.parties import Chains, Party
+from trivet.verdict.rounds import settle
+from trivet.verdict.wording import agreement, model_result
+
+
+def check(
+    model: ModelLike | Sequence[ModelLike],
+    *,
+    engines: Choice = None,
+    sampler: Callable[..., Any] | str | None = None,
+    command: str | None = None,
+    draws: Any = None,
+    burn: int = 0,
+    names: str | Sequence[str] | None = None,
+    map: Mapping[str, str] | None = None,
+    only: str | Sequence[str] | None = None,
+    timeout: float | None = None,
+    encoding: str | None = None,
+    baseline: str | PathLike[str] | None = None,
+    alpha: float = 0.001,
+    resolution: float | None = None,
+    budget: int = BUDGET,
+    diagnose: bool = True,
+    seed: int | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+) -> Result:
+    """Say whether independent fits of a model, or of each of several, agree within Monte Carlo error.
+
+    `engines` are names, or a mapping from names to engine classes. A `sampler`, `command` or `draws`
+    joins as the party "user". With a `baseline`, the user's party or the engines are judged against it.
+    Correct samplers are accused in at most `alpha` of calls, over all the models together.
+    `diagnose=False` skips the search for a disagreement's cause.
+    """
+    models, seed = as_models(model), seeds.resolve(seed)
+    goal = Goal(alpha, resolution, budget)
+    options = {"burn": burn, "names": names, "map": map, "only": only, "timeout": timeout}
+    user = User.of(sampler, command, draws, encoding, **options)
+    if baseline and engines is None:
+        engines = () if user else DEFAULT_ENGINES
+    lineup = Lineup.of(engines)
+    if len(lineup.factories) + bool(user) + bool(baseline) < 2:
+        raise InputError("A verdict takes two parties. Name more --engines, or use `trivet fit` for one.")
+    if user and baseline and only and lineup.factories:
+        raise InputError("With --baseline and --only, leave out --engines: they fit every parameter.")
+    baselines = Baselines(Path(baseline)) if baseline else None
+    tasks = [(one, baselines and baselines.party(one)) for one in models]
+
+    in_turn = not scheduler and (len(models) == 1 or workers == 1)
+    job = _Job(lineup, user, replace(goal, alpha=alpha / len(models)), seed, diagnose, in_turn)
+    # The user's code may have changed since an interrupted run, so only the engines' work is resumed.
+    resumable = len(models) > 1 and not user and not baseline and not isinstance(engines, Mapping)
+    key = resumable and repr(
+        ([(m.name, m.fingerprint) for m in models], engines, goal, seed, diagnose, source_digest())
+    )
+    label = "" if in_turn else f"Checking with seed {seed}"
+    results = run_jobs(job, tasks, scheduler=scheduler, workers=workers, resume=key or None, label=label)
+    return Result(tuple(results), seed, alpha, versions())
+
+
+@dataclass(frozen=True)
+class _Job:
+    """The check of one model, wherever it runs."""
+
+    lineup: Lineup
+    user: User | None
+    goal: Goal
+    seed: int
+    diagnoses: bool
+    shows_progress: bool
+
+    def __call__(self, task: tuple[Model, Party | None]) -> ModelResult:
+        model, baseline = task
+        if self.shows_progress:
+            with progress() as show:
+                result = self._judge(model, baseline, lambda text: show(f"{model.name}, {text}"))
+        else:
+            result = self._judge(model, baseline, lambda text: None)
+        return replace(result, name=model.name, description=model.describe())
+
+    def _judge(self, model: Model, baseline: Party | None, update: Update) -> ModelResult:
+        seed = seeds.derive(self.seed, model.fingerprint)
+        stored = [baseline] if baseline else []
+        users: list[Party] = []
+        if self.user:
+            update(f"{USER}: starting")
+            user, names = self.user.party(model, seed)
+            if not baseline:
+                return self._against_reference(model, user, names, seed, update)
+            users, stored = [user], [_narrowed(baseline, names)]
+        samplers = self.lineup.samplers(model, seed, update)
+        densities = check_densities(model, samplers, seed)
+        parties = [*users, *(as_party(sampler) for sampler in samplers), *stored]
+        return densities.applied(self._settle(model, parties, seed, update))
+
+    def _against_reference(
+        self, model: Model, user: Chains, names: Sequence[str], seed: int, update: Update
+    ) -> ModelResult:
+        """The engines check each other, and the user's party meets the most reliable of them."""
+        found = reference(model, self.lineup, self.goal.resolution, update)
+        anchor, engines = _narrowed(found.anchor, names), found.result
+        anchor.trusted, anchor.reference = found.sound, not found.sound
+        own = self._settle(model, [user, anchor], seed, update)
+        result = replace(
+            own,
+            engines={USER: own.engines[USER], **engines.engines},
+            differences=own.differences + engines.differences,
+            notes=tuple(dict.fromkeys(own.notes + engines.notes)),
+        )
+        if not found.sound:
+            sentence = f"{engines.sentence} That is among the engines, so {USER} can't be judged."
+            verdict = "disagree" if engines.verdict == "disagree" else "inconclusive"
+            return replace(result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=())  # type: ignore[arg-type]
+        if engines.verdict != "agree":
+            return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
+        if own.verdict == "agree" and own.resolution:
+            resolution = max(own.resolution, engines.resolution or 0)
+            return replace(
+                result, resolution=resolution, sentence=agreement(list(result.engines), resolution)
+            )
+        return result
+
+    def _settle(self, model: Model, parties: Sequence[Party], seed: int, update: Update) -> ModelResult:
+        outcome = settle(parties, self.goal, update)
+        result = model_result(model.name, outcome)
+        suspects = [
+            party for party in parties if party.name in outcome.suspects and isinstance(party, Chains)
+        ]
+        if not suspects or not self.diagnoses:
+            return result
+        from trivet.diagnosis import diagnose
+
+        update("looking for the cause")
+        finding = diagnose(model, suspects[0], outcome, seed)
+        return replace(result, causes=finding.causes, notes=finding.notes + result.notes)
+
+
+def _narrowed(party: Party, names: Sequence[str]) -> Party:
+    narrowed = party.without_draws()
+    narrowed.summary = party.summary.select(names)
+    return narrowed

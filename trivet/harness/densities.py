@@ -1,0 +1,93 @@
+"""Are the engines' densities one model? That tells a different model from a broken sampler."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trivet import density
+from trivet.engine import Array, HasDensity
+from trivet.model import Model
+from trivet.result import Cause, ModelResult
+from trivet.seeds import derive
+from trivet.verdict.parties import Sampler
+from trivet.verdict.wording import joined
+
+POINTS = 16
+
+
+@dataclass(frozen=True)
+class DensityCheck:
+    engines: list[str]
+    gap: float  # the range of their difference over the points, or 0 if it is within rounding
+    suspects: list[str]
+
+    def applied(self, result: ModelResult) -> ModelResult:
+        """`result` with this finding. Engines with different densities never agree."""
+        if len(self.engines) < 2:
+            return result
+        subject = f"The log densities of {joined(self.engines)}"
+        if not self.gap:
+            return replace(
+                result, notes=(*result.notes, f"{subject} differ by a constant at {POINTS} points.")
+            )
+        text = f"{subject} don't differ by a constant (off by up to {self.gap:.3g}), so the model differs."
+        return replace(
+            result,
+            verdict="disagree",
+            sentence=f"{result.sentence} {text}" if result.verdict == "disagree" else f"Disagree: {text}",
+            suspects=tuple(dict.fromkeys([*result.suspects, *self.suspects])),
+            causes=(*result.causes, Cause("different-model", "Mend the engine's density, not its sampler.")),
+        )
+
+
+def check_densities(model: Model, samplers: Sequence[Sampler], seed: int) -> DensityCheck:
+    engines = {s.name: s.engine for s in samplers if isinstance(s.engine, HasDensity)}
+    if len(engines) < 2:
+        return DensityCheck([], 0, [])
+    points = spread_of_points(model, np.random.default_rng(derive(seed, "densities")))
+    values = {name: engine.log_density(points) for name, engine in engines.items()}
+    first, *others = values.values()
+    gap = max(_gap(first, other) for other in others)
+    if not gap:
+        return DensityCheck(list(engines), 0, [])
+    umpire = density.log_likelihood(model, points) + density.log_prior(model, points)
+    return DensityCheck(list(engines), gap, [name for name, own in values.items() if _gap(own, umpire)])
+
+
+def _gap(first: Array, second: Array) -> float:
+    finite = np.isfinite(first)
+    if not np.array_equal(finite, np.isfinite(second)):
+        return np.inf
+    difference, size = first[finite] - second[finite], abs(first[finite])
+    nearest = size.argmin()
+    gaps = abs(difference - difference[nearest])
+    return float(gaps[gaps > 1e-5 + 1e-8 * size].max(initial=0))
+
+
+def spread_of_points(model: Model, rng: np.random.Generator) -> Array:
+    """Points on the data's scale, where the likelihood is moderate enough for the priors to show."""
+    continuous = model.family in ("gaussian", "student")
+    scale = float(model.y.std() or 1) if continuous else 1.0
+
+    def normal(sd: float) -> Array:
+        return rng.normal(0, sd, POINTS)
+
+    def size(column: Array) -> float:
+        return float(np.sqrt(np.mean(column**2))) or 1.0
+
+    count = len(model.coefficients)
+    columns = {
+        name: normal(scale / size(column) / np.sqrt(count))
+        for name, column in zip(model.coefficients, model.X.T, strict=True)
+    }
+    for term in model.groups:
+        sds = [scale / size(column) / 2 for column in term.Z.T]
+        columns |= {name: sd * np.exp(normal(0.5)) for name, sd in zip(term.sds, sds, strict=True)}
+        columns |= {name: rng.uniform(-0.9, 0.9, POINTS) / (len(sds) - 1) for name in term.cors}
+        columns |= {name: normal(sds[at % len(sds)]) for at, name in enumerate(term.effects)}
+    if continuous and "b_Intercept" in columns:
+        columns["b_Intercept"] += model.y.mean()
+    columns |= {name: scale * np.exp(normal(0.7)) for name in ("sigma", *model.hyperscales)}
+    columns |= {name: 1 + np.exp(1 + normal(1)) for name in ("nu", "shape")}
+    return np.column_stack([columns[name] for name in model.parameters])

@@ -1,0 +1,94 @@
+"""The posterior that a user's party is judged against: cross-checked once, then cached."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+
+from trivet.files import cache_folder, lock
+from trivet.harness.densities import check_densities
+from trivet.harness.engines import Lineup, Update, as_party
+from trivet.model import Model
+from trivet.result import ModelResult
+from trivet.seeds import derive
+from trivet.storage import fetch, store
+from trivet.verdict.look import Goal, Look, ailment
+from trivet.verdict.parties import Party
+from trivet.verdict.rounds import settle
+from trivet.verdict.wording import model_result
+
+ALPHA = 1e-5  # for the engines among themselves: an error of theirs would recur in every run
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The engines' verdict on each other, and the most reliable of them, with ten times the ESS needed."""
+
+    result: ModelResult
+    anchor: Party
+    sound: bool  # whether the anchor is exact, or is healthy and backed by another engine if there is one
+
+
+def reference(model: Model, lineup: Lineup, resolution: float | None, update: Update) -> Reference:
+    """Its seed comes from the model, so a result is the same whether or not it was cached."""
+    goal = Goal(ALPHA, resolution)
+    if not all(hasattr(factory, "installed_versions") for factory in lineup.factories.values()):
+        return build(model, lineup, goal, derive(0, model.fingerprint), update)
+    path = _path(model, lineup, goal)
+    try:
+        return _marked_stored(fetch(path))
+    except LookupError:
+        update("waiting for the reference")
+    with lock(path):
+        try:
+            return _marked_stored(fetch(_path(model, lineup, goal)))
+        except LookupError:
+            built = build(model, lineup, goal, derive(0, model.fingerprint), update)
+            return store(_path(model, lineup, goal), built)  # building may have installed CmdStan
+
+
+def build(model: Model, lineup: Lineup, goal: Goal, seed: int, update: Update) -> Reference:
+    samplers = lineup.samplers(model, seed, update)
+    densities = check_densities(model, samplers, seed)
+    parties = [as_party(sampler) for sampler in samplers]
+    preferred = max(parties, key=lambda party: party.exact)
+    outcome = settle(parties, goal, update, anchor=preferred)
+    result = densities.applied(model_result(model.name, outcome))
+    anchor = min(
+        parties, key=lambda party: (party.name in result.suspects, not party.exact, bool(ailment(party)))
+    )
+    sound = result.verdict != "disagree" and (anchor.exact or _backed(anchor, parties, goal))
+    return Reference(result, anchor.without_draws(), sound)
+
+
+def _backed(anchor: Party, parties: Sequence[Party], goal: Goal) -> bool:
+    """An engine that struggles doesn't hold up the verdict, if another confirms the anchor."""
+    others = [party for party in parties if party is not anchor and not ailment(party)]
+    looks = [Look([anchor, other], goal.alpha) for other in others]
+    confirmed = any(not look.flags() and not look.unresolved(goal) for look in looks)
+    return not ailment(anchor) and (confirmed or len(parties) == 1)
+
+
+def _marked_stored(found: Reference) -> Reference:
+    engines = {name: replace(party, stored=True) for name, party in found.result.engines.items()}
+    return replace(found, result=replace(found.result, engines=engines))
+
+
+def _path(model: Model, lineup: Lineup, goal: Goal) -> Path:
+    engines = [
+        (name, factory.__module__, factory.__qualname__, factory.installed_versions())
+        for name, factory in lineup.factories.items()
+    ]
+    key = repr((model.fingerprint, engines, goal.target, source_digest()))
+    return cache_folder("references") / f"{sha256(key.encode()).hexdigest()[:32]}.npz"
+
+
+@cache
+def source_digest() -> str:
+    """Tells builds of trivet apart, since those installed from git share a version number."""
+    specs = [find_spec(f"trivet{part}") for part in ("", ".handrolled", ".reference", ".stan")]
+    folders = {Path(spec.origin).parent for spec in specs if spec and spec.origin}
+    sources = {path for folder in folders for kind in ("*.py", "*.stan") for path in folder.rglob(kind)}
+    return sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()

@@ -1,0 +1,185 @@
+"""The sides of a comparison: stored summaries, given draws, and samplers that can draw more."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+
+import numpy as np
+
+from trivet.engine import Array, Engine, HasMarginals, Run
+from trivet.errors import EngineError
+from trivet.result import PartyResult, Traces
+from trivet.seeds import derive
+from trivet.verdict.repeats import distinct_chains
+from trivet.verdict.summary import Summary, made_exact, summarise
+from trivet.verdict.warmup import Transient, find_transient
+
+CHAINS = 4
+FIRST_DRAWS = 4000
+_MOST_CHAINS = 64  # in one round, for a sampler whose chains have a length of its own choosing
+_TRACED, _TRACE_STEPS = 8, 400
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A model's log-likelihood, and the most draws that it is worth evaluating at."""
+
+    evaluate: Callable[[Array], Array]
+    most_draws: int
+
+    def summarise(self, chains: Sequence[Array]) -> Summary:
+        stride = ceil(sum(map(len, chains)) / self.most_draws)
+        thinned = [chain[::stride] for chain in chains]
+        with np.errstate(all="ignore"):  # a faulty sampler's draws may lie outside the support
+            values = np.nan_to_num(self.evaluate(np.concatenate(thinned)), nan=-1e100, neginf=-1e100)
+        return summarise(["log-likelihood"], np.split(values[:, None], np.cumsum([*map(len, thinned)])[:-1]))
+
+
+@dataclass
+class Party:
+    """A posterior that is known through its summary alone."""
+
+    name: str
+    summary: Summary = field(init=False)
+    chain_count: int = 0
+    seconds: float = 0.0
+    setup_seconds: float = 0.0
+    acceptance: Mapping[str, float] = field(default_factory=dict)
+    divergences: int = 0
+    versions: Mapping[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    traces: Traces | None = None
+    transient: Transient | None = None
+    exact: bool = False
+    stored: bool = False  # from the cache or a baseline
+    reference: bool = False  # one of the engines, rather than something of the user's
+    trusted: bool = False  # never the suspect
+    fixed: bool = False  # draws that can't be added to, which may agree at a coarser resolution
+
+    @property
+    def count(self) -> int:
+        return int(self.summary.margins.count[0])
+
+    def without_draws(self) -> "Party":
+        party = Party(self.name)
+        vars(party).update({key: getattr(self, key) for key in Party.__dataclass_fields__})
+        return party
+
+    def result(self) -> PartyResult:
+        shown = np.searchsorted(self.summary.levels, _shown_levels(self.summary.levels))
+        return PartyResult(
+            parameters=self.summary.table(),
+            levels=self.summary.levels[shown],
+            quantiles=self.summary.margins.quantiles[:, shown],
+            chains=self.chain_count,
+            draws=self.count,
+            seconds=self.seconds,
+            setup_seconds=self.setup_seconds,
+            exact=self.exact,
+            stored=self.stored,
+            acceptance=self.acceptance,
+            divergences=self.divergences,
+            versions=self.versions,
+            traces=self.traces,
+        )
+
+
+def _shown_levels(levels: Array) -> Array:
+    inner = levels[(levels > 0) & (levels < 1)]
+    return inner[:: max(1, len(inner) // 100)]
+
+
+@dataclass
+class Chains(Party):
+    """A party whose draws are at hand."""
+
+    likelihood: Likelihood | None = None
+    chains: list[Array] = field(default_factory=list)
+    copies: int = 0  # chains left out because they repeat another
+
+    def hold(self, names: Sequence[str], chains: Sequence[Array]) -> None:
+        """Take these chains of [draw, name] as the party's evidence."""
+        self.chains = distinct_chains(chains)
+        self.chain_count = len(self.chains)
+        self.copies += sum(map(len, chains)) > sum(map(len, self.chains))
+        likelihood = self.likelihood.summarise(self.chains) if self.likelihood else None
+        self.summary = replace(summarise(names, self.chains), likelihood=likelihood)
+        self.transient = find_transient(names, self.chains)
+
+
+def trace(names: Sequence[str], chains: Sequence[Array], warmup: Sequence[Array] | None) -> Traces:
+    """A few hundred steps of the first few chains, for the report."""
+    chains = chains[:CHAINS]
+    scalars = [column for column, name in enumerate(names) if "[" not in name] or list(range(len(names)))
+    columns = sorted({*scalars[: _TRACED // 2], *scalars[-_TRACED // 2 :]})
+    burn = 0 if warmup is None else min(map(len, warmup))
+    length = min(map(len, chains))
+    steps = np.unique(np.linspace(0, burn + length - 1, _TRACE_STEPS).astype(int))
+    values = [chain[steps[steps >= burn] - burn][:, columns] for chain in chains]
+    if warmup is not None and burn:
+        early = [one[-burn:][steps[steps < burn]][:, columns] for one in warmup[: len(chains)]]
+        values = [np.vstack(parts) for parts in zip(early, values, strict=True)]
+    return Traces(tuple(names[column] for column in columns), steps.astype(float), np.array(values), burn)
+
+
+@dataclass(kw_only=True)
+class Sampler(Chains):
+    """A party that can draw more. Each round runs new chains, with seeds keyed by name, round and chain."""
+
+    engine: Engine
+    seed: int
+    rounds: int = 0
+    own_length: int | None = None  # of its chains, if it doesn't give the number of draws asked for
+
+    def start(self) -> None:
+        if not self.rounds:
+            self.draw(FIRST_DRAWS)
+
+    def draw(self, total: int, *, afresh: bool = False) -> None:
+        """Draw until there are about `total` draws, on top of those so far or else `afresh`."""
+        # A sampler that ignores its seed would only repeat itself, so one longer chain replaces the last.
+        kept = [] if afresh or self.copies else self.chains
+        more = total - sum(map(len, kept))
+        chains = 1 if self.copies else CHAINS
+        if self.own_length and not self.copies:
+            chains = int(np.clip(ceil(more / self.own_length), CHAINS, _MOST_CHAINS))
+        run = self.run(chains, self.own_length or max(ceil(more / chains), 250), kept=kept)
+        self.hold(self.engine.parameters, [*kept, *run.draws])
+        self.fixed = bool(self.copies and self.own_length)
+
+    def run(self, chains: int, samples: int, warmup: int | None = None, kept: Sequence[Array] = ()) -> Run:
+        """Run new chains, and add their timings and rates to those of the chains `kept`."""
+        seeds = [derive(self.seed, self.name, self.rounds, chain) for chain in range(chains)]
+        start = time.perf_counter()
+        run = self.engine.sample(seeds, samples, warmup)
+        seconds = time.perf_counter() - start
+        if not np.isfinite(run.draws).all():
+            raise EngineError(f"{self.name} returned draws that are NaN or infinite.")
+        self.rounds += 1
+        if run.draws.shape[1] < samples / 4:
+            self.own_length = run.draws.shape[1]
+
+        added = run.draws.shape[0] * run.draws.shape[1]
+        share = added / (added + sum(map(len, kept)))
+        self.seconds = seconds + self.seconds * bool(kept)
+        self.divergences = run.divergences + self.divergences * bool(kept)
+        self.acceptance = {
+            update: share * float(rate) + (1 - share) * self.acceptance.get(update, float(rate))
+            for update, rate in run.acceptance.items()
+        }
+        self.versions, self.notes = dict(self.engine.versions), list(run.notes)
+        warmups = None if run.warmup is None else list(run.warmup)
+        self.traces = self.traces or trace(self.engine.parameters, list(run.draws), warmups)
+        return run
+
+
+def exact_party(sampler: Sampler) -> Party:
+    """An engine's exact marginals. Dependence and the log-likelihood come from its independent draws."""
+    assert isinstance(sampler.engine, HasMarginals)
+    sampler.draw(int(np.clip(2e7 / len(sampler.engine.parameters), 50_000, 200_000)))
+    party = sampler.without_draws()
+    party.summary = made_exact(sampler.summary, sampler.engine)
+    party.exact = party.trusted = True
+    party.traces = party.transient = None
+    return party

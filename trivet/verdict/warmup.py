@@ -1,0 +1,83 @@
+"""Find warm-up left in the draws. It inflates its own Monte Carlo error, so the other tests miss it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from trivet.engine import Array
+from trivet.verdict.mixing import effective_size
+
+_LATE_DRAWS = 4000  # enough to show where the chains settle
+_LATE_ESS = 50  # with fewer, they can't be said to have settled
+_TAIL = 0.05
+_MATERIAL = 3  # Monte Carlo errors
+
+
+@dataclass(frozen=True)
+class Transient:
+    """Chains that start far from where they settle."""
+
+    parameter: str
+    chance: float  # of such starts in chains that have settled, allowing for the number of parameters
+    distance: float  # of the furthest start, in SDs of the late draws
+    burn: int  # draws to drop from each chain
+    material: bool  # whether keeping them moves the posterior by more than Monte Carlo error
+
+
+def find_transient(names: Sequence[str], chains: Sequence[Array]) -> Transient | None:
+    """The clearest sign of warm-up in chains of [draw, name], if there is any."""
+    count = sum(map(len, chains))
+    stride = max(1, count // (2 * _LATE_DRAWS))
+    late_chains = [chain[len(chain) // 2 :: stride] for chain in chains]
+    late = np.concatenate(late_chains)
+    if len(late) < _LATE_ESS:
+        return None
+    centre = np.median(late, axis=0)
+    starts = abs(np.array([chain[0] for chain in chains]) - centre)
+    log_chances = _log_chance(starts, np.sort(abs(late - centre), axis=0))
+    chances = len(names) * chdtrc(2 * len(chains), -2 * log_chances.sum(axis=0))  # Fisher's method
+
+    found = []
+    for column in np.argsort(chances)[:10]:
+        if chances[column] > 0.01 or not (sd := late[:, column].std()):
+            continue
+        ess = effective_size([chain[:, [column]] for chain in late_chains])[0]
+        if ess < _LATE_ESS:
+            continue
+        series = [(chain[:, column] - centre[column]) / sd for chain in chains]
+        # A chain has arrived once it first crosses the late draws' centre.
+        arrivals = [int(np.argmax(np.append(one * one[0] <= 0, True))) for one in series]
+        everything = np.concatenate(series)
+        rest = np.concatenate([one[arrival:] for one, arrival in zip(series, arrivals, strict=True)])
+        if len(rest) < count / 2:
+            continue
+        effect = max(abs(everything.mean() - rest.mean()), abs(np.log(everything.std() / rest.std())))
+        rest_ess = effective_size([one[len(one) // 2 :, None] for one in series])[0] * 2
+        material = bool(effect > _MATERIAL / np.sqrt(rest_ess))
+        distance = float(starts[:, column].max() / sd)
+        found.append(
+            Transient(names[column], float(chances[column]), distance, _round_up(max(arrivals)), material)
+        )
+    return min(found, key=lambda transient: (not transient.material, transient.chance), default=None)
+
+
+def _log_chance(distances: Array, late: Array) -> Array:
+    """The log chance of a draw as far out as each of [chain, name], given the sorted late distances.
+
+    Beyond the draws the tail is taken to be Pareto, and somewhat heavier than Hill's estimate
+    says, so that a heavy-tailed posterior isn't mistaken for warm-up.
+    """
+    seen = (late[None] >= distances[:, None]).mean(axis=1)
+    tail = late[int(len(late) * (1 - _TAIL)) :]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        index = np.minimum(0.8 / np.log(tail / tail[0]).mean(axis=0), 5)
+        beyond = np.log(_TAIL) - index * np.log(np.maximum(distances / tail[0], 1))
+        return np.where(tail[0] > 0, np.maximum(beyond, np.log(seen)), 0)
+
+
+def _round_up(arrival: int) -> int:
+    """Twice the slowest arrival, to one significant figure."""
+    unit = 10 ** max(len(str(2 * arrival)) - 1, 1)
+    return (2 * arrival // unit + 1) * unit
