@@ -137,7 +137,7 @@ def _score(model: Model, chains: Array) -> Score:
         model.name,
         rows=len(elpd),
         elpd=float(elpd.sum()),
-        se=_se(elpd),
+        se=float(array_stats.loo_summary(elpd, p_loo)[1]),
         p_loo=float(p_loo.sum()),
         largest_k=float(k.max()),
         k_threshold=threshold,
@@ -152,7 +152,7 @@ def _row_blocks(model: Model, points: int) -> Iterator[Model]:
     return (density.select_rows(model, slice(at, at + step)) for at in range(0, len(model.y), step))
 
 
-def _se(by_row: Array) -> float:
+def _se_of_sum(by_row: Array) -> float:
     return float(np.sqrt(len(by_row)) * by_row.std())
 
 
@@ -160,7 +160,9 @@ def _ranked(scores: list[Score]) -> tuple[Score, ...]:
     best = max(scores, key=lambda score: score.elpd)
     return tuple(
         replace(
-            score, difference=score.elpd - best.elpd, difference_se=_se(score.elpd_by_row - best.elpd_by_row)
+            score,
+            difference=score.elpd - best.elpd,
+            difference_se=_se_of_sum(score.elpd_by_row - best.elpd_by_row),
         )
         for score in sorted(scores, key=lambda score: -score.elpd)
     )
