@@ -63,7 +63,10 @@ class CommandSampler(UserSampler):
                         pool.shutdown(wait=False, cancel_futures=True)
             finally:
                 pool.shutdown()
-            return [load_draws(folder, names=self._names) for folder in folders]
+            parts = [load_draws(folder, names=self._names) for folder in folders]
+        if "seed" in self.placeholders:
+            return parts
+        return [part.noting("Your command ignores the seed: it has no {seed}.") for part in parts]
 
     def _execute(self, values: Mapping[str, str], folder: Path, group: int | None, limit: float) -> None:
         """Run one chain. It may add a suffix to `{out}`, since all that it leaves in `folder` is read."""

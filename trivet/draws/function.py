@@ -35,9 +35,11 @@ class FunctionSampler(UserSampler):
         return [self._chain(seed, count, limit) for seed in seeds]
 
     def _chain(self, seed: int, count: int, limit: float) -> Draws:
+        rng = np.random.default_rng(seed)
+        unused = _progress_of(rng)
         try:
             with redirect_stdout(sys.stderr), deadline(limit):
-                returned = self._function(self.model, count, np.random.default_rng(seed))
+                returned = self._function(self.model, count, rng)
         except Overdue:
             raise hang(seed, count, limit) from None
         except (Exception, SystemExit) as error:
@@ -46,6 +48,10 @@ class FunctionSampler(UserSampler):
         # Copied, since a sampler may fill the same buffer on its next call.
         draws = from_object(returned, self._names, one_chain=True)
         draws = draws.transformed(draws.names, np.copy)
+        if _progress_of(rng) == unused:
+            draws = draws.noting(
+                "Your sampler ignores the seed: it never used `rng`, so --seed can't repeat it."
+            )
         if self._names or self._map or not are_placeholders(draws.names):
             return draws
         for names in (self.model.parameters, self.parameters):
@@ -90,6 +96,10 @@ def load_function(reference: str) -> Callable[..., Any]:
         defined = [key for key, value in vars(module).items() if callable(value)]
         raise InputError(f"{location} has no function {name!r}.{suggestion(name, defined)}")
     return function
+
+
+def _progress_of(rng: np.random.Generator) -> object:
+    return rng.bit_generator.state, getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
 
 
 def _takes_three(function: Callable[..., Any]) -> bool:

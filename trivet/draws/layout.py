@@ -19,7 +19,7 @@ _ROW_NAMES = re.compile(r"|Unnamed: \d+(\.\d+)?|X(\.\d+)?|\.\.\.1|index|row|id|i
 
 def from_table(names: Sequence[str], values: Array, given: Sequence[str] | None = None) -> Draws:
     """Split `values[row, column]` into chains. `given` are the user's names, which may cover every column."""
-    if given and len(given) == len(names) and any(CHAIN.fullmatch(n) or _COUNTER.fullmatch(n) for n in given):
+    if given and len(given) == len(names) and any(map(places_rows, given)):
         names = given
     if not values.size:
         raise InputError("There are no draws.")
@@ -56,6 +56,11 @@ def from_table(names: Sequence[str], values: Array, given: Sequence[str] | None 
         notes=("The first column counts the rows, so it is no parameter.",) if dropped_index else (),
         divergences=int(values[:, names.index("divergent__")].sum()) if "divergent__" in names else 0,
     )
+
+
+def places_rows(name: str) -> bool:
+    """Whether this is what people call a column of chain or iteration numbers."""
+    return bool(CHAIN.fullmatch(name) or _COUNTER.fullmatch(name))
 
 
 def _are_whole(column: Array) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from trivet.draws.container import Draws, pooled
+from trivet.draws.layout import places_rows
 from trivet.draws.memory import from_object, require_room
 from trivet.draws.names import are_placeholders, listing, parse_names
 from trivet.errors import InputError
@@ -42,7 +43,8 @@ def load_draws(
 
 def named(draws: Draws, given: Sequence[str] | None) -> Draws:
     """`draws` under the names given by position, if there are any. No name may occur twice."""
-    if given and tuple(given) != draws.names:
+    # Names that pointed out a chain or iteration column have been applied already.
+    if given and draws.names not in (tuple(given), tuple(name for name in given if not places_rows(name))):
         if len(given) != len(draws.names):
             raise InputError(
                 f"--names lists {len(given)} names, but the draws have {len(draws.names)} columns "

@@ -1,5 +1,6 @@
 """Draws that are Python objects already. Nothing here imports pandas or xarray."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
@@ -9,7 +10,7 @@ import numpy as np
 
 from trivet import limits
 from trivet.draws.container import Draws
-from trivet.draws.layout import CHAIN, from_table
+from trivet.draws.layout import CHAIN, from_table, places_rows
 from trivet.draws.names import elements, listing, numbered, placeholders
 from trivet.engine import Array
 from trivet.errors import InputError
@@ -85,15 +86,33 @@ def from_mapping(source: Mapping[Any, Any], given: Sequence[str] | None, *, one_
 
 def from_frame(frame: Any, given: Sequence[str] | None = None) -> Draws:
     """A pandas or Polars frame with a row for each draw."""
+    levels = getattr(getattr(frame, "index", None), "names", ())
+    if placing := [name for name in levels if places_rows(str(name))]:
+        frame = frame.reset_index(placing, allow_duplicates=True)
+    return from_table(*frame_values(frame), given)
+
+
+def frame_values(frame: Any, lines: Sequence[int] | None = None) -> tuple[list[str], Array]:
+    """A frame's names and numbers, less any row names in words. `lines` are its rows' places in a file."""
     require_room(prod(frame.shape))
-    if any(getattr(getattr(frame, "index", None), "names", ())):
-        frame = frame.reset_index(allow_duplicates=True)
-    names = [str(name).strip() for name in frame.columns]
-    cells = [frame.iloc[:, c] if hasattr(frame, "iloc") else frame[:, c] for c in range(len(names))]
+    names, columns = [], []
+    for column, name in enumerate(str(name).strip() for name in frame.columns):
+        cells = np.asarray(frame.iloc[:, column] if hasattr(frame, "iloc") else frame[:, column])
+        if cells.dtype.kind in "OUT" and CHAIN.fullmatch(name):
+            cells = np.unique(cells.astype(str), return_inverse=True)[1]
+        elif cells.dtype.kind in "OUT" and (row := _first_word(cells)) is not None:
+            if not name:
+                continue
+            place = f"row {row + 1}" if lines is None else f"line {lines[row]}"
+            raise InputError(
+                f"{name} holds {cells[row]!r} in {place}, which isn't a number. "
+                "Draws have a row for each draw and a column of numbers for each parameter."
+            )
+        names.append(name)
+        columns.append(_numbers(name, cells))
     if not names:
         raise InputError("There are no draws.")
-    columns = [_frame_column(name, np.asarray(column)) for name, column in zip(names, cells, strict=True)]
-    return from_table(names, np.column_stack(columns), given)
+    return names, np.column_stack(columns)
 
 
 def from_xarray(source: Any) -> Draws:
@@ -139,16 +158,17 @@ def _from_chains(names: Sequence[str], values: Array) -> Draws:
     return Draws(tuple(names), tuple(values)).select([name for name in names if not name.endswith("__")])
 
 
-def _frame_column(name: str, cells: np.ndarray) -> Array:
-    if cells.dtype.kind in "OUT":
-        if CHAIN.fullmatch(name):
-            return np.unique(cells.astype(str), return_inverse=True)[1].astype(float)
-        for row, cell in enumerate(cells, 1):
-            try:
-                float(np.nan if cell is None else cell)
-            except (TypeError, ValueError):
-                raise InputError(f"{name} holds {cell!r} in row {row}, which isn't a number.") from None
-    return _numbers(name, cells)
+def _first_word(cells: np.ndarray) -> int | None:
+    """The first row that isn't a number. One in no country's notation comes before a decimal comma."""
+    words = []
+    for row, cell in enumerate(cells):
+        try:
+            float(np.nan if cell is None else cell)
+        except (TypeError, ValueError):
+            if not re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", str(cell)):
+                return row
+            words.append(row)
+    return words[0] if words else None
 
 
 def _numbers(name: str, source: Any) -> Array:
