@@ -12,11 +12,11 @@ from rich.cells import cell_len
 
 from tests.report import made_up
 from trivet.errors import InputError
-from trivet.report import FILES, write_reports
+from trivet.report import FILES, summaries, write_reports
 from trivet.report.junit import to_junit
 from trivet.report.markdown import to_markdown
 from trivet.report.selection import family_of
-from trivet.report.terminal import progress, show, to_text
+from trivet.report.terminal import plain, progress, show, table_lines, to_text
 from trivet.report.text import estimate, rounded
 
 
@@ -25,7 +25,7 @@ def test_a_failure_leads_with_the_answer_and_ends_with_the_seed():
     assert lines[0] == "Disagree: the sentence about user."
     assert lines[1] == "Likely cause (jacobian): Add the Jacobian of sigma."
     assert [line.split() for line in lines if "+0.30 SD" in line] == [
-        ["user", "handrolled", "sigma", "mean", "+0.30", "SD", "7.5×"]
+        ["user", "handrolled", "sigma", "mean", "+0.30", "SD", "7.5"]
     ]
     assert "--seed 20270102" in lines[-1]
     assert len(lines) < 30
@@ -77,6 +77,22 @@ def test_family_of(name, family):
 def test_wide_letters_keep_the_columns_aligned():
     text = to_text(made_up.result(made_up.model(names=("b_Intercept", "b_불안", "sigma"))))
     assert len({cell_len(line) for line in text.splitlines() if line.startswith(("  b_", "  sigma"))}) == 1
+
+
+@pytest.mark.parametrize("width", [60, 80, 110])
+def test_six_parties_fit_the_width_and_lose_no_figure(width):
+    engines = {f"engine number {n}": made_up.party(made_up.THREE) for n in range(6)}
+    [table, _] = summaries.tables(replace(made_up.model(), engines=engines), 12)
+    text = plain(table_lines(table, width))
+    assert max(map(len, text.splitlines())) <= width
+    assert len(re.findall(r"\d\.\d{3}", text)) == 6 * 3 * 3
+
+
+def test_a_long_suite_tabulates_only_what_does_not_agree():
+    models = [made_up.model("agree" if n else "disagree", name=f"m{n}") for n in range(10)]
+    for report in to_text(made_up.result(*models)), to_markdown(made_up.result(*models)):
+        assert report.count("Posterior means") == 1
+        assert report.count("2 dropped") == 10
 
 
 def test_a_fit_has_the_full_summary_and_no_verdict():

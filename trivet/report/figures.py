@@ -22,8 +22,11 @@ _TRACE_CHAINS, _TRACE_STEPS = 2, 240
 
 
 def colours(view: Selection) -> dict[str, int]:
-    """A colour for each party. A lone suspect is red."""
-    return {name: RED if view.model.suspects == (name,) else n for n, name in enumerate(view.parties)}
+    """A colour for each party. A lone suspect is red, and the exact posterior is grey."""
+    return {
+        name: RED if view.model.suspects == (name,) else GREY if party.exact else number
+        for number, (name, party) in enumerate(view.parties.items())
+    }
 
 
 def _lanes(view: Selection) -> Strip:
@@ -80,13 +83,19 @@ def _label(name: str, found: list[Difference]) -> Cell:
 
 
 def _against_band(view: Selection, found: list[Difference]) -> Strip:
-    strip = _lanes(view).shade(-1, 1)
-    strip.x_range = (-_REACH, _REACH)
+    strip = (
+        _lanes(view).shade(-1, 1).line([-_REACH, _REACH], (1 - len(view.parties)) / 2, GREY, style="faint")
+    )
     strip.title = f"at most {max((abs(excess(f)) for f in found), default=0):.1f} times the Monte Carlo band"
     for lane, (party, colour) in enumerate(colours(view).items()):
-        if sizes := [excess(f) if f.party == party else -excess(f) for f in found if view.blamed(f) == party]:
+        if sizes := [_upwards(f) * (1 if f.party == party else -1) for f in found if view.blamed(f) == party]:
             strip.points(np.clip(np.round(sizes, 1), -_REACH, _REACH), -lane, colour)
     return strip
+
+
+def _upwards(found: Difference) -> float:
+    """A difference in bands, positive if the statistic is higher. More draws under a cut mean a lower one."""
+    return -excess(found) if found.statistic in ("q2.5", "median") else excess(found)
 
 
 def density(view: Selection, name: str) -> Plot:
@@ -99,11 +108,18 @@ def density(view: Selection, name: str) -> Plot:
     axis = Axis.covering([_body(*shape) for shape in shapes.values()])
     edges = np.linspace(axis.low, axis.high, _BINS + 1)
     plot = Plot(name, height=110, y_ticks=False)
+    # Silverman's rule for the noisiest party smooths them all, so that equal posteriors look equal.
+    fewest = min((view.parties[label].parameters[name]["ess_bulk"] for label in shapes), default=1)
+    kernel = np.exp(-0.5 * (np.arange(-7, 8) * min(50_000, max(500, fewest)) ** 0.2 / (_BINS / 7)) ** 2)
+    middles = (edges[1:] + edges[:-1]) / 2
     for label, (quantiles, levels) in shapes.items():
         # Interpolating log odds keeps the tails, where the quantiles are sparse, from becoming steps.
         log_odds = np.interp(edges, quantiles, np.log(levels / (1 - levels)))
-        mass = np.convolve(np.diff(1 / (1 + np.exp(-log_odds))), [1, 4, 6, 4, 1], "same")
-        plot.line((edges[1:] + edges[:-1]) / 2, mass, colours(view)[label])
+        mass = np.convolve(np.diff(1 / (1 + np.exp(-log_odds))), kernel, "same")
+        if view.parties[label].exact:
+            plot.band(middles, 0, mass)
+        else:
+            plot.line(middles, mass, colours(view)[label])
     return plot
 
 
@@ -131,13 +147,14 @@ def effects(view: Selection, family: str) -> Plot:
     return plot
 
 
-def traces(view: Selection, each: int) -> list[Plot]:
-    """For every party, the `each` parameters that are most off or else slowest to mix."""
+def traces(view: Selection, most: int) -> list[Plot]:
+    """The parameters that are off, or else slowest to mix. In a crowd, only a suspect gets more than one."""
     plots = []
     for label, party in view.parties.items():
         if party.exact or not (kept := party.traces):
             continue
         every = slice(None, None, -(-len(kept.iterations) // _TRACE_STEPS) or 1)
+        each = most if label in view.model.suspects or len(view.parties) <= 2 else 1
         for name in _worth_tracing(view, label, party)[:each]:
             plot = Plot(name, height=90, y_label=label)
             if kept.burn:
@@ -166,7 +183,7 @@ def efficiency(view: Selection, fastest: float) -> Table:
         rates = (
             Strip("acceptance", (0, 1), (-1, 1))
             .shade(*summaries.RANDOM_WALK)
-            .line([0, 1], 0, GREY, style="thin")
+            .line([0, 1], 0, GREY, style="faint")
         )
         rates.points(list(party.acceptance.values()), 0, colour)
         bar = Strip("effective draws a second", (0, fastest), (-1, 1)).bar(speed, colour)

@@ -31,18 +31,19 @@ def to_markdown(result: Result) -> str:
         blocks.append(f"## {escape(model.name)}")
         if len(result.models) > 1:
             blocks.append(escape(model.sentence))
-        blocks += _model_blocks(model)
+        blocks += _facts(model)
+        if not summaries.is_routine(model, result):
+            blocks += map(table_markdown, summaries.tables(model, _ROWS))
     versions = ", ".join(f"{name} {number}" for name, number in summaries.versions(result).items())
     blocks += ["---", escape(summaries.repeat(result)), escape(versions)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _model_blocks(model: ModelResult) -> list[str]:
+def _facts(model: ModelResult) -> list[str]:
     blocks = [f"> {escape(cause)}" for cause in summaries.causes(model)]
     facts = summaries.resolved(model.description).items() if model.description else ()
     listed = [f"{label}: {text}" for label, text in facts] + summaries.notes(model)
-    blocks.append("\n".join(f"- {escape(item)}" for item in listed))
-    return blocks + [table_markdown(table) for table in summaries.tables(model, _ROWS)]
+    return [*blocks, "\n".join(f"- {escape(item)}" for item in listed)]
 
 
 def table_markdown(table: Table) -> str:

@@ -37,6 +37,13 @@ class Callout:
 
 
 @dataclass(frozen=True)
+class Caption:
+    """A quiet paragraph on how to read what is next to it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     blocks: Sequence["Block"]
@@ -45,7 +52,7 @@ class Section:
 
 
 # A string is a paragraph, a dict is a list of labelled facts, and a list of plots is a grid.
-type Block = str | Callout | dict[str, str] | Table | Legend | Plot | list[Plot] | Section
+type Block = str | Callout | Caption | dict[str, str] | Table | Legend | Plot | list[Plot] | Section
 
 
 def render_page(

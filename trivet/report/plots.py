@@ -64,7 +64,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class _Mark:
-    kind: str  # line, dashed, thin, bar, area or points: its class in the style sheet
+    kind: str  # its class in the style sheet
     x: Array
     y: Array
     colour: int
@@ -84,7 +84,7 @@ class Strip:
     marks: list[_Mark] = field(default_factory=list)
 
     def line(self, x: ArrayLike, y: ArrayLike, colour: int = 0, label: str = "", style: str = "line") -> Self:
-        """A curve, broken at NaN. Its style is "line", "dashed" or "thin"."""
+        """A curve, broken at NaN. Its style is "line", "dashed", "thin" or "faint"."""
         return self._add(style, x, y, colour, label)
 
     def points(self, x: ArrayLike, y: ArrayLike, colour: int = 0, label: str = "") -> Self:

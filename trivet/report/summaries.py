@@ -1,5 +1,6 @@
 """The tables and sentences that the terminal, Markdown and HTML reports share."""
 
+from dataclasses import replace
 from math import isfinite, isnan
 
 from trivet.report.selection import Selection, excess, extreme
@@ -18,6 +19,8 @@ STATISTICS = {
 }
 IN_FULL = ("mean", "SD", "2.5%", "97.5%", "MCSE", "bulk ESS", "tail ESS", "R-hat")
 RANDOM_WALK = (0.23, 0.44)  # the best acceptance rates of a random walk, in many dimensions and in one
+_FEW_MODELS = 3
+_FEW_PARTIES = 4  # as many as a line of text has room for, with their intervals
 
 
 def outline(description: Description) -> str:
@@ -30,10 +33,12 @@ def resolved(description: Description) -> dict[str, str]:
     sharing: dict[str, list[str]] = {}
     for name, prior in description.priors.items():
         sharing.setdefault(prior, []).append(name)
-    facts = {"Model": outline(description)} | (
-        {"Baselines": baselines(description)} if description.baselines else {}
-    )
-    return facts | {f"Prior {prior}": ", ".join(names) for prior, names in sharing.items()}
+    facts = {
+        "Model": outline(description),
+        "Baselines": baselines(description),
+        "Priors": "; ".join(f"{prior} on {', '.join(names)}" for prior, names in sharing.items()),
+    }
+    return {label: text for label, text in facts.items() if text}
 
 
 def baselines(description: Description) -> str:
@@ -42,6 +47,17 @@ def baselines(description: Description) -> str:
 
 def notes(model: ModelResult) -> list[str]:
     return list(dict.fromkeys((*model.notes, *(model.description.notes if model.description else ()))))
+
+
+def common_notes(result: Result) -> list[str]:
+    """What holds for each of several models, such as where the data came from. It is said once."""
+    first, *others = map(notes, result.models)
+    return [note for note in first if others and all(note in theirs for theirs in others)]
+
+
+def is_routine(model: ModelResult, result: Result) -> bool:
+    """In a long suite, a model that agrees needs no more than its sentence."""
+    return model.verdict == "agree" and len(result.models) > _FEW_MODELS
 
 
 def causes(model: ModelResult) -> list[str]:
@@ -69,24 +85,36 @@ def _left_out(count: int, noun: str) -> str:
 def findings(view: Selection, most: int) -> Table:
     """Who is off, where, and by how much."""
     rows = [
-        [f.party, f.other, f.quantity, STATISTICS[f.statistic], f.text, f"{abs(excess(f)):.1f}×"]
+        [f.party, f.other, f.quantity, STATISTICS[f.statistic], f.text, f"{abs(excess(f)):.1f}"]
         for f in view.findings[:most]
     ]
     caption = f"Differences beyond the Monte Carlo band{_left_out(len(view.findings) - most, 'difference')}"
     return Table(
-        ["party", "against", "quantity", "statistic", "difference", "of band"], rows, caption, labels=5
+        ["party", "against", "quantity", "statistic", "difference", "× band"], rows, caption, labels=5
     )
 
 
-def estimates(view: Selection, most: int) -> Table:
+def estimates(view: Selection, most: int, narrow: bool = False) -> Table:
     """Means and intervals, side by side. One party alone gets its full summary."""
     names = view.listed(most)
     left_out = _left_out(len(set(view.scalars) - set(names)), "parameter")
     if len(view.parties) == 1:
         rows = [[name, *in_full(view, view.reference, name)] for name in names]
         return Table(["parameter", *IN_FULL], rows, f"Posterior{left_out}")
+    caption = f"Posterior means and 95% intervals{left_out}"
+    if narrow:
+        stacked: list[Row] = [
+            [
+                name if key == "mean" else "",
+                STATISTICS[key],
+                *(_figure(view, p, name, key) for p in view.parties),
+            ]
+            for name in names
+            for key in ("mean", "q2.5", "q97.5")
+        ]
+        return Table(["parameter", "", *view.parties], stacked, caption, labels=2)
     sides: list[Row] = [[name, *(_interval(view, party, name) for party in view.parties)] for name in names]
-    return Table(["parameter", *view.parties], sides, f"Posterior means and 95% intervals{left_out}")
+    return Table(["parameter", *view.parties], sides, caption)
 
 
 def in_full(view: Selection, party: str, name: str) -> list[str]:
@@ -107,12 +135,15 @@ def _rhat(value: float) -> str:
     return MISSING if isnan(value) else f"{value:.3f}" if value < 10 else f"{value:.2g}"
 
 
-def _interval(view: Selection, party: str, name: str) -> Cell:
+def _figure(view: Selection, party: str, name: str, statistic: str) -> Cell:
     summary = view.parties[party].parameters.get(name)
-    if summary is None:
-        return Cell(MISSING)
-    mean, low, high = (estimate(summary[key], view.spread(name)) for key in ("mean", "q2.5", "q97.5"))
-    return Cell(mean, f"[{low}, {high}]", flagged=(party, name) in view.flagged)
+    text = estimate(summary[statistic], view.spread(name)) if summary else ""
+    return Cell(text, flagged=statistic == "mean" and (party, name) in view.flagged)
+
+
+def _interval(view: Selection, party: str, name: str) -> Cell:
+    mean, low, high = (_figure(view, party, name, statistic) for statistic in ("mean", "q2.5", "q97.5"))
+    return replace(mean, detail=f"[{low.text}, {high.text}]") if mean.text else mean
 
 
 def families(view: Selection, most: int) -> Table:
@@ -184,7 +215,7 @@ def samplers(view: Selection) -> Table:
         timed = isfinite(speed(party))
         row = [
             *health(name, party),
-            *((f"{party.seconds:.2f}", rounded(speed(party))) if timed else ("", "")),
+            *((f"{party.seconds:.3f}", rounded(speed(party))) if timed else ("", "")),
         ]
         rows.append([*row, acceptance(party)] if accepting else row)
     header = ["party", "draws", "min ESS", "max R-hat", "seconds", "ESS/s"]
@@ -197,5 +228,6 @@ def samplers(view: Selection) -> Table:
 def tables(model: ModelResult, most: int) -> list[Table]:
     """What a text report tabulates, most telling first, with about `most` rows each."""
     view = Selection(model)
-    every = (findings(view, most // 2), estimates(view, most), families(view, most // 2), samplers(view))
+    posterior = estimates(view, most, narrow=len(view.parties) > _FEW_PARTIES)
+    every = (findings(view, most // 2), posterior, families(view, most // 2), samplers(view))
     return [table for table in every if table.rows]

@@ -3,18 +3,20 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import batched
+from math import ceil
 
 from rich.cells import cell_len
 
 from trivet.report import summaries
-from trivet.report.table import Table
+from trivet.report.table import Cell, Table
 from trivet.report.text import printable
 from trivet.result import ModelResult, Result
 
 type Line = list[tuple[str, str]]  # pieces of text with their styles; never parsed as markup
 
 _STYLES = {None: "bold", "agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
-_WIDTH = 100
+_WIDTH = 110
 _ROWS, _FIT_ROWS = 12, 40
 
 
@@ -63,46 +65,64 @@ def _line(text: str, style: str = "") -> Line:
 
 def _lines(result: Result, width: int) -> list[Line]:
     lines = [_line(result.sentence, _STYLES[result.verdict])]
+    common = summaries.common_notes(result)
+    lines += [_line(f"Note: {note}") for note in common]
     for model in result.models:
         if len(result.models) > 1:
             lines += [[], _line(f"[{model.name}] {model.sentence}", _STYLES[model.verdict])]
-        lines += _model_lines(model, width)
+        lines += _facts(model) + [
+            _line(f"Note: {note}") for note in summaries.notes(model) if note not in common
+        ]
+        if not summaries.is_routine(model, result):
+            for table in summaries.tables(model, _ROWS if model.verdict else _FIT_ROWS):
+                lines += [[], *table_lines(table, width)]
     return [*lines, [], _line(summaries.repeat(result))]
 
 
-def _model_lines(model: ModelResult, width: int) -> list[Line]:
+def _facts(model: ModelResult) -> list[Line]:
     lines = [_line(cause, "bold") for cause in summaries.causes(model)]
     if description := model.description:
         lines.append(_line(f"Model: {summaries.outline(description)}"))
         if description.baselines:
             lines.append(_line(f"Baselines: {summaries.baselines(description)}"))
-    lines += [_line(f"Note: {note}") for note in summaries.notes(model)]
-    for table in summaries.tables(model, _ROWS if model.verdict else _FIT_ROWS):
-        lines += [[], *table_lines(table, width)]
     return lines
 
 
 def table_lines(table: Table, width: int = _WIDTH) -> list[Line]:
-    """Aligned columns. Details move under their cells if they would make the table too wide."""
-    cells = table.cells()
-    rows: list[Line] = []
+    """Aligned columns. To fit the width, details move under their cells, and then columns move down."""
+    header, *body = table.cells()
     for stacked in (False, True):
-        rows = [[(printable(cell.text), "bold") for cell in cells[0]]]
-        for row in cells[1:]:
-            texts = [f"{c.text} {'' if stacked else c.detail}".rstrip() for c in row]
-            marked = [(f"* {t}", "red") if c.flagged else (t, "") for t, c in zip(texts, row, strict=True)]
-            rows.append([(printable(text), style) for text, style in marked])
-            if stacked and any(cell.detail for cell in row):
-                rows.append([(printable(cell.detail), "dim") for cell in row])
-        widths = [max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
-        if sum(widths) + 2 * len(widths) <= width:
+        rows = [[(printable(cell.text), "bold") for cell in header]]
+        rows += [line for row in body for line in _row_lines(row, stacked)]
+        widths = [2 + max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
+        if sum(widths) <= width:
             break
-    marks = " (* is off)" if any(cell.flagged for row in cells for cell in row) else ""
+    marks = " (* marks trouble)" if any(cell.flagged for row in body for cell in row) else ""
     lines = [_line(table.caption + marks)] if table.caption else []
-    for pieces in rows:
-        line: Line = []
-        for column, (text, style) in enumerate(pieces):
-            gap = " " * (widths[column] - cell_len(text))
-            line.append((f"  {text}{gap}" if column < table.labels else f"  {gap}{text}", style))
-        lines.append(line)
+    for columns in _fitting(widths, table.labels, width):
+        lines += [[_padded(*row[at], widths[at], at < table.labels) for at in columns] for row in rows]
     return lines
+
+
+def _row_lines(row: Sequence[Cell], stacked: bool) -> list[Line]:
+    line = []
+    for cell in row:
+        text = printable(cell.text if stacked else f"{cell.text} {cell.detail}".rstrip())
+        line.append((f"* {text}", "red") if cell.flagged else (text, ""))
+    details = [(printable(cell.detail), "dim") for cell in row]
+    return [line, details] if stacked and any(cell.detail for cell in row) else [line]
+
+
+def _fitting(widths: Sequence[int], labels: int, width: int) -> list[list[int]]:
+    """The fewest even groups of columns that fit, each led by the labels; or else one group of all."""
+    numbers = range(labels, len(widths))
+    for parts in range(1, len(numbers) // 2 + 1):
+        groups = [[*range(labels), *part] for part in batched(numbers, ceil(len(numbers) / parts))]
+        if all(sum(widths[at] for at in group) <= width for group in groups):
+            return groups
+    return [list(range(len(widths)))]
+
+
+def _padded(text: str, style: str, width: int, left: bool) -> tuple[str, str]:
+    gap = " " * (width - 2 - cell_len(text))
+    return f"  {text}{gap}" if left else f"  {gap}{text}", style

@@ -1,30 +1,27 @@
 """The report of a check as one web page, from the verdict down to the evidence."""
 
+from dataclasses import replace
 from math import isfinite
 
 from trivet.report import figures, summaries
-from trivet.report.page import Block, Callout, Legend, Section, render_page
+from trivet.report.page import Block, Callout, Caption, Legend, Section, render_page
 from trivet.report.selection import Selection
 from trivet.report.table import Cell, Row, Table
-from trivet.report.text import counted, rounded
+from trivet.report.text import counted
 from trivet.result import ModelResult, Result
 
 _ROWS, _PLOTS, _TRACES = 24, 12, 3
 _FULL_ROWS = 1200  # in the table of every parameter; the JSON has the rest
-_OPEN_MODELS = 3  # in a longer suite, the models that agree are folded
 
 
 def to_html(result: Result) -> str:
     several = len(result.models) > 1
-    # Notes that hold for every model, such as where the data came from, are said once.
-    common = [
-        n for n in summaries.notes(result.models[0]) if all(n in summaries.notes(m) for m in result.models)
-    ]
+    common = summaries.common_notes(result)
     sections: list[Block] = [_overview(result)] if several else []
     for model in result.models:
         opening: list[Block] = [model.sentence, *map(Callout, summaries.causes(model))] if several else []
-        notes = [note for note in summaries.notes(model) if not (several and note in common)]
-        folded = len(result.models) > _OPEN_MODELS and model.verdict == "agree"
+        notes = [note for note in summaries.notes(model) if note not in common]
+        folded = summaries.is_routine(model, result)
         sections.append(Section(model.name, [*opening, *_evidence(model, notes)], model.verdict, folded))
     run = {"Seed": str(result.seed)} | ({"False-alarm rate": f"{result.alpha:g}"} if result.alpha else {})
     sections.append(Section("This run", [summaries.repeat(result), run | summaries.versions(result)]))
@@ -51,24 +48,24 @@ def _evidence(model: ModelResult, notes: list[str]) -> list[Block]:
     blocks: list[Block] = [summaries.findings(view, _ROWS // 2)] if view.findings else []
     blocks += [summaries.resolved(model.description), *notes] if model.description else notes
     if view.listed(_ROWS):
-        blocks.append(Section("Estimates", [legend, figures.intervals(view, _ROWS)]))
+        blocks.append(Section("Estimates", [figures.intervals(view, _ROWS), legend]))
     if view.families:
         table = summaries.families(view, _PLOTS)
         plots = [figures.effects(view, str(row[0])) for row in table.rows]
         reading = f"Lines are each party's means, over the 95% intervals of {view.reference}. Dots are off."
-        blocks.append(Section("Group effects and vectors", [table, plots, reading]))
+        blocks.append(Section(table.caption, [replace(table, caption=""), Caption(reading), plots, legend]))
     if model.differences:
         reading = (
             "A dot is a party's difference from another. In the grey band it is Monte Carlo error; "
-            "outside, it is real. Dots stop at three times the band."
+            "outside, it is real. Dots stop at three bands, and of hundreds only the largest are drawn."
         )
-        blocks.append(Section("Differences", [reading, legend, *figures.differences(view, _ROWS)]))
+        blocks.append(Section("Differences", [Caption(reading), *figures.differences(view, _ROWS), legend]))
     shown = view.listed(_PLOTS) or view.names[:_TRACES]
-    blocks.append(Section("Densities", [legend, [figures.density(view, name) for name in shown]]))
+    blocks.append(Section("Densities", [[figures.density(view, name) for name in shown], legend]))
     blocks.append(Section("Sampling", _sampling(view)))
     if traces := figures.traces(view, _TRACES):
         reading = "Up to two chains of each party, thinned, by iteration. The shaded burn-in was dropped."
-        blocks.append(Section("Traces", [reading, traces]))
+        blocks.append(Section("Traces", [Caption(reading), traces]))
     return [*blocks, Section("Every parameter, with Monte Carlo errors", [_in_full(view)], folded=True)]
 
 
@@ -77,7 +74,7 @@ def _sampling(view: Selection) -> list[Block]:
         [
             *summaries.health(name, party),
             "" if party.exact else f"{party.chains:,}",
-            *(rounded(seconds) if seconds > 0 else "" for seconds in (party.seconds, party.setup_seconds)),
+            *(f"{seconds:.3f}" if seconds > 0 else "" for seconds in (party.seconds, party.setup_seconds)),
         ]
         for name, party in view.parties.items()
     ]
@@ -93,16 +90,12 @@ def _sampling(view: Selection) -> list[Block]:
         for update, rate in party.acceptance.items()
     ]
     if updates:
-        blocks += [
-            "The grey band is the usual {} to {} for a random walk. ".format(*summaries.RANDOM_WALK)
-            + "A proposal fitted to its conditional is no random walk, and does best near 1. "
-            "ESS/s counts the effective draws of the slowest parameter, with warm-up in the time.",
-            Section(
-                "Acceptance by update",
-                [Table(["party", "update", "accepted", "rejected"], updates, labels=2)],
-                folded=True,
-            ),
-        ]
+        reading = (
+            "The grey band is the usual {} to {} for a random walk. A proposal fitted to its conditional "
+            "does best near 1. ESS/s is the slowest parameter's effective draws a second, warm-up included."
+        ).format(*summaries.RANDOM_WALK)
+        table = Table(["party", "update", "accepted", "rejected"], updates, labels=2)
+        blocks += [Caption(reading), Section("Acceptance by update", [table], folded=True)]
     return blocks
 
 
