@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from trivet.density import Columns, correlation_matrix, from_prior_basis, to_prior_basis
 from trivet.engine import Array
@@ -88,9 +88,14 @@ class Design:
         return self.offset + self.matrix @ coordinates
 
     def blocks(self, parts: Sequence[Matrix]) -> Matrix:
-        if self.dense:
-            return linalg.block_diag(*parts)
-        return sparse.block_diag([sparse.coo_array(part) for part in parts], format="csr")
+        """The block-diagonal matrix. On small ones, SciPy's dense function costs more than the solve."""
+        if not self.dense:
+            return sparse.block_diag([sparse.coo_array(part) for part in parts], format="csr")
+        rows, columns = np.cumsum([(0, 0), *(part.shape for part in parts)], axis=0).T
+        matrix = np.zeros((rows[-1], columns[-1]))
+        for j, part in enumerate(parts):
+            matrix[rows[j] : rows[j + 1], columns[j] : columns[j + 1]] = part
+        return matrix
 
     def _repeat(self, block: Array, times: int) -> Matrix:
         return np.kron(np.eye(times), block) if self.dense else sparse.kron(sparse.eye_array(times), block)

@@ -16,6 +16,7 @@ from .scales import Coordinates, Xi, free_names
 _NEAR_EDGE = 1e-4
 
 
+@np.errstate(all="ignore")
 def mode_given(design: Design, xi: Xi) -> Mode:
     return find_mode(design, design.under_prior(xi), xi)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,7 +12,7 @@ from trivet.engine import Array
 from .scales import Coordinates, Xi
 
 _SAME = 1e-7  # heights closer than this are taken as equal
-_FLAT = 2e-4  # a curvature below it leaves the optimum undetermined
+_FLAT = 1e-3  # a curvature below it may be that of a level ridge
 _STEP = 1e-4
 _WORST = -1e100
 
@@ -44,11 +44,10 @@ def maximise(objective: Callable[[Xi], float], coordinates: Coordinates, *, vall
         edge, best = _with(x, j, coordinates.nearest_edge(names[j], x[j])), search.height(x)
         if search.height(edge) > best - 2:
             edge = search.climb(edge, [*held, j])
-            if search.height(edge) >= best - _SAME - 1e-13 * abs(best):
+            if _as_high(search.height(edge), best):
                 x, held = edge, [*held, j]
 
-    flat = search.flat_directions(x)
-    undetermined = tuple(names[j] for j in flat)
+    undetermined = tuple(names[j] for j in sorted(search.ridge(x)))
     return Optimum(coordinates.natural(x), tuple(names[j] for j in sorted(held)), undetermined)
 
 
@@ -95,7 +94,17 @@ class _Search:
             )
         return _with(x, moving, found.x) if found.fun <= depth(x[moving]) else x
 
-    def flat_directions(self, x: Array) -> list[int]:
+    def ridge(self, x: Array) -> set[int]:
+        """The coordinates that differ at other points as high as `x`."""
+        moved: set[int] = set()
+        for j, step in product(self._flat_directions(x), (0.3, -0.3)):
+            if j not in moved:
+                other = self.climb(_with(x, j, x[j] + step), [j])
+                if _as_high(self.height(other), self.height(x)):
+                    moved |= set(np.flatnonzero(abs(other - x) > 1e-3))
+        return moved
+
+    def _flat_directions(self, x: Array) -> list[int]:
         step, middle = 2e-3, self.height(x)
 
         def bend(direction: Array) -> float:
@@ -111,6 +120,10 @@ class _Search:
         scale = np.sqrt(hessian.diagonal().clip(min=1))
         curvatures, directions = np.linalg.eigh(hessian / np.outer(scale, scale))
         return list(np.flatnonzero((abs(directions[:, abs(curvatures) < _FLAT]) > 0.05).any(axis=1)))
+
+
+def _as_high(height: float, best: float) -> bool:
+    return height >= best - _SAME - 1e-13 * abs(best)
 
 
 def _with(x: Array, where: int | list[int], values: Array | float) -> Array:
