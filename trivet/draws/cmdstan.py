@@ -16,7 +16,7 @@ def bracketed(name: str) -> str:
 
 
 def leading_rows(lines: Sequence[str]) -> int:
-    """How many rows come before the draws, by the comment `lines` that a file starts with."""
+    """How many rows come before the draws, by a file's comment `lines`."""
     settings = {found[1]: found[2] for line in lines if (found := _SETTING.match(line))}
     method = settings.get("method", "sample")
     if method in ("optimize", "diagnose", "log_prob"):

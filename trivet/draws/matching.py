@@ -116,9 +116,7 @@ def _likely_pairs(missing: Sequence[str], spare: Sequence[str]) -> Iterator[tupl
             for column in columns
             if name == "sigma" and re.fullmatch(pattern, column, re.IGNORECASE)
         ]
-        alike = (
-            get_close_matches(name.removeprefix("b_"), columns, n=1, cutoff=0.8) if "[" not in name else []
-        )
+        alike = _alike(name, columns) if "[" not in name else []
         if pairs := usual or [(column, name) for column in alike]:
             columns.remove(pairs[0][0])
             yield pairs[0]
@@ -126,6 +124,11 @@ def _likely_pairs(missing: Sequence[str], spare: Sequence[str]) -> Iterator[tupl
             unplaced.append(name)
     if len(columns) == len(unplaced):
         yield from zip(columns, unplaced, strict=True)
+
+
+def _alike(name: str, columns: Sequence[str]) -> list[str]:
+    stems = {column.casefold().removeprefix("b_"): column for column in columns}
+    return [stems[stem] for stem in get_close_matches(name.casefold().removeprefix("b_"), stems, 1, 0.8)]
 
 
 def _patterns(found: Sequence[str], missing: Sequence[str]) -> str:

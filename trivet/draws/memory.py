@@ -16,6 +16,7 @@ from trivet.engine import Array
 from trivet.errors import InputError
 
 _MANY_CHAINS = 16
+_LONG_FORM = ("parameter", "param", "variable", ".variable", "name", "key", "term")  # a row for each value
 
 
 def require_room(values: int) -> None:
@@ -89,19 +90,23 @@ def from_frame(frame: Any, given: Sequence[str] | None = None) -> Draws:
     levels = getattr(getattr(frame, "index", None), "names", ())
     if placing := [name for name in levels if places_rows(str(name))]:
         frame = frame.reset_index(placing, allow_duplicates=True)
-    return from_table(*frame_values(frame), given)
+    names, values, notes = frame_values(frame)
+    return from_table(names, values, given).noting(*notes)
 
 
-def frame_values(frame: Any, lines: Sequence[int] | None = None) -> tuple[list[str], Array]:
-    """A frame's names and numbers, less any row names in words. `lines` are its rows' places in a file."""
+def frame_values(frame: Any, lines: Sequence[int] | None = None) -> tuple[list[str], Array, list[str]]:
+    """A frame's names, numbers and notes, less columns of words. `lines` are its rows' places in a file."""
     require_room(prod(frame.shape))
-    names, columns = [], []
+    names, columns, notes = [], [], []
     for column, name in enumerate(str(name).strip() for name in frame.columns):
         cells = np.asarray(frame.iloc[:, column] if hasattr(frame, "iloc") else frame[:, column])
         if cells.dtype.kind in "OUT" and CHAIN.fullmatch(name):
             cells = np.unique(cells.astype(str), return_inverse=True)[1]
         elif cells.dtype.kind in "OUT" and (row := _first_word(cells)) is not None:
             if not name:
+                continue
+            if name.lower() not in _LONG_FORM and not any(re.match(r"\W*\d", str(cell)) for cell in cells):
+                notes.append(f"Left out, being text: {name}.")
                 continue
             place = f"row {row + 1}" if lines is None else f"line {lines[row]}"
             raise InputError(
@@ -112,7 +117,7 @@ def frame_values(frame: Any, lines: Sequence[int] | None = None) -> tuple[list[s
         columns.append(_numbers(name, cells))
     if not names:
         raise InputError("There are no draws.")
-    return names, np.column_stack(columns)
+    return names, np.column_stack(columns), notes
 
 
 def from_xarray(source: Any) -> Draws:

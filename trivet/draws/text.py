@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +18,13 @@ from trivet.tables.cells import looks_numeric
 from trivet.tables.delimited import read_delimited
 from trivet.tables.text import open_text
 
-_MOST_COMMENTS = 500
+_COMMENT_LINES = 500
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
+_DECIMAL = re.compile(r"\W?\d[\d ]*[.,]\d+([eE][+-]?\d+)?\W?")
 
 
 def read_text(path: Path, given: Sequence[str] | None, encoding: str | None) -> Draws:
-    with open_text(path, encoding) as file:
-        lines = (line.strip() for line in islice(file, _MOST_COMMENTS))
-        comments = list(takewhile(lambda line: line.startswith("#"), filter(None, lines)))
+    comments = _comments(path, encoding)
     skipped = cmdstan.leading_rows(comments)
     names, values, notes = read_numbers(path, encoding)
     if names is None:
@@ -45,14 +44,32 @@ def read_numbers(path: Path, encoding: str | None) -> tuple[list[str] | None, Ar
     frame = read_delimited(path, encoding=encoding, comment="#")
     if frame.empty:
         raise InputError("There is a header, but no draws.")
-    headed = isinstance(frame.columns[0], str)
-    if headed and any(looks_numeric(name) and not name.isdigit() for name in frame.columns):
-        word = next((name for name in frame.columns if name and not looks_numeric(name)), "")
+    header = [name for name in frame.columns if isinstance(name, str)]
+    if any(_DECIMAL.fullmatch(name) for name in header):
+        word = next((name for name in header if name and not looks_numeric(name)), "")
         raise InputError(f"The line before line {frame.index[0]} has {word!r} among its numbers.")
+    # A lone heading with blanks to its right is a title.
+    headed = bool(header) and not (sum(map(bool, header)) == 1 and "" in header[1:])
+    unnamed = placeholders(frame.shape[1])
     if not headed:
-        frame.columns = placeholders(frame.shape[1])
-    names, values = frame_values(frame, frame.index)
-    return names if headed else None, values, frame.attrs.get("reading_notes", [])
+        frame.columns = unnamed
+    elif header.count("") > 1:  # cbind() leaves a column that was no variable without a name
+        frame.columns = [name or (unnamed[column] if column else "") for column, name in enumerate(header)]
+    names, values, notes = frame_values(frame, frame.index)
+    return names if headed else None, values, [*frame.attrs.get("reading_notes", ()), *notes]
+
+
+def _comments(path: Path, encoding: str | None) -> list[str]:
+    """The first lines that start with #. A spreadsheet's error in the first column starts so too."""
+    comments = []
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(file, 1):
+            if line.startswith("#"):
+                if error := _SPREADSHEET_ERROR.match(line):
+                    raise InputError(f"Line {number} holds {error[0]!r}, which isn't a number.")
+                if number < _COMMENT_LINES:
+                    comments.append(line.strip())
+    return comments
 
 
 def _supply_header(values: Array, comments: Sequence[str]) -> tuple[list[str], Array]:

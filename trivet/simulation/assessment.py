@@ -30,7 +30,7 @@ def assess(gaps: Array, slopes: Array, alpha: float) -> Assessment:
     `slopes[quantity, 2]` are means over the replications.
     """
     count, quantities, _ = gaps.shape
-    critical = -special.ndtri(alpha * _WEIGHTS / quantities / 2)
+    critical = critical_values(alpha, quantities)
     statistic = np.array([_likelihood_root(gaps[:, quantity]) for quantity in range(quantities)])
     variance = gaps.var(axis=0, dtype=float)
     error = np.sqrt(variance / count)
@@ -40,6 +40,11 @@ def assess(gaps: Array, slopes: Array, alpha: float) -> Assessment:
     with np.errstate(divide="ignore"):
         resolution = ((band + _POWER * error)[:, :2] / np.maximum(slopes, 0)).max(axis=1)
     return Assessment(gaps.mean(axis=0, dtype=float), band, statistic / critical, resolution)
+
+
+def critical_values(alpha: float, quantities: int) -> Array:
+    """The two-sided limit of each score's statistic."""
+    return -special.ndtri(alpha * _WEIGHTS / quantities / 2)
 
 
 def _likelihood_root(gaps: Array) -> Array:
