@@ -27,6 +27,7 @@ from trivet.tables import cells
 
 _FEW_CODES = 12  # text such as "1", "2", "3" is a factor, as in R, up to this many levels
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.+Z-]+)?")
+_LOCAL_DATE = re.compile(r"(\d{1,4}([-/. ]+)\w{1,9}\2\d{2,4}|[^\W\d]{3,9} \d\d?, \d{4})( [\d:]+( [AP]M)?)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -111,6 +112,12 @@ def _from_text(table: pd.DataFrame, name: str, codes: Integers, texts: list[str]
         days = np.append((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.nan)
         problem = f"The column {name!r} holds dates. {_choice(name)} Those count the days since 1970."
         return Undecided(problem, factor, Numbers(days[factor.codes]))
+    if len(levels) > _FEW_CODES and all(_LOCAL_DATE.fullmatch(level) for level in levels):
+        problem = (
+            f"The column {name!r} seems to hold dates, such as {levels[0]!r}. Save them as 2024-01-31 "
+            f"and write as.numeric({Name(name)}), or write factor({Name(name)}) to use them as categories."
+        )
+        return Undecided(problem, factor, None)
 
     values = np.array([cells.number(level) for level in levels])
     if not np.isnan(values).any():
@@ -127,9 +134,12 @@ def _with_strays(table: pd.DataFrame, name: str, factor: Factor, readable: Mask)
     """A column that is mostly numbers, with the cell at fault named. None if it is really text."""
     levels = factor.levels
     counts = np.bincount(factor.codes + 1)[1:]
-    numeric = readable | [cells.looks_numeric(level) for level in levels]
-    many = len(levels) > _FEW_CODES
-    measured = numeric | [many and cells.looks_measured(level) for level in levels]
+    others = [levels[code] for code in np.flatnonzero(~readable)]
+    numeric = readable.copy()
+    numeric[~readable] = [cells.looks_numeric(level) for level in others]
+    measured = numeric.copy()
+    if len(levels) > _FEW_CODES:
+        measured[~readable] |= [cells.looks_measured(level) for level in others]
     if 2 * counts[measured].sum() < counts.sum() and measured.sum() <= max(_FEW_CODES, len(levels) / 2):
         return None
     advice = "Correct it, or leave it empty if it is missing."

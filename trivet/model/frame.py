@@ -94,7 +94,7 @@ class _Kept(dict[str, Variable]):
 
 
 def _require_column(table: pd.DataFrame, name: str, who: str) -> None:
-    count = list(table.columns).count(name)
+    count = int((table.columns == name).sum())
     if count > 1:
         raise InputError(
             f"The table has {count} columns named {name!r}. Rename all but the one that is meant."

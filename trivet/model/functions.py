@@ -98,7 +98,7 @@ def _factor(label: str, x: Variable, levels: Any = None, labels: Any = None, ord
     numbers = x.numbers if isinstance(x, Undecided) else x
     if levels is not None and isinstance(numbers, Numbers) and not isinstance(levels[0], str):
         x = Numbers(numbers.values)  # the levels are given as codes, not as value labels
-    factor = replace(as_factor(x, label), logical=False)
+    factor = replace(as_factor(x, label), logical=False, text=False)
     factor = factor.take(np.ones(len(factor.codes), bool))
     if levels is not None:
         factor = factor.in_order(_texts(levels), label)
@@ -126,13 +126,26 @@ def _relevel(label: str, x: Variable, ref: list[Any]) -> Factor:
 def _as_numeric(label: str, x: Variable) -> Numbers:
     if isinstance(x, Undecided) and x.numbers:
         return Numbers(x.numbers.values)
-    if isinstance(x, Factor) and not x.logical:
+    if isinstance(x, Factor) and x.text:
+        if words := [level for level in x.levels if not level.isdecimal()]:
+            raise InputError(
+                f"{label} is undefined for the text {words[0]!r}. Compare it instead: I(x == ...)."
+            )
+        return Numbers(np.array([*map(float, x.levels), np.nan])[x.codes])
+    if isinstance(x, Factor) and not x.logical:  # as in R, a level's position
         return Numbers(np.where(x.missing, np.nan, x.codes + 1))
     return Numbers(as_numbers(x, label))
 
 
+def _column(label: str, x: Variable) -> Floats:
+    values = as_numbers(x, f"The argument of {label}")
+    if not values.ndim:
+        raise InputError(f"{label} needs a column, not one number.")
+    return values
+
+
 def _scale(label: str, x: Variable, center: Any = (True,), scale: Any = (True,)) -> Numbers:
-    values = np.atleast_1d(as_numbers(x, f"The argument of {label}"))
+    values = _column(label, x)
     centre, spread = (_one(label, v, (bool, float), "give TRUE, FALSE or a number") for v in (center, scale))
     present = values[~np.isnan(values)]
     if centre is True:
@@ -145,7 +158,7 @@ def _scale(label: str, x: Variable, center: Any = (True,), scale: Any = (True,))
 
 
 def _poly(label: str, x: Variable, degree: Any = (1.0,), raw: Any = (False,)) -> Basis:
-    values = np.atleast_1d(as_numbers(x, f"The argument of {label}"))
+    values = _column(label, x)
     highest = _one(label, degree, float, "the degree is one whole number")
     if not highest.is_integer() or highest < 1:
         raise InputError(f"In {label}, the degree is a whole number from 1.")
@@ -170,16 +183,14 @@ def _ifelse(label: str, test: Variable, yes: Variable, no: Variable) -> Variable
     return Numbers(np.where(np.isnan(truth), np.nan, chosen))
 
 
-def _present(x: Floats) -> Floats:
-    return x[~np.isnan(x)] if not np.isnan(x).all() else np.array([np.nan])
-
-
 def _summary(function: Callable[[Floats], Any]) -> Function:
     def apply(label: str, x: Variable, **options: Any) -> Numbers:
         values = as_numbers(x, f"The argument of {label}")
         if np.isnan(values).any() and options.get("na.rm") != [True]:
             raise InputError(f"{label} is undefined where values are missing. Add na.rm = TRUE.")
-        return Numbers(np.asarray(function(_present(values))))
+        return Numbers(
+            np.asarray(function(values[~np.isnan(values)]) if np.isfinite(values).any() else np.nan)
+        )
 
     return Function(apply, ("x", "na.rm"), constants=("na.rm",))
 

@@ -69,7 +69,8 @@ class Model:
         from trivet.tables import as_table
 
         _require_types(formula, family, priors, levels)
-        table = as_table(data, sheet=sheet, encoding=encoding, wanted=read_formula(formula).columns)
+        wanted = set(read_formula(formula).columns) - {".", "Intercept", "pi"}
+        table = as_table(data, sheet=sheet, encoding=encoding, wanted=wanted)
         fields, others = build(formula, table, family, levels or {})
         targets = slots(fields["coefficients"], fields["centred"], fields["groups"], others)
         defaults = default_priors(fields["family"], fields["y"], fields["offset"])

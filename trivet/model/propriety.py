@@ -133,7 +133,7 @@ def _require_noise(model: "Model") -> None:
     for factor in (None, *dict.fromkeys(term.factor for term in model.groups)):
         terms = [term for term in model.groups if term.factor == factor]
         groups = (terms[0].index, np.hstack([term.Z for term in terms])) if terms else None
-        if perfect_fit(model.X, y, groups) >= tolerated:
+        if (perfect_fit(model.X, y, groups) or 0) >= tolerated:
             cause = (
                 f"the predictors and the effects of {factor} give the response exactly"
                 if factor

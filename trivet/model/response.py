@@ -85,7 +85,7 @@ def _is_count(values: Floats) -> np.ndarray:
 
 
 def _binary(formula: Formula, frame: Frame) -> Response:
-    """As in brms, the second of two levels, or the larger of two numbers, is the outcome predicted."""
+    """As in brms, the second of two levels is the outcome predicted."""
     name = formula.response
     variable = frame.on_kept_rows(name)
     if not isinstance(variable, Factor):

@@ -11,8 +11,8 @@ _EXACT = 1e-14  # a residual, relative to the terms that cancel in it
 def triangular_factor(*parts: Floats) -> Floats:
     """R in the QR decomposition of these columns side by side, a block of rows at a time."""
     width = sum(part.shape[1] for part in parts)
-    block = max(4096, 4 * width)
-    factor = np.zeros((width, width))
+    block = _block(width)
+    factor = np.zeros((0, width))
     for start in range(0, len(parts[0]), block):
         rows = np.hstack([part[start : start + block] for part in parts])
         factor = np.linalg.qr(np.vstack([factor, rows]), mode="r")
@@ -21,12 +21,21 @@ def triangular_factor(*parts: Floats) -> Floats:
 
 def null_space(columns: Floats) -> Floats:
     """The combinations, one a row, in which these unit-length columns cancel."""
+    step = len(columns) // _block(columns.shape[1])
+    if step > 1 and not len(none := null_space(columns[::step])):
+        return none  # what doesn't cancel in some rows doesn't cancel in all
     _, values, directions = np.linalg.svd(triangular_factor(columns))
-    return directions[values < _SINGULAR]
+    return directions[np.sum(values >= _SINGULAR) :]
 
 
-def perfect_fit(X: Floats, y: Floats, groups: tuple[Integers, Floats] | None = None) -> int:
-    """The rows less the rank, if X and each level's own Z give y exactly, and otherwise 0."""
+def perfect_fit(X: Floats, y: Floats, groups: tuple[Integers, Floats] | None = None) -> int | None:
+    """The rows less the rank, if X and each level's own Z give y exactly."""
+    if len(y) > 2 * _block(X.shape[1]):  # some rows, of whole levels, usually settle it
+        share = len(y) // _block(X.shape[1])
+        some = (np.arange(len(y)) if groups is None else groups[0]) % share == 0
+        fewer = groups and (groups[0][some], groups[1][some])
+        if not some.all() and perfect_fit(X[some], y[some], fewer) is None:
+            return None
     sizes = np.sqrt(np.append(np.einsum("ij,ij->j", X, X), y @ y))
     sizes[sizes == 0] = 1
     parts, absorbed = (
@@ -38,7 +47,11 @@ def perfect_fit(X: Floats, y: Floats, groups: tuple[Integers, Floats] | None = N
     projection = left.T @ factor[:, -1]
     residual = np.linalg.norm(factor[:, -1] - left @ projection)
     exact = residual <= _EXACT * (1 + np.linalg.norm(projection / values))
-    return len(y) - len(values) - absorbed if exact else 0
+    return len(y) - len(values) - absorbed if exact else None
+
+
+def _block(width: int) -> int:
+    return max(4096, 4 * width)
 
 
 def _within_levels(columns: Floats, index: Integers, Z: Floats) -> tuple[list[Floats], int]:

@@ -34,6 +34,7 @@ class Factor:
     levels: tuple[str, ...]
     ordered: bool = False
     logical: bool = False  # FALSE and TRUE, which also serve as 0 and 1
+    text: bool = False  # plain text, whose levels' positions mean nothing
 
     @property
     def missing(self) -> Mask:
@@ -51,13 +52,13 @@ class Factor:
         """The same values under another list of levels. Values that aren't in it become missing."""
         position = {level: code for code, level in enumerate(levels)}
         recoded = np.array([position.get(level, -1) for level in self.levels] + [-1])
-        return Factor(recoded[self.codes], tuple(levels), self.ordered)
+        return Factor(recoded[self.codes], tuple(levels), self.ordered, text=self.text)
 
     def in_order(self, levels: Sequence[str], what: str) -> "Factor":
         """The levels in the order that a user gave, which must cover the data."""
         if len(set(levels)) < len(levels):
             raise InputError(f"{what} lists a level twice.")
-        reordered = self.with_levels(levels)
+        reordered = replace(self.with_levels(levels), text=False)
         if left_out := np.unique(self.codes[reordered.missing & ~self.missing]).tolist():
             raise InputError(
                 f"{what} leaves out {listing(repr(self.levels[code]) for code in left_out)}. "
@@ -104,7 +105,7 @@ def logical(truth: Mask, missing: Mask) -> Factor:
 def text_factor(codes: Integers, texts: Sequence[str | None]) -> Factor:
     """The factor of `texts[codes]`, sorted as R would. Texts may repeat, and None is missing."""
     levels = sorted({text for text in texts if text is not None}, key=english_order)
-    return Factor(codes, tuple(text or "" for text in texts)).with_levels(levels)
+    return Factor(codes, tuple(text or "" for text in texts), text=True).with_levels(levels)
 
 
 def level_text(value: float) -> str:

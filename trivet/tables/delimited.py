@@ -16,6 +16,7 @@ from trivet.tables.grid import Grid
 from trivet.tables.text import not_text, open_text, require_file
 
 _SEPARATORS = "\t;|, "  # on a tie the earlier wins, as a comma may be a decimal mark
+_QUOTED = re.compile(r'(?<![^\s;|,])("[^"]*")+')
 _NONE = "\x1f"  # stands in for the separator of a file with one column
 
 
@@ -48,7 +49,7 @@ def read_delimited(
 
 def _separator(lines: list[str]) -> str:
     """The separator that splits the most lines into the same number of cells."""
-    bare = [re.sub(r'"[^"]*"', "x", line).strip("\n") for line in lines]
+    bare = _QUOTED.sub("x", "".join(lines)).rstrip("\n").split("\n")
     lone_numbers = all(re.fullmatch(COMMA_NUMBER, line) or line in MISSING for line in bare[1:])
     if len(bare) > 1 and lone_numbers and "," not in bare[0]:
         return _NONE

@@ -13,7 +13,7 @@ from trivet.errors import InputError
 from trivet.tables import cells
 from trivet.tables.numbers import typed_columns
 
-_TOP = 60  # rows in which the header is looked for
+HEADER_ROWS = 60  # rows in which the header is looked for
 _PADDING = " \t\r\n\0\u00a0\u3000\u200b\u2009\u202f\ufeff\x1a"
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "합계", "평균"}
 
@@ -59,7 +59,7 @@ class Grid:
         start = 0 if header is None else header + 1
         end = self._end(start)
         body = slice(start, end)
-        names = self._names(header, body, row_names)
+        names = self._names(header, body, row_names, separator)
         limits.require(f"cells in {self.source}", len(names) * (end - start), limits.MAX_TABLE_CELLS)
         columns = typed_columns([self._column(at, body) for at in range(len(names))], separator)
         frame = pa.table(columns, names=[str(at) for at in range(len(names))]).to_pandas()
@@ -79,13 +79,13 @@ class Grid:
 
     def _header(self, wanted: Collection[str]) -> int | None:
         """The first of the rows with the most wanted names, or else with the most different words."""
-        usual = np.median(self._filled[: 4 * _TOP])
+        usual = np.median(self._filled[: 4 * HEADER_ROWS])
 
         def merit(at: int) -> tuple[int, int, bool]:
             words = {name for name in map(column_name, self._row(at)) if _is_word(name)}
             return len(words.intersection(wanted)), len(words), 2 * self._filled[at] > usual
 
-        best = max(range(min(_TOP, len(self._numbers))), key=merit)
+        best = max(range(min(HEADER_ROWS, len(self._numbers))), key=merit)
         if merit(best)[1]:
             return best
         counting = [str(at) for at in range(self._widths[0] - 1)]  # pandas's default column names
@@ -95,7 +95,7 @@ class Grid:
         """Where the data ends. Below it are totals, or sparse rows of words that their columns never hold."""
         usual = np.median(self._filled[start:]) if start < len(self._filled) else 0
         end = len(self._numbers)
-        while end > max(start + 1, len(self._numbers) - _TOP):
+        while end > max(start + 1, len(self._numbers) - HEADER_ROWS):
             row = {at: cell for at, cell in enumerate(self._row(end - 1)) if cell}
             first = min(row)
             if row[first].casefold().rstrip(": ") in _SUMMARIES and usual > 1:
@@ -108,7 +108,9 @@ class Grid:
             end -= 1
         return end
 
-    def _names(self, header: int | None, body: slice, row_names: bool) -> list[str] | list[int]:
+    def _names(
+        self, header: int | None, body: slice, row_names: bool, separator: str | None
+    ) -> list[str] | list[int]:
         """The columns' names, once every row is seen to fit under them."""
         widths, extents = self._widths[body], self._extents[body]
         if header is None:
@@ -122,7 +124,10 @@ class Grid:
                 if len(pc.unique(labels)) == len(labels):
                     return ["", *names]
             names = names[: max(least, min(most, extents.max(initial=0)))]
-        misfits = (extents > most) | (widths < least)
+        # Some programs leave off a row's empty last cells. One or two short rows are more likely damaged.
+        short = widths < least
+        habitual = header is not None and separator != " " and short.sum() >= max(3, len(short) / 10)
+        misfits = (extents > most) | (short & (not habitual))
         if misfits.any():
             at = body.start + int(misfits.argmax())
             raise InputError(

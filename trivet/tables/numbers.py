@@ -29,7 +29,7 @@ def typed_columns(columns: list[pa.Array], separator: str | None) -> list[pa.Arr
         marks = list(reading)
         if len(marks) == 2 and not reading["."].equals(reading[","]):
             if _all_match(column, POINT_NUMBER):
-                marks = [] if "," in certain else ["."]
+                marks = [] if "," in certain or (separator == ";" and not certain) else ["."]
             else:
                 marks = list(certain) or [","] * (separator == ";")
             marks = marks if len(marks) == 1 else []
@@ -50,12 +50,23 @@ def _readings(column: pa.Array, separator: str | None) -> dict[str, pa.Array]:
         found = {".": values}
     for mark in (".", ","):
         # A spreadsheet's own numbers are written out with points, whatever its country.
-        possible = mark not in found and (separator is not None or not _any_has(column, "."))
+        possible = mark not in found and (mark == "." or separator is not None or not _any_has(column, "."))
         pattern = f"{_PLAIN[mark]}|{_GROUPED[mark]}"
-        if possible and _all_match(column[:50], pattern) and _all_match(column, pattern):
+        if (
+            possible
+            and _all_match(column[:50], pattern)
+            and _all_match(column, pattern)
+            and not _mixed(column)
+        ):
             digits = pc.replace_substring_regex(column, f"{_SPACES}|[{',' if mark == '.' else '.'}]", "")
             found[mark] = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())
     return found
+
+
+def _mixed(column: pa.Array) -> bool:
+    """Whether both marks occur but never together, so that 2,345 among decimal points may be a slip."""
+    points, commas = (pc.match_substring(column, sign) for sign in ".,")
+    return pc.any(points).as_py() and pc.any(commas).as_py() and not pc.any(pc.and_(points, commas)).as_py()
 
 
 def _exact(column: pa.Array, values: pa.Array) -> pa.Array:

@@ -1,5 +1,8 @@
 """R's .rds files. They are parsed as data, and nothing in them is evaluated."""
 
+import bz2
+import gzip
+import lzma
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,9 +12,12 @@ import numpy as np
 import pandas as pd
 import rdata
 
+from trivet import limits
 from trivet.errors import InputError
 from trivet.tables.cells import tidy
 from trivet.tables.grid import column_name
+
+_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
 class _Column:
@@ -25,9 +31,20 @@ def read_rds(path: Path, encoding: str | None = None, constructors: Mapping[str,
     """The object in the file. `constructors` add to rdata's, which build Python objects by R class."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # rdata warns of each class that it reads as its underlying type
-        parsed = rdata.parser.parse_data(path.read_bytes(), extension=".rds")
+        parsed = rdata.parser.parse_data(_unpacked(path), extension=".rds")
         known: Any = {**rdata.conversion.DEFAULT_CLASS_MAP, **(constructors or {})}
         return rdata.conversion.convert(parsed, known, default_encoding=encoding)
+
+
+def _unpacked(path: Path) -> bytes:
+    """The file's content, unpacked a piece at a time so that the limit on its size holds."""
+    content = bytearray()
+    with path.open("rb") as file:
+        stream = _PACKINGS.get(file.peek(2)[:2], lambda plain: plain)(file)
+        while piece := stream.read(2**24):
+            content += piece
+            limits.require(f"bytes in {path.name} once unpacked", len(content), limits.MAX_FILE_BYTES)
+    return bytes(content)
 
 
 def read_data_frame(path: Path, encoding: str | None) -> pd.DataFrame:

@@ -10,11 +10,11 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from trivet import limits
 from trivet.errors import InputError, suggestion
-from trivet.tables.grid import Grid
+from trivet.tables.grid import HEADER_ROWS, Grid, column_name
 
 
 def read_workbook(path: Path, sheet: str | int | None, wanted: Collection[str]) -> pd.DataFrame:
-    """Read a sheet, given by its name or its position from 1. By default, the first with anything in it."""
+    """Read a sheet by its name or its position from 1, or else the first with the wanted columns."""
     _require_modest(path)
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
@@ -27,17 +27,24 @@ def read_workbook(path: Path, sheet: str | int | None, wanted: Collection[str]) 
         choices = [names[int(sheet) - 1]]
     else:
         raise InputError(f"{path.name} has no sheet {sheet!r}.{suggestion(str(sheet), names)}")
+    found = None
     for name in choices:
-        if rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False):
-            texts = ((number, [_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
-            table = Grid(texts, path.name, "sheet row").table(wanted, None)
-            if sheet is None and len(names) > 1:
-                others = ", ".join(repr(other) for other in names if other != name)
-                table.attrs["reading_notes"].append(f"Read the sheet {name!r}; --sheet can choose {others}.")
-            return table
-    raise InputError(
-        f"{path.name} is empty." if sheet is None else f"The sheet {sheet!r} of {path.name} is empty."
-    )
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        top = {column_name(cell) for row in rows[:HEADER_ROWS] for cell in row}
+        if rows and top.issuperset(wanted):
+            found = name, rows
+            break
+        if rows and not found:
+            found = name, rows
+    if not found:
+        raise InputError(f"{path.name} is empty." if sheet is None else f"The sheet {sheet!r} is empty.")
+    name, rows = found
+    texts = ((number, [_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
+    table = Grid(texts, path.name, "sheet row").table(wanted, None)
+    if sheet is None and len(names) > 1:
+        others = ", ".join(repr(other) for other in names if other != name)
+        table.attrs["reading_notes"].append(f"Read the sheet {name!r}; --sheet can choose {others}.")
+    return table
 
 
 def _text(cell: object) -> str:
