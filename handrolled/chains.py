@@ -19,7 +19,7 @@ from .jit import source_digest
 _PIECE_COST = 5e7
 _WORTH_THREADS = 2e6
 
-type Advance = Callable[[Array], None]  # moves a chain on, filling the rows of [draw, parameter]
+type Advance = Callable[[Array], object]  # moves a chain on, filling the rows of [draw, parameter]
 
 
 @cache

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from trivet.engine import Run
-from trivet.errors import UnsupportedModelError
 from trivet.model import Model
 
 from .chains import installed_versions, serial_blas
+from .general import GeneralSampler
 from .linear import LinearSampler
 
 
@@ -19,10 +19,7 @@ class Handrolled:
         self.parameters = model.parameters
         self.versions = installed_versions()
         with serial_blas():
-            sampler = LinearSampler.suited_to(model)
-        if sampler is None:
-            raise UnsupportedModelError("The engine 'handrolled' fits only linear regressions.")
-        self._sampler = sampler
+            self._sampler = LinearSampler.suited_to(model) or GeneralSampler(model)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         return self._sampler.sample(seeds, samples, warmup)

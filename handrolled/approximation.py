@@ -1,0 +1,116 @@
+"""A normal approximation to the effects and coefficients, θ = (u, γ), for any value of the scales.
+
+With it θ = mean + L⁻ᵀ·noise, where the noise is nearly standard normal whatever the scales are. So
+the samplers move the scales and the noise, which hardly depend on each other, and θ follows.
+Papaspiliopoulos, Roberts and Sköld (2007), A general framework for the parametrization of
+hierarchical models.
+Derivation: docs/derivations.md, "Standardising the coefficients and effects".
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from trivet.engine import Array
+
+from .jit import Indices, inline
+from .scales import SHAPE, SIGMA, Scales, constrain, whiten_term
+from .sparse import Pattern, factorise
+from .vectors import copy
+
+
+class Approximation(NamedTuple):
+    """The parts of the matrix [[P, h], [hᵀ, c]] for which the log density is -½(θᵀPθ - 2hᵀθ + c)."""
+
+    scales: Scales
+    terms: np.ndarray
+    pattern: Pattern
+    data: Array  # the rows' part, which is divided by their dispersion
+    least_dispersion: float  # to which σ² or 1 / shape is added
+    by_shape: bool
+    coefficient_priors: Array  # [prior scale, entry of the last columns], each divided by that scale squared
+    prior_scales: Indices  # where those are among the scales
+    prior_counts: Array  # how many coefficients each governs
+
+
+class Factors(NamedTuple):
+    """The approximation at two values of the scales: the chain's own, and the latest proposal's."""
+
+    positions: Array
+    values: Array
+    whiteners: Array
+    entries: Array
+    summaries: Array  # [slot; LOG_DENSITY or SQUARES]
+    kept: Indices  # one number: the slot that isn't to be overwritten
+    column: Array
+
+
+LOG_DENSITY, SQUARES = 0, 1
+
+
+def new_factors(approximation: Approximation) -> Factors:
+    scales, pattern = approximation.scales, approximation.pattern
+    return Factors(
+        np.zeros((2, len(scales.learnt))),
+        np.ones((2, len(scales.constants))),
+        np.zeros((2, int(np.sum(approximation.terms["width"] ** 2)))),
+        np.zeros((2, len(pattern.rows))),
+        np.full((2, 2), np.nan),
+        np.zeros(1, np.uint32),
+        np.zeros(len(pattern.starts)),
+    )
+
+
+@inline
+def factor_at(approximation: Approximation, factors: Factors, position: Array) -> int:
+    """The slot of `factors` that holds the scales at `position`, filling it first if none does.
+
+    Its LOG_DENSITY is all of the posterior's that doesn't depend on θ or the rows: the scales' prior,
+    the normalising constants of θ's prior, and the Jacobian from noise to θ.
+    """
+    for slot in range(2):
+        same = not math.isnan(factors.summaries[slot, LOG_DENSITY])
+        for i in range(len(position)):
+            same &= factors.positions[slot, i] == position[i]
+        if same:
+            return slot
+    slot = 1 - int(factors.kept[0])
+    values, whiteners, entries = factors.values[slot], factors.whiteners[slot], factors.entries[slot]
+    copy(position, factors.positions[slot])
+    log_density = constrain(approximation.scales, position, values)
+
+    spread = 1 / values[SHAPE] if approximation.by_shape else values[SIGMA] ** 2
+    weight = 1 / (approximation.least_dispersion + spread)
+    for at in range(len(entries)):
+        entries[at] = weight * approximation.data[at]
+    for at in range(len(approximation.terms)):
+        term = approximation.terms[at]
+        log_density += term["levels"] * whiten_term(term, values, whiteners)
+        _add_precision(term, whiteners, approximation.pattern.starts, entries)
+    corner = entries[len(entries) - approximation.coefficient_priors.shape[1] :]
+    for at in range(len(approximation.prior_scales)):
+        scale = values[approximation.prior_scales[at]]
+        if scale != 1:
+            log_density -= approximation.prior_counts[at] * math.log(scale)
+        precision = 1 / scale**2
+        for i in range(len(corner)):
+            corner[i] += precision * approximation.coefficient_priors[at, i]
+
+    log_determinant, squares = factorise(approximation.pattern, entries, factors.column)
+    factors.summaries[slot, LOG_DENSITY] = log_density - log_determinant
+    factors.summaries[slot, SQUARES] = squares
+    return slot
+
+
+@inline
+def _add_precision(term: np.void, whiteners: Array, starts: Indices, entries: Array) -> None:
+    """Add WᵀW to each level's block on the diagonal."""
+    width, matrix = term["width"], whiteners[term["matrix"] :]
+    for j in range(width):
+        for i in range(j, width):
+            precision = 0.0
+            for row in range(i, width):
+                precision += matrix[row * width + i] * matrix[row * width + j]
+            for level in range(term["levels"]):
+                entries[starts[term["first"] + level * width + j] + i - j] += precision

@@ -1,0 +1,76 @@
+"""The group effects as the columns of one sparse design, in the order that they are eliminated."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trivet.engine import Array
+from trivet.model import Model
+
+from .jit import Indices
+
+# One for each group term. A term's effects take consecutive columns, a level at a time.
+TERM = np.dtype(
+    [
+        ("first", np.int64),  # column
+        ("levels", np.int64),
+        ("width", np.int64),  # effects a level
+        ("sds", np.int64),  # where its SDs start among the scales
+        ("cors", np.int64),  # where its correlations do, or -1
+        ("matrix", np.int64),  # where its width × width matrices start, in arrays of every term's
+        ("reported", np.int64),  # where its effects start among the model's parameters
+    ]
+)
+
+
+class Effects(NamedTuple):
+    """Row i of the design has values[:, i] in columns[:, i], which increase."""
+
+    terms: np.ndarray
+    columns: Indices
+    values: Array
+
+
+def arrange(model: Model) -> Effects:
+    """Terms with the most levels go first, so that eliminating nested terms fills nothing in."""
+    groups = model.groups
+    sds = np.cumsum([0, *(len(term.sds) for term in groups)])
+    cors = sds[-1] + np.cumsum([0, *(len(term.cors) for term in groups)])
+    reported = np.cumsum([0, *(len(term.effects) for term in groups)])
+    reported += len(model.parameters) - reported[-1]
+    terms, first, matrix = [], 0, 0
+    columns, values = np.empty((sds[-1], len(model.y)), np.uint32), np.empty((sds[-1], len(model.y)))
+    entry = 0
+    for at in sorted(range(len(groups)), key=lambda at: -len(groups[at].levels)):
+        term = groups[at]
+        levels, width = len(term.levels), len(term.coefficients)
+        terms.append((first, levels, width, sds[at], cors[at] if term.cors else -1, matrix, reported[at]))
+        columns[entry : entry + width] = first + width * term.index + np.arange(width)[:, None]
+        values[entry : entry + width] = term.Z.T
+        first, matrix, entry = first + levels * width, matrix + width**2, entry + width
+    return Effects(np.array(terms, TERM), columns, values)
+
+
+def count(effects: Effects) -> int:
+    return int(effects.terms["levels"] @ effects.terms["width"])
+
+
+def clusters(effects: Effects) -> Indices:
+    """[term, column]: labels for the sets of effects that rows tie together, in that term and earlier ones.
+
+    The first term's clusters are its levels. A term that others are nested in has a cluster for each
+    of its own levels, and a crossed term usually has just one.
+    """
+    labels = np.zeros((len(effects.terms), count(effects)), np.uint32)
+    lowest = np.arange(labels.shape[1])
+    for at, term in enumerate(effects.terms):
+        end = term["first"] + term["levels"] * term["width"]
+        lowest[term["first"] : end] -= np.arange(end - term["first"]) % term["width"]
+        # Each level stands for itself by its first column.
+        levels = effects.columns[np.cumsum([0, *effects.terms["width"][:at]])]
+        while ((roots := lowest[levels]) != (least := roots.min(axis=0))).any():
+            np.minimum.at(lowest, roots.ravel(), np.tile(least, len(roots)))
+            while (lowest != (shortened := lowest[lowest])).any():
+                lowest = shortened
+        labels[at, :end] = np.unique(lowest[:end], return_inverse=True)[1]
+    return labels

@@ -1,0 +1,163 @@
+"""Each family's log-likelihood, a row at a time, and its derivatives in the linear predictor η."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from trivet.engine import Array
+from trivet.model import Model
+
+from .jit import inline, summing
+from .scales import NU, SHAPE, SIGMA
+from .vectors import exp, log1p
+
+GAUSSIAN, STUDENT, BINOMIAL, POISSON, NEGBINOMIAL = range(5)
+_CODES = {
+    "gaussian": GAUSSIAN,
+    "student": STUDENT,
+    "bernoulli": BINOMIAL,
+    "binomial": BINOMIAL,
+    "poisson": POISSON,
+    "negbinomial": NEGBINOMIAL,
+}
+_SMALL = 16  # counts up to this are summed term by term; Stirling's series is accurate from here on
+
+
+class Response(NamedTuple):
+    family: int
+    y: Array
+    known: Array  # each row's trials, or its squared standard error
+    has_errors: bool
+    exceeding: Array  # for j below _SMALL, how many counts exceed j
+    large: Array  # [distinct count above _SMALL, or how often it occurs; which]
+
+
+def describe_response(model: Model) -> Response:
+    family, y = _CODES[model.family], model.y.copy()
+    known = np.full(len(y), float(family == BINOMIAL))
+    if model.trials is not None:
+        known[:] = model.trials
+    if model.se is not None:
+        known[:] = model.se**2
+    counts = y if family == NEGBINOMIAL else y[:0]
+    exceeding = len(counts) - np.sort(counts).searchsorted(np.arange(_SMALL), side="right")
+    large = np.array(np.unique(counts[counts > _SMALL], return_counts=True), float)
+    return Response(family, y, known, model.se is not None, exceeding.astype(float), large)
+
+
+@inline
+def row_log_likelihoods(response: Response, values: Array, rows: Array) -> None:
+    """Overwrite each row's η with the part of its log-likelihood that depends on η."""
+    y, known = response.y, response.known
+    variance, nu, shape = values[SIGMA] ** 2, values[NU], values[SHAPE]
+    if response.family == BINOMIAL:
+        for i in range(len(rows)):
+            eta = rows[i]
+            rows[i] = y[i] * eta - known[i] * ((eta + abs(eta)) / 2 + log1p(exp(-abs(eta))))
+    elif response.family == POISSON:
+        for i in range(len(rows)):
+            rows[i] = y[i] * rows[i] - exp(rows[i])
+    elif response.family == NEGBINOMIAL:
+        log_shape = math.log(shape)
+        for i in range(len(rows)):
+            log_odds = rows[i] - log_shape
+            softplus = (log_odds + abs(log_odds)) / 2 + log1p(exp(-abs(log_odds)))
+            rows[i] = y[i] * rows[i] - (y[i] + shape) * softplus
+    elif response.family == STUDENT:
+        for i in range(len(rows)):
+            rows[i] = -(nu + 1) / 2 * log1p((y[i] - rows[i]) ** 2 / (nu * (known[i] + variance)))
+    else:
+        for i in range(len(rows)):
+            rows[i] = -((y[i] - rows[i]) ** 2) / (2 * (known[i] + variance))
+
+
+@inline
+def log_normaliser(response: Response, values: Array) -> float:
+    """The rest of the log-likelihood, over all rows, up to a constant."""
+    if response.family == NEGBINOMIAL:
+        return _log_rising_factorials(response.exceeding, response.large, values[SHAPE])
+    if response.family != GAUSSIAN and response.family != STUDENT:
+        return 0.0
+    sigma, nu, rows = values[SIGMA], values[NU], len(response.y)
+    result = 0.0
+    if sigma > 0:
+        result = -rows * math.log(sigma)
+        if response.has_errors:
+            result -= _sum_log1p(response.known, 1 / sigma**2) / 2
+    if response.family == STUDENT:
+        result += rows * _log_student_constant(nu / 2)
+    return result
+
+
+@summing
+def _sum_log1p(values: Array, multiplier: float) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += log1p(values[i] * multiplier)
+    return result
+
+
+@inline
+def _stirling(x: float) -> float:
+    """log Γ(x) - (x - ½) log x + x - ½ log 2π, for x of _SMALL or more."""
+    inverse = 1 / x
+    return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 * (1 / 1260 - inverse**2 / 1680)))
+
+
+@inline
+def _log_student_constant(half_nu: float) -> float:
+    """log [Γ(h + ½) / (Γ(h) √h)], without the cancellation that a large h would bring."""
+    if half_nu < _SMALL:
+        return math.lgamma(half_nu + 0.5) - math.lgamma(half_nu) - math.log(half_nu) / 2
+    return half_nu * log1p(0.5 / half_nu) - 0.5 + _stirling(half_nu + 0.5) - _stirling(half_nu)
+
+
+@summing
+def _log_rising_factorials(exceeding: Array, large: Array, shape: float) -> float:
+    """Σ log [Γ(y + shape) / (Γ(shape) shapeʸ)], which is Σ Σ log(1 + j / shape) over each j below y."""
+    inverse, result = 1 / shape, 0.0
+    for j in range(len(exceeding)):
+        result += exceeding[j] * log1p(j * inverse)
+    counts, times = large[0], large[1]
+    if len(counts):
+        so_far = _stirling_sum(float(_SMALL), shape, inverse)
+        for i in range(len(counts)):
+            result += times[i] * (_stirling_sum(counts[i], shape, inverse) - so_far)
+    return result
+
+
+@inline
+def _stirling_sum(count: float, shape: float, inverse: float) -> float:
+    return (count + shape - 0.5) * log1p(count * inverse) - count + _stirling(count + shape)
+
+
+def derivatives(response: Response, eta: Array, values: Array, *, bounding: bool) -> tuple[Array, Array]:
+    """Each row's slope, and its curvature (minus the second derivative), at eta[draw, row].
+
+    `values` is [draw, scale]. The Student-t's curvature is negative at outliers. With `bounding` it is
+    replaced by that of the parabola below the density, which makes Newton's method EM.
+    """
+    y, known = response.y, response.known
+    sigma, nu, shape = values[:, SIGMA, None], values[:, NU, None], values[:, SHAPE, None]
+    if response.family == POISSON:
+        mean = np.exp(np.minimum(eta, 200))
+        return y - mean, mean
+    if response.family in (BINOMIAL, NEGBINOMIAL):
+        trials, log_odds = (known, eta) if response.family == BINOMIAL else (y + shape, eta - np.log(shape))
+        odds = np.exp(np.clip(log_odds, -200, 200))
+        expected = trials * odds / (1 + odds)
+        return y - expected, expected / (1 + odds)
+    residuals, variances = y - eta, known + sigma**2
+    if response.family == GAUSSIAN:
+        return residuals / variances, 1 / variances
+    spread = nu * variances + residuals**2
+    weights = (nu + 1) / spread
+    return weights * residuals, weights if bounding else weights * (1 - 2 * residuals**2 / spread)
+
+
+def linked_response(response: Response) -> Array:
+    """Each row's own estimate of η."""
+    if response.family == BINOMIAL:
+        return np.log((response.y + 0.5) / (response.known - response.y + 0.5))
+    return np.log(response.y + 0.5) if response.family in (POISSON, NEGBINOMIAL) else response.y

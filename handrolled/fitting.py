@@ -1,0 +1,125 @@
+"""Fits the normal approximation: first at a mode, then to draws. It decides speed, and never the posterior.
+
+Derivation: docs/derivations.md, "Fitting the approximation".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trivet.engine import Array
+
+from . import families
+from .design import column_centres, triangular_factor
+from .priors import DF, SCALE
+from .problem import Problem
+from .scales import CORRELATION, NU, SIGMA, scale_names
+
+_VALUES_AT_ONCE = 1 << 18
+
+
+class Fit(NamedTuple):
+    data: Array  # the rows' part of the matrix
+    stand_ins: Array  # a precision for each coefficient's prior
+
+
+def _robust_scale(residuals: Array) -> float:
+    return float(1.48 * np.median(abs(residuals)) or np.mean(abs(residuals)) or 1.0)
+
+
+def _residual_scale(problem: Problem, eta: Array) -> float:
+    """A first guess at σ."""
+    model, k, response = problem.model, problem.k, problem.model.y - problem.offset
+    if model.family == "gaussian" and len(response) > 2 * k:
+        factor = triangular_factor(model.X, column_centres(model), response)
+        if abs(factor[k, k]) > 1e-12 * np.linalg.norm(factor[:, k]):
+            return float(abs(factor[k, k]) / np.sqrt(len(response) - k))
+    return _robust_scale(model.y - eta)
+
+
+def first_guess(problem: Problem) -> tuple[Array, Array]:
+    """η[row] and values[1, scale] to start from. It also chooses the problem's basis."""
+    model, scales = problem.model, problem.scales
+    eta, unit = families.linked_response(problem.response), 1.0
+    if model.family in ("gaussian", "student"):
+        eta = problem.offset + np.median(model.y - problem.offset)
+        unit = _residual_scale(problem, eta)
+    names = scale_names(model)
+    guesses = np.full(len(names), unit)
+    guesses[NU:] = 8, 2
+    for term in model.groups:
+        guesses[[names.index(name) for name in term.sds]] /= 2 * _typical_sizes(term.Z)
+    for name in model.hyperscales:
+        sizes = _typical_sizes(model.X)[problem.prior_scales == names.index(name)]
+        guesses[names.index(name)] /= np.median(sizes)
+    values = scales.constants.copy()[None]
+    values[0, scales.learnt] = np.where(scales.bounds == CORRELATION, 0, guesses[scales.learnt])
+    slopes, weights = families.derivatives(problem.response, eta[None], values, bounding=True)
+    weights = np.maximum(weights[0], 1e-300)
+    # A Student-t prior starts out vague, so that the search begins where the data point.
+    sds = problem.priors[:, SCALE] * values[0, problem.prior_scales] * np.where(problem.is_student, 1e3, 1)
+    problem.choose_basis(eta + slopes[0] / weights, weights, sds)
+    return eta, values
+
+
+def _typical_sizes(design: Array) -> Array:
+    sizes = np.sqrt(np.einsum("ij,ij->j", design, design) / len(design))
+    return np.where(sizes > 0, sizes, 1)
+
+
+def position_of(problem: Problem, values: Array) -> Array:
+    """The x of a first guess, whose correlations are 0."""
+    scales = problem.scales
+    position = np.log(values[0, scales.learnt] - scales.bounds)
+    return np.concatenate([np.zeros(problem.k), position])
+
+
+def update_sigma(problem: Problem, eta: Array, values: Array) -> None:
+    """A Student-t's first guess at σ shrinks as its fit improves."""
+    model = problem.model
+    if model.family == "student" and problem.learns_sigma and not model.groups and len(eta) > 4 * problem.k:
+        values[0, SIGMA] = _robust_scale(model.y - eta)
+
+
+def stand_ins(problem: Problem, squared_distances: Array) -> Array:
+    """A normal prior's own precision. A Student-t's is its mixing precision's mean, at these distances."""
+    precisions = 1 / problem.priors[:, SCALE] ** 2
+    df, scale = problem.priors[problem.is_student][:, [DF, SCALE]].T
+    precisions[problem.is_student] = (df + 1) / (df * scale**2 + squared_distances[problem.is_student])
+    return precisions
+
+
+def tangent_rows(problem: Problem, eta: Array, values: Array) -> Array:
+    """The rows' part of the matrix for a step of Newton's method from η."""
+    slopes, weights = families.derivatives(problem.response, eta[None], values, bounding=True)
+    dispersion = problem.dispersions(values)[0]
+    pulls = slopes[0] + weights[0] * (eta - problem.origin)
+    return problem.sum_rows(weights[0] * dispersion, pulls * dispersion)
+
+
+def refit(problem: Problem, fit: Fit, draws: Array) -> Fit:
+    """Give each row the parabola with its mean slope and mean curvature over draws[draw, parameter]."""
+    precisions = stand_ins(problem, np.mean(problem.prior_distances(draws) ** 2, axis=0))
+    if problem.collapses:
+        return Fit(fit.data, precisions)
+    rows, values = len(problem.origin), problem.scale_values(draws)
+    means, step = np.zeros((3, rows)), max(1, _VALUES_AT_ONCE // rows)
+    for first in range(0, len(draws), step):
+        eta = problem.predictors(draws[first : first + step])
+        parts = (
+            eta,
+            *families.derivatives(problem.response, eta, values[first : first + step], bounding=False),
+        )
+        means += [part.sum(axis=0) / len(draws) for part in parts]
+    eta, slopes, curvatures = means
+    weights = np.maximum(curvatures, 0)
+    if (
+        problem.model.family == "student"
+    ):  # outliers keep a little weight, since a group may hold nothing else
+        typical = np.median(values, axis=0, keepdims=True)
+        weights = np.maximum(
+            weights, families.derivatives(problem.response, eta[None], typical, bounding=True)[1][0] / 10
+        )
+    dispersion = 1 / np.mean(1 / problem.dispersions(values))
+    pulls = slopes + weights * (eta - problem.origin)
+    return Fit(problem.sum_rows(weights * dispersion, pulls * dispersion), precisions)

@@ -1,0 +1,60 @@
+"""The sampler for every model that isn't a plain linear regression."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from trivet.engine import Run
+from trivet.model import Model
+
+from .chains import generator, run_chains, serial_blas
+from .problem import Problem
+from .tuning import Pilot
+from .walk import Chain
+
+_WARMUP = 100
+_OVERDISPERSION = 1.5
+
+
+class GeneralSampler:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._pilot = Pilot(Problem(model))
+        self.plan = self._pilot.plan
+
+    def _start(self, seed: int) -> Chain:
+        """A chain that starts further out than the posterior's own draws, in a direction of its own."""
+        pilot, rng, bends = self._pilot, generator(seed), self.plan.proposal.bends
+        middle = bends.shape[1] // 2
+        sds = (bends[:, middle + 4] - bends[:, middle - 4]) / 2
+        x = bends[:, middle] + _OVERDISPERSION * sds * rng.standard_normal(len(bends))
+        chain = pilot.chain(self.plan, x, pilot.noise.copy(), rng)
+        if not math.isfinite(chain.advance(np.empty((0, len(self._model.parameters))))):
+            x[:] = pilot.x
+        return chain
+
+    def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
+        with serial_blas():
+            chains = [self._start(seed) for seed in seeds]
+        advances, width = [chain.advance for chain in chains], len(self._model.parameters)
+        # Slices bring a chain back from far out sooner than the proposal can.
+        settling = self.plan._replace(slice_rate=max(self.plan.slice_rate, 0.05))
+        for chain in chains:
+            chain.plan = settling
+        early = run_chains(
+            advances, _WARMUP if warmup is None else warmup, width, self._pilot.draw_cost(settling)
+        )
+        for chain in chains:
+            chain.plan, chain.accepted[:] = self.plan, 0
+        draws = run_chains(advances, samples, width, self._pilot.draw_cost(self.plan))
+        rates = np.mean([chain.accepted for chain in chains], axis=0) / (samples * self.plan.sweeps)
+        return Run(draws, early, dict(zip(self._update_names(), map(float, rates), strict=True)))
+
+    def _update_names(self) -> list[str]:
+        problem = self._pilot.problem
+        first = "coefficients and scales" if len(problem.scales.learnt) else "coefficients"
+        terms = problem.effects.terms[: len(problem.clusters)]
+        by_first_effect = {term.effects[0]: term for term in self._model.groups}
+        groups = [by_first_effect[self._model.parameters[term["reported"]]] for term in terms]
+        return [first, *(f"effects of {term.factor} ({', '.join(term.coefficients)})" for term in groups)]

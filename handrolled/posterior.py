@@ -1,0 +1,181 @@
+"""The two posteriors that the general sampler walks, over x = (the coefficients' noise, the scales).
+
+`Collapsed` has the group effects integrated out, which a Gaussian model allows. `Conditional` holds
+their noise fixed, and visits every row.
+Derivation: docs/derivations.md, "Standardising the coefficients and effects".
+"""
+
+import math
+from typing import NamedTuple
+
+from numpy.random import Generator
+
+from trivet.engine import Array
+
+from . import target
+from .approximation import LOG_DENSITY, SQUARES, Approximation, Factors, factor_at
+from .effects import Effects
+from .families import Response, log_normaliser, row_log_likelihoods
+from .jit import Indices, implements, inline
+from .priors import KIND, STUDENT, log_prior
+from .scales import SIGMA, level_log_prior
+from .sparse import back_substitute
+from .vectors import combine, dot, total
+
+
+class Coefficients(NamedTuple):
+    """Linear functions of γ, as origin + γ·basis."""
+
+    origin: Array  # of the coefficients as the model reports them
+    basis: Array
+    prior_origin: Array  # of each one's distance from its prior's location
+    prior_basis: Array
+    priors: Array  # with locations of 0, and a scale of 1 in place of a learnt one
+    prior_scales: Indices  # where the scale that multiplies each prior's is
+    stand_ins: Array  # the precisions of the normal priors that the approximation has in their place
+
+
+class Latent(NamedTuple):
+    """θ as a function of x and the effects' noise. All after `coefficients` is a chain's own."""
+
+    approximation: Approximation
+    coefficients: Coefficients
+    factors: Factors
+    noise: Array
+    theta: Array  # the effects, γ, and then -1
+    distances: Array
+
+
+class Collapsed(NamedTuple):
+    latent: Latent
+    rows: int  # how many have the scale σ, if it is learnt
+    has_stand_ins: bool
+
+
+class Conditional(NamedTuple):
+    latent: Latent
+    response: Response
+    origin: Array  # η = origin + γ·design + the effects' part
+    design: Array
+    effects: Effects
+    clusters: Indices
+    rows: Array  # scratch space
+
+
+@inline
+def _factor(latent: Latent, x: Array) -> int:
+    return factor_at(latent.approximation, latent.factors, x[len(latent.distances) :])
+
+
+@inline
+def _find_coefficients(latent: Latent, slot: int, x: Array) -> None:
+    first, stop = len(latent.noise), len(latent.theta) - 1
+    back_substitute(latent.approximation.pattern, latent.factors.entries[slot], x, latent.theta, first, stop)
+
+
+@inline
+def _find_effects(latent: Latent, slot: int) -> None:
+    pattern, noise = latent.approximation.pattern, latent.noise
+    back_substitute(pattern, latent.factors.entries[slot], noise, latent.theta, 0, len(noise))
+
+
+@implements(target.log_density, Collapsed)
+def _collapsed_log_density(posterior: Collapsed, x: Array) -> float:
+    latent, coefficients = posterior.latent, posterior.latent.coefficients
+    slot = _factor(latent, x)
+    summary, noise = latent.factors.summaries[slot], x[: len(latent.distances)]
+    result = summary[LOG_DENSITY] - (summary[SQUARES] + dot(noise, noise)) / 2
+    if posterior.rows:
+        result -= posterior.rows * math.log(latent.factors.values[slot, SIGMA])
+    if posterior.has_stand_ins:
+        _find_coefficients(latent, slot, x)
+        gamma, distances = latent.theta[len(latent.noise) :], latent.distances
+        combine(coefficients.prior_origin, coefficients.prior_basis, gamma, distances)
+        for j in range(len(distances)):
+            if coefficients.priors[j, KIND] == STUDENT:
+                result += log_prior(coefficients.priors, j, distances[j])
+                result += coefficients.stand_ins[j] * distances[j] ** 2 / 2
+    return result
+
+
+@inline
+def _visit_rows(posterior: Conditional, x: Array) -> int:
+    """Find θ and each row's log-likelihood at x, and return x's slot."""
+    latent, effects, rows = posterior.latent, posterior.effects, posterior.rows
+    slot = _factor(latent, x)
+    _find_coefficients(latent, slot, x)
+    combine(posterior.origin, posterior.design, latent.theta[len(latent.noise) :], rows)
+    _find_effects(latent, slot)
+    for entry in range(len(effects.columns)):
+        columns, values = effects.columns[entry], effects.values[entry]
+        for i in range(len(rows)):
+            rows[i] += values[i] * latent.theta[columns[i]]
+    row_log_likelihoods(posterior.response, latent.factors.values[slot], rows)
+    return slot
+
+
+@implements(target.log_density, Conditional)
+def _conditional_log_density(posterior: Conditional, x: Array) -> float:
+    latent, coefficients = posterior.latent, posterior.latent.coefficients
+    slot = _visit_rows(posterior, x)
+    values, whiteners = latent.factors.values[slot], latent.factors.whiteners[slot]
+    result = latent.factors.summaries[slot, LOG_DENSITY]
+    result += total(posterior.rows) + log_normaliser(posterior.response, values)
+    for at in range(len(posterior.effects.terms)):
+        term = posterior.effects.terms[at]
+        for level in range(term["levels"]):
+            result += level_log_prior(term, whiteners, latent.theta, term["first"] + level * term["width"])
+    gamma = latent.theta[len(latent.noise) :]
+    combine(coefficients.prior_origin, coefficients.prior_basis, gamma, latent.distances)
+    for j in range(len(latent.distances)):
+        result += log_prior(
+            coefficients.priors, j, latent.distances[j] / values[coefficients.prior_scales[j]]
+        )
+    return result
+
+
+@implements(target.cluster_log_densities, Conditional)
+def _cluster_log_densities(posterior: Conditional, x: Array, term: int, out: Array) -> None:
+    latent, clusters = posterior.latent, posterior.clusters[term]
+    whiteners = latent.factors.whiteners[_visit_rows(posterior, x)]
+    for cluster in range(len(out)):
+        out[cluster] = 0.0
+    columns = posterior.effects.columns[0]
+    for i in range(len(columns)):
+        out[clusters[columns[i]]] += posterior.rows[i]
+    for at in range(term + 1):  # a term's noise also moves the effects of those eliminated before it
+        moved = posterior.effects.terms[at]
+        for level in range(moved["levels"]):
+            first = moved["first"] + level * moved["width"]
+            out[clusters[first]] += level_log_prior(moved, whiteners, latent.theta, first)
+
+
+@inline
+def _write(latent: Latent, x: Array, draw: Array) -> None:
+    slot = _factor(latent, x)
+    latent.factors.kept[0] = slot
+    k, learnt = len(latent.distances), latent.approximation.scales.learnt
+    _find_coefficients(latent, slot, x)
+    gamma = latent.theta[len(latent.noise) :]
+    combine(latent.coefficients.origin, latent.coefficients.basis, gamma, draw[:k])
+    for i in range(len(learnt)):
+        draw[k + i] = latent.factors.values[slot, learnt[i]]
+    _find_effects(latent, slot)
+    for at in range(len(latent.approximation.terms)):
+        term = latent.approximation.terms[at]
+        for i in range(term["levels"] * term["width"]):
+            draw[term["reported"] + i] = latent.theta[term["first"] + i]
+
+
+@implements(target.record, Collapsed)
+def _record_collapsed(posterior: Collapsed, x: Array, rng: Generator, draw: Array) -> None:
+    """Given x the effects are exactly normal, so fresh noise gives a draw of them all at once."""
+    noise = posterior.latent.noise
+    for i in range(len(noise)):
+        noise[i] = rng.standard_normal()
+    _write(posterior.latent, x, draw)
+
+
+@implements(target.record, Conditional)
+def _record_conditional(posterior: Conditional, x: Array, rng: Generator, draw: Array) -> None:
+    _write(posterior.latent, x, draw)

@@ -1,0 +1,90 @@
+"""One chain of the general sampler: which updates make a sweep, and the loop that runs them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from trivet.engine import Array
+
+from .jit import Indices, kernel
+from .posterior import Collapsed, Conditional
+from .target import log_density, record
+from .updates.clusters import step_clusters
+from .updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
+from .updates.slice import slice_coordinate
+from .vectors import copy
+
+
+class Plan(NamedTuple):
+    """Everything that is tuned. A chain never changes it."""
+
+    proposal: Proposal
+    step: float
+    steps: int  # from the proposal, in a sweep
+    slice_rate: float  # the share of sweeps that slice every scale and one coefficient
+    cluster_steps: Array  # for each term
+    repeats: Indices  # for each term, in a sweep
+    sweeps: int  # between draws
+
+
+@kernel
+def _walk(
+    posterior: Collapsed | Conditional,
+    plan: Plan,
+    clusters: Indices | None,
+    x: Array,
+    whitened: Whitened,
+    scratch: Array,
+    rng: Generator,
+    accepted: Array,
+    trace: Array,
+    draws: Array,
+) -> float:
+    """Fill `draws`, and `trace` with x unless it is empty. Returns the log density at the end."""
+    latent = posterior.latent
+    k = len(latent.distances)
+    current = log_density(posterior, x)
+    whiten(plan.proposal, x, whitened)
+    for draw in range(len(draws)):
+        for _ in range(plan.sweeps):
+            if clusters is not None:
+                for at in range(len(clusters)):
+                    term = latent.approximation.terms[at]
+                    own = slice(term["first"], term["first"] + term["levels"] * term["width"])
+                    step, repeats = plan.cluster_steps[at], int(plan.repeats[at])
+                    accepted[1 + at] += step_clusters(
+                        posterior, x, at, latent.noise[own], clusters[at, own], step, repeats, scratch, rng
+                    )
+                if len(clusters):
+                    current = log_density(posterior, x)
+            if rng.random() < plan.slice_rate:
+                for at in range(max(k - 1, 0), len(x)):
+                    current = slice_coordinate(
+                        posterior, x, at if at >= k else int(k * rng.random()), current, rng
+                    )
+                whiten(plan.proposal, x, whitened)
+            for _ in range(plan.steps):
+                current, moved = step_block(posterior, x, current, plan.proposal, plan.step, whitened, rng)
+                accepted[0] += moved / plan.steps
+        record(posterior, x, rng, draws[draw])
+        if len(trace):
+            copy(x, trace[draw])
+    return current
+
+
+class Chain:
+    def __init__(self, posterior: Collapsed | Conditional, plan: Plan, x: Array, rng: Generator) -> None:
+        self.posterior, self.plan, self.x, self.rng = posterior, plan, x, rng
+        self.accepted = np.zeros(
+            1 + len(plan.repeats)
+        )  # summed over sweeps: the block's share, then each term's
+        self._clusters = posterior.clusters if isinstance(posterior, Conditional) else None
+        self._whitened = new_whitened(plan.proposal, len(x))
+        self._scratch = np.zeros((4, len(posterior.latent.noise)))
+
+    def advance(self, draws: Array, trace: Array | None = None) -> float:
+        """Fill [draw, parameter], and `trace` with [draw, coordinate]. Returns the log density at the end."""
+        trace = draws[:0] if trace is None else trace
+        state = self.x, self._whitened, self._scratch, self.rng, self.accepted
+        return _walk(self.posterior, self.plan, self._clusters, *state, trace, draws)
