@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,15 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from trivet.engine import Array
-from trivet.errors import EngineError
 from trivet.files import cache_folder, lock, replacing
 
 from .structure import Structure
 
-_SOURCES = ("regression.py", "lowering.py", "kernel.py")
+_SOURCES = ("regression.py", "lowering.py", "portable.py", "kernel.py")
 _FUNCTIONS = ("density", "expand")
 _DENSITY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 _loaded: dict[Path, dict[str, int]] = {}  # Numba never unloads code, so each is loaded once
+_compiled: list[Any] = []  # keeps alive what this process compiled
 
 
 class Kernel:
@@ -58,11 +59,9 @@ def _addresses(structure: Structure, arrays: Mapping[str, Any]) -> dict[str, int
     )
     path = cache_folder("pymc") / f"{hashlib.sha256(repr(decisive).encode()).hexdigest()[:24]}.zip"
     if path not in _loaded:
-        if not _is_whole(path):
-            with lock(path):
-                if not _is_whole(path):
-                    _compile(path, structure, arrays)
-        _loaded[path] = _load(path, context.codegen())
+        with nullcontext() if _is_whole(path) else lock(path):
+            whole = _is_whole(path)  # another process may have built it while this one waited
+            _loaded[path] = _load(path, context.codegen()) if whole else _compile(path, structure, arrays)
     return _loaded[path]
 
 
@@ -74,19 +73,24 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def _compile(path: Path, structure: Structure, arrays: Mapping[str, Any]) -> None:
+def _compile(path: Path, structure: Structure, arrays: Mapping[str, Any]) -> dict[str, int]:
     print("Compiling PyMC's model (once for this kind of model).", file=sys.stderr, flush=True)
     from .lowering import compile_functions
 
     functions = compile_functions(structure, arrays)
-    with replacing(path) as scratch, ZipFile(scratch, "w") as archive:
-        for name, function in functions.items():
-            if function._library.has_dynamic_globals:
-                raise EngineError(f"PyTensor {version('pytensor')} made code that only this process can run.")
-            _, _, (code, bitcode) = function._library.serialize_using_object_code()
-            archive.writestr(f"{name}.o", code)
-            archive.writestr(f"{name}.bc", bitcode)
-            archive.writestr(f"{name}.symbol", function.native_name)
+    _compiled.append(functions)
+    members: dict[str, Any] = {}
+    portable = True
+    for name, function in functions.items():
+        _, _, (code, bitcode) = function._library.serialize_using_object_code()
+        members |= {f"{name}.o": code, f"{name}.bc": bitcode, f"{name}.symbol": function.native_name}
+        # Code that holds addresses or Python objects of this process is of no use to another.
+        portable &= not function._library.has_dynamic_globals and b"missing Environment" not in code
+    if portable:
+        with replacing(path) as scratch, ZipFile(scratch, "w") as archive:
+            for member, content in members.items():
+                archive.writestr(member, content)
+    return {name: function.address for name, function in functions.items()}
 
 
 def _load(path: Path, codegen: Any) -> dict[str, int]:

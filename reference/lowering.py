@@ -14,7 +14,9 @@ from numba import types
 from numba.extending import intrinsic
 from pymc.pytensorf import compile as compile_graph
 from pytensor.graph import graph_replace, rewrite_graph
+from pytensor.graph.rewriting.basic import in2out
 
+from .portable import digamma_as_series
 from .regression import build
 from .structure import Structure
 
@@ -38,7 +40,9 @@ def compile_functions(structure: Structure, arrays: Mapping[str, Any]) -> dict[s
         model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
     )
     slopes: Any = pt.grad(logp, list(pieces), disconnected_inputs="ignore")
-    gradient = pt.concatenate([pt.atleast_1d(slope) for slope in slopes])
+    gradient: Any = pt.concatenate([pt.atleast_1d(slope) for slope in slopes])
+    without_digamma = in2out(digamma_as_series)
+    gradient = rewrite_graph(gradient, include=[], custom_rewrite=without_digamma)
     (reported,) = model.replace_rvs_by_values([model["reported"]])
     with model:
         evaluate = _reading_table(point, graph_replace([logp, gradient], pieces, strict=False), arrays)

@@ -80,4 +80,5 @@ def run_chains(
                     running.popleft()
             return chains + [finish(sampler) for sampler in running]
         except RuntimeError as error:
-            raise EngineError(f"nutpie stopped: {' '.join(str(error).split())}") from error
+            reason = " ".join(str(error).partition("Stack backtrace")[0].split())
+            raise EngineError(f"nutpie stopped: {reason}") from error

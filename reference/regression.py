@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 
+from .portable import times
 from .structure import SCALE_PRIORS, Structure
 
 type Tensor = Any
@@ -29,7 +30,7 @@ def build(structure: Structure, arrays: Mapping[str, Any]) -> pm.Model:
         sharpness = (data["pilot_sigma"] / scales["sigma"]) ** 2 if follows_sigma else 1.0
 
         theta = _coefficients(structure, data, scales, sharpness)
-        mu = data["base"] + data["Q"] @ theta
+        mu = data["base"] + times(data["Q"], theta)
         effects: dict[str, Tensor] = {}
         correlations = []
         for t, size in enumerate(structure.columns):
@@ -43,7 +44,7 @@ def build(structure: Structure, arrays: Mapping[str, Any]) -> pm.Model:
         _observe(structure, data, mu, scales)
 
         scalars = [scales[name] for name in structure.free_scales] + correlations
-        b = data["origin"] + data["basis"] @ theta
+        b = data["origin"] + times(data["basis"], theta)
         pm.Deterministic("reported", pt.concatenate([b, *(x[None] for x in scalars), *effects.values()]))
     return model
 
@@ -89,7 +90,7 @@ def _coefficients(
         information, pull = data[f"information_tau{h}"], data[f"pull_tau{h}"]
         blocks.append(tau * _standard_normal(f"z_tau{h}", tau, information, pull, sharpness))
     theta = pt.concatenate(blocks)
-    b = data["prior_origin"] + data["prior_basis"] @ theta  # those with normal priors, then Student-t
+    b = data["prior_origin"] + times(data["prior_basis"], theta)  # those with normal priors, then Student-t
     normals = data["normal_args"].shape[1]
     for kind, values in (("normal", b[:normals]), ("student_t", b[normals:])):
         pm.Potential(f"b_{kind}", pm.logp(_DISTRIBUTIONS[kind](data[f"{kind}_args"]), values))
@@ -128,7 +129,7 @@ def _add_effects(
     normals: list[Tensor] = []
     for c, row in enumerate(factor):
         column, sd = f"{t}_{c}", scales[f"sd{t}_{c}"]
-        pull = data[f"pull{column}"] - data[f"slope{column}"] @ theta
+        pull = data[f"pull{column}"] - times(data[f"slope{column}"], theta)
         for s in (*structure.holders[t], t):
             for earlier in [name for name in effects if name.startswith(f"{s}_")]:
                 held = effects[earlier] if s == t else effects[earlier][data[f"holder{t}_{s}"]]

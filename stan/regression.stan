@@ -45,10 +45,11 @@ functions {
                      array[] int counts, array[] int trials) {
     if (family == 3) return bernoulli_logit_glm_lupmf(counts | Q, rest, theta);
     if (family == 5) return poisson_log_glm_lupmf(counts | Q, rest, theta);
-    if (family == 6) return neg_binomial_2_log_glm_lupmf(counts | Q, rest, theta, shape);
     if (family == 1 && rows(se) == 0) return normal_id_glm_lupdf(y | Q, rest, theta, sigma);
     vector[rows(rest)] mu = rest + Q * theta;
     if (family == 4) return binomial_logit_lupmf(counts | trials, mu);
+    // The GLM form of this one loses all precision at a large shape, and chains get stuck there.
+    if (family == 6) return neg_binomial_2_log_lupmf(counts | mu, shape);
     if (rows(se) == 0) return student_t_lupdf(y | nu, mu, sigma);
     vector[rows(rest)] spread = sqrt(square(sigma) + square(se));
     return family == 1 ? normal_lupdf(y | mu, spread) : student_t_lupdf(y | nu, mu, spread);
