@@ -134,6 +134,8 @@ def test_measurements_and_dates_never_become_levels(table, refusal):
     days = pd.date_range("1970-01-02", periods=60)
     assert "'1.0 kg' in row 1" in refusal("y ~ x", table.assign(x=[f"{n + 1.0} kg" for n in range(60)]))
     assert "dates" in refusal("y ~ x", table.assign(x=days))
+    assert "times" in refusal("y ~ x", table.assign(x=days - days[0]))
+    assert "'1:00' in row 1" in refusal("y ~ x", table.assign(x=[f"1:{n:02}" for n in range(60)]))
     assert "dates" in refusal("y ~ x", table.assign(x=days.strftime("%d/%m/%Y")))
     assert Model("y ~ as.numeric(x)", table.assign(x=days)).X[:, 1].tolist() == list(range(1, 61))
 

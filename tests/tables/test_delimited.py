@@ -57,6 +57,9 @@ FORMS = {
     "Excel's separator line": "sep=;\n" + GERMAN,
     "notes below": CLEAN + "\nSource: the trial office\n",
     "totals below": with_row_names(CLEAN, "id,") + "\nTotal,11.875,1316.25,drug",
+    "statistics below": with_row_names(CLEAN, "id,") + "\nMean,1.5,188,drug\nSD,1.9,447,drug",
+    "a last subject named Max": with_row_names(CLEAN, "id,").replace('"8"', "Max"),
+    "NumPy's header": "# " + QUOTED.replace(",", " "),
     "spaces": QUOTED.replace(",", " , ").replace("\n", " \n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": LINES[0] + "\n" + ",\n".join(LINES[1:]) + ",",
@@ -135,6 +138,13 @@ def test_damaged_or_doubtful_files_are_refused(tmp_path, content, words):
 )
 def test_a_number_is_read_only_when_its_meaning_is_settled(tmp_path, content, values):
     assert read_table(save(tmp_path, content)).a.tolist() == values
+
+
+def test_identifiers_that_are_one_number_are_not_merged(tmp_path):
+    path = save(tmp_path, "y,id\n1,1.1\n3,1.10\n2,1.1\n8,1.10\n5,2.1\n")
+    with pytest.raises(InputError, match=r"both 1\.1 and 1\.10"):
+        Model("y ~ (1 | id)", path)
+    assert Model("y ~ id", path).X[:2, 1].tolist() == [1.1, 1.1]
 
 
 def test_no_header_and_comments(tmp_path):

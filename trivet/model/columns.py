@@ -64,6 +64,8 @@ def _variable(table: pd.DataFrame, name: str, explicit: bool) -> Variable:
         return logical(column.to_numpy(bool, na_value=False), column.isna().to_numpy())
     if column.dtype.kind in "iuf":
         return _numbers(column, name, table.attrs.get("value_labels", {}).get(name, {}))
+    if column.dtype.kind == "c" or pd.api.types.infer_dtype(column) in ("timedelta", "timedelta64", "time"):
+        raise InputError(f"The column {name!r} holds times or complex numbers. Convert it to plain numbers.")
     try:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError):

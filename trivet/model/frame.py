@@ -22,6 +22,12 @@ class Frame:
         self._table = table
         for name in levels:
             _require_column(table, name, "[levels]")
+        for name in (name for group in formula.groups for name in group.label.split(":")):
+            if pair := table.attrs.get("two_spellings", {}).get(name):
+                raise InputError(
+                    f"The grouping factor {name!r} has both {pair[0]} and {pair[1]}, which are one number. "
+                    "Spell them alike if they are one group, or else put a letter before each identifier."
+                )
         self._whole = {name: self._read(name, formula, levels.get(name)) for name in formula.columns}
         gaps = {name: variable.missing for name, variable in self._whole.items()}
         self._kept: Mask = np.ones(len(table), bool)

@@ -9,8 +9,8 @@ _EXPONENT = r"([eE][+-]?[0-9]+)?"
 POINT_NUMBER = rf"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|(?i:inf|infinity))"
 COMMA_NUMBER = POINT_NUMBER.replace(r"\.", ",")
 _NUMBER = re.compile(POINT_NUMBER)
-_DIGITS = re.compile(rf"[+-]?[.,]?\d[\d.,]*{_EXPONENT}")
-_QUANTITY = re.compile(rf"[<>≤≥~$€£¥₩(']?\s?[+-]?[.,]?\d[\d.,'’\s]*{_EXPONENT}[^\d_]{{0,8}}")
+_DIGITS = re.compile(rf"[+-]?[.,]?[0-9][0-9.,]*{_EXPONENT}")
+_QUANTITY = re.compile(rf"[<>≤≥~$€£¥₩(']?\s?[+-]?[.,]?\d[\d.,:'’\s]*{_EXPONENT}[^\d_]{{0,8}}")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 
 
@@ -30,5 +30,5 @@ def looks_numeric(text: str) -> bool:
 
 
 def looks_measured(text: str) -> bool:
-    """Whether this is a number, perhaps with a unit or sign of some kind: `12 kg`, `$5`, `<0.1` or `40%`."""
+    """Whether this is a number, perhaps with a unit or sign of some kind: `12 kg`, `$5`, `<0.1` or `1:30`."""
     return bool(_QUANTITY.fullmatch(text))

@@ -34,6 +34,8 @@ def read_delimited(
             ("\n" if line.startswith(comment) else line for line in file) if comment else file
         )
         top = list(islice(lines, 300))
+        if top and top[0].startswith("# "):  # as NumPy marks a header
+            top[0] = top[0][2:]
         sample = [line for line in top if line.strip()]
         if any(line.count("\0") > len(line) / 3 for line in sample[:1]):
             raise not_text(path, encoding)

@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from trivet import limits
 from trivet.errors import InputError
 from trivet.tables import cells
-from trivet.tables.numbers import typed_columns
+from trivet.tables.numbers import two_spellings, typed_columns
 
 HEADER_ROWS = 60  # rows in which the header is looked for
 _PADDING = " \t\r\n\0\u00a0\u3000\u200b\u2009\u202f\ufeff\x1a"
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "합계", "평균"}
+
+_STATISTICS = {"sd", "std", "stdev", "se", "sem", "median", "min", "max", "n", "count"}  # only below those
 
 
 class Grid:
@@ -61,7 +63,8 @@ class Grid:
         body = slice(start, end)
         names = self._names(header, body, row_names, separator)
         limits.require(f"cells in {self.source}", len(names) * (end - start), limits.MAX_TABLE_CELLS)
-        columns = typed_columns([self._column(at, body) for at in range(len(names))], separator)
+        texts = [self._column(at, body) for at in range(len(names))]
+        columns = typed_columns(texts, separator)
         frame = pa.table(columns, names=[str(at) for at in range(len(names))]).to_pandas()
         frame.columns = pd.Index(names)
         frame.index = pd.Index(self._numbers[body], name=self.unit)
@@ -75,6 +78,11 @@ class Grid:
                 f"Skipped the notes or totals at the end of {self.source}, from {self._place(end)} on."
             )
         frame.attrs["reading_notes"] = notes
+        frame.attrs["two_spellings"] = {
+            name: pair
+            for name, text, column in zip(names, texts, columns, strict=True)
+            if name in wanted and column.type == pa.float64() and (pair := two_spellings(text))
+        }
         return frame
 
     def _header(self, wanted: Collection[str]) -> int | None:
@@ -95,17 +103,20 @@ class Grid:
         """Where the data ends. Below it are totals, or sparse rows of words that their columns never hold."""
         usual = np.median(self._filled[start:]) if start < len(self._filled) else 0
         end = len(self._numbers)
-        while end > max(start + 1, len(self._numbers) - HEADER_ROWS):
-            row = {at: cell for at, cell in enumerate(self._row(end - 1)) if cell}
+        sure = True
+        for last in reversed(range(max(start + 1, end - HEADER_ROWS), end)):
+            row = {at: cell for at, cell in enumerate(self._row(last)) if cell}
             first = min(row)
-            if row[first].casefold().rstrip(": ") in _SUMMARIES and usual > 1:
-                row = {first: row[first]}
+            label = row[first].casefold().rstrip(":. ")
+            if label in _SUMMARIES | _STATISTICS and usual > 1:
+                row, sure = {first: row[first]}, label in _SUMMARIES
             elif 2 * len(row) > usual or not all(map(_is_word, row.values())):
                 break
-            above = slice(start, end - 1)
-            if any(pc.index(self._column(at, above), cell).as_py() >= 0 for at, cell in row.items()):
+            if any(
+                pc.index(self._column(at, slice(start, last)), cell).as_py() >= 0 for at, cell in row.items()
+            ):
                 break
-            end -= 1
+            end = last if sure else end
         return end
 
     def _names(

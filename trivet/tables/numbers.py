@@ -37,6 +37,16 @@ def typed_columns(columns: list[pa.Array], separator: str | None) -> list[pa.Arr
     return typed
 
 
+def two_spellings(column: pa.Array) -> tuple[str, str] | None:
+    """A pair such as 1.1 and 1.10, which are one number but may be two identifiers."""
+    padded = column.filter(pc.ends_with(column, "0"))
+    padded = padded.filter(pc.match_substring_regex(padded, "[.,][0-9]*[1-9]0+$"))
+    twins = column.filter(pc.is_in(column, pc.utf8_rtrim(padded, "0"))) if len(padded) else padded
+    if not len(twins):
+        return None
+    return twins[0].as_py(), padded[pc.index(pc.utf8_rtrim(padded, "0"), twins[0]).as_py()].as_py()
+
+
 def _readings(column: pa.Array, separator: str | None) -> dict[str, pa.Array]:
     """The column's values under each decimal mark that fits all its cells."""
     try:
