@@ -17,6 +17,7 @@ from trivet import demo
 from trivet.cli import main
 from trivet.errors import EngineError, InputError
 from trivet.simulation.assessment import assess
+from trivet.simulation.experiment import EXTREME
 from trivet.simulation.scores import rank_evidence
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -42,6 +43,12 @@ def test_ignoring_the_data_shows_in_the_log_likelihood_alone():
     result = sbc(lambda model, n, rng: {"b_Intercept": rng.normal(size=n), "sigma": rng.gamma(3, 1 / 3, n)})
     assert result.verdict == "disagree"
     assert list(result.findings) == ["log-likelihood"]
+
+
+def test_a_missing_prior_is_found_though_the_plain_ranks_are_uniform():
+    result = sbc(lambda model, n, rng: rng.normal(model.y.mean(), 6**-0.5, n), KNOWN_SD, replications=600)
+    assert result.findings["b_Intercept"] == "the draws are pulled too little towards the prior"
+    assert "too low" in result.findings["log-prior"]
 
 
 def test_a_missing_jacobian_is_found_in_sigma():
@@ -80,7 +87,7 @@ def test_autocorrelation_and_ties_raise_no_more_alarms_than_alpha(correlation, d
     noise[:, :, 1:] *= np.sqrt(1 - correlation**2)
     chains = signal.lfilter([1], [1, -correlation], noise, axis=2).round(decimals)
     truths = rng.standard_normal((replications, tests)).round(decimals)
-    gaps = np.array([rank_evidence(*pair).gaps for pair in zip(truths, chains, strict=True)])
+    gaps = np.array([rank_evidence(*pair, np.zeros(tests)).gaps for pair in zip(truths, chains, strict=True)])
     alarms = sum((assess(gaps[:, [n]], np.ones((1, 2)), 0.05).excess > 1).any() for n in range(tests))
     assert alarms <= stats.binom.ppf(0.999, tests, 0.05)
 
@@ -100,6 +107,13 @@ def test_failures_are_counted_by_reason_and_never_redrawn():
     counts = {("singular" in reason, "NaN" in reason): count for reason, count in result.failures.items()}
     assert counts == {(True, False): (firsts > 2).sum(), (False, True): (firsts < -2).sum()}
     assert result.verdict == "inconclusive"
+
+
+def test_data_that_overflow_are_counted_but_not_held_against_the_sampler():
+    model = trivet.Model("y ~ 1", {"y": [1, 4, 2]}, family="poisson", priors={"Intercept": "normal(0, 30)"})
+    result = sbc(lambda model, n, rng: rng.normal(size=n), model, replications=40, alpha=1e-30)
+    assert list(result.failures) == [EXTREME]
+    assert "no fault shows" in result.sentence
 
 
 def test_a_sampler_that_always_fails_or_hangs_ends_the_run():
@@ -174,7 +188,7 @@ def test_the_command_line_gives_json_plots_and_an_exit_status(tmp_path, capsys):
     printed = json.loads(capsys.readouterr().out)
     assert printed == json.loads((tmp_path / "out/sbc.json").read_text())
     assert "too low" in printed["quantities"]["sigma"]["finding"]
-    assert (tmp_path / "out/sbc.html").read_text().count("ECDF difference") == 3
+    assert (tmp_path / "out/sbc.html").read_text().count("ECDF difference") == 4
     assert main([*arguments, "--engine", "exact", "--replications", "5"]) == 3
     assert capsys.readouterr().out.startswith("Inconclusive")
     assert main([*arguments, "--engine", "exact", "--burn", "5"]) == 2

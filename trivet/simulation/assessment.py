@@ -9,7 +9,7 @@ from trivet.engine import Array
 from trivet.simulation.scores import LEVELS
 
 # How each quantity's share of the false-alarm rate is divided among its scores.
-_WEIGHTS = np.r_[0.45, 0.3, np.full(len(LEVELS), 0.25 / len(LEVELS))]
+_WEIGHTS = np.r_[0.4, 0.25, 0.15, np.full(len(LEVELS), 0.2 / len(LEVELS))]
 _POWER = special.ndtri(0.95)
 _HALVINGS = 20
 

@@ -14,6 +14,8 @@ from trivet.errors import EngineError, InputError, TrivetError
 from trivet.model import Model
 from trivet.simulation.scores import SCORES, Evidence
 
+EXTREME = "The prior gave data too extreme for floating point."
+
 
 class ReplicationError(TrivetError):
     """One replication can't go on."""
@@ -61,7 +63,7 @@ class Experiment(ABC):
             finite = np.isfinite(truth).all()
             y = density.simulate_response(self.model, truth[None], rng)[0] if finite else truth
         if not np.isfinite(y).all():
-            raise ReplicationError("The prior gave data too extreme for floating point.")
+            raise ReplicationError(EXTREME)
         return self.model.replace(y=y)
 
     def run(self, numbers: range) -> dict[str, Any]:

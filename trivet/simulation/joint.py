@@ -28,6 +28,7 @@ from trivet.simulation.scores import (
     SCORES,
     SPREAD,
     Evidence,
+    prior_draws,
     ranked_columns,
     scores,
     shares_below,
@@ -36,7 +37,6 @@ from trivet.simulation.scores import (
 type Step = Callable[[Model, dict[str, float], np.random.Generator], Mapping[str, float] | Array]
 
 _AIM = 0.04
-_PRIOR_DRAWS = 1000
 _CLIP = 8  # standard deviations of a chain's mean change in log-likelihood, which a correct step never nears
 
 
@@ -88,9 +88,7 @@ class _Joint(Experiment):
         self._step, self._steps, self._timeout = step, steps, timeout
         self._ranked = ranked_columns(model, model.parameters)
         self.quantities = (*(model.parameters[column] for column in self._ranked), LOG_LIKELIHOOD)
-        rng = np.random.default_rng(seeds.derive(seed, "prior"))
-        blocks = [density.draw_prior(model, rng, 100)[:, self._ranked] for _ in range(_PRIOR_DRAWS // 100)]
-        self._prior = np.sort(np.vstack(blocks).T)
+        self._prior = prior_draws(model, self._ranked, seed)
 
     def replicate(self, rng: np.random.Generator) -> Evidence:
         path, gain = [density.draw_prior(self.model, rng, 1)[0]], 0.0

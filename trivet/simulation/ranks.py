@@ -18,11 +18,14 @@ from trivet.simulation.calibration import Calibration
 from trivet.simulation.experiment import Experiment, RepeatedChainError, ReplicationError
 from trivet.simulation.rounds import ALPHA, COARSE, calibrate
 from trivet.simulation.scores import (
+    ECDF,
     LEVELS,
     LOCATION,
     LOG_LIKELIHOOD,
-    SPREAD,
+    LOG_PRIOR,
+    PULL,
     Evidence,
+    prior_draws,
     rank_evidence,
     ranked_columns,
 )
@@ -111,9 +114,14 @@ class _Ranks(Experiment):
         self._sampled = [position[name] for name in sampled]
         ranked = ranked_columns(model, sampled)
         self._ranked = [self._sampled[column] for column in ranked]
-        self.quantities = (*(sampled[column] for column in ranked), LOG_LIKELIHOOD)
+        self._densities = {LOG_LIKELIHOOD: density.log_likelihood}
+        if len(sampled) == len(model.parameters):
+            self._densities[LOG_PRIOR] = density.log_prior
+        self.quantities = (*(sampled[column] for column in ranked), *self._densities)
+        medians = np.median(prior_draws(model, self._ranked, seed), axis=1)
+        self._centres = np.pad(medians, (0, len(self._densities)), constant_values=np.nan)
         if skipped := len(sampled) - len(ranked):
-            self.notes += (f"{skipped:,} group effects are tested through the log-likelihood alone.",)
+            self.notes += (f"{skipped:,} group effects are tested through the log densities alone.",)
         if absent := len(model.parameters) - len(sampled):
             self.notes += (f"--only leaves out {absent:,} parameters, which the log-likelihood takes as 1.",)
 
@@ -131,14 +139,17 @@ class _Ranks(Experiment):
             raise RepeatedChainError
         points = np.ones((1 + 2 * chains.shape[1], len(truth)))
         points[:, self._sampled] = np.vstack([truth[self._sampled], *chains])
-        # A draw outside the parameters' range has no likelihood, and ranks lowest.
-        fit = np.nan_to_num(density.log_likelihood(model, points), nan=-np.inf, neginf=-np.inf)
-        values = np.column_stack([points[:, self._ranked], fit])
-        return rank_evidence(values[0], values[1:].reshape(2, -1, len(self.quantities)))
+        densities = [log_density(model, points) for log_density in self._densities.values()]
+        values = np.column_stack([points[:, self._ranked], *densities])
+        values[np.isnan(values)] = -np.inf  # a draw outside the parameters' range ranks lowest
+        return rank_evidence(values[0], values[1:].reshape(2, -1, len(self.quantities)), self._centres)
 
     def finding(self, quantity: str, score: int, gap: float, slopes: Array) -> str:
-        if score not in (LOCATION, SPREAD):
-            return f"the draws' {LEVELS[score - 2]:.1%} quantile is too {'high' if gap > 0 else 'low'}"
+        if score >= ECDF.start:
+            level = LEVELS[score - ECDF.start]
+            return f"the draws' {level:.1%} quantile is too {'high' if gap > 0 else 'low'}"
+        if score == PULL:
+            return f"the draws are pulled too {'much' if gap > 0 else 'little'} towards the prior"
         # The slope converts only small gaps.
         size = abs(gap) / slopes[score] if abs(gap) < slopes[score] / 2 else None
         if score == LOCATION:

@@ -19,8 +19,8 @@ from trivet.jobs import by_value, run_jobs
 from trivet.result import Verdict
 from trivet.simulation.assessment import Assessment, assess
 from trivet.simulation.calibration import Calibration
-from trivet.simulation.experiment import Experiment
-from trivet.simulation.scores import SCORES
+from trivet.simulation.experiment import EXTREME, Experiment
+from trivet.simulation.scores import ECDF, SCORES
 
 ALPHA = 0.001
 COARSE = 0.25  # the coarsest resolution that may agree, unless the user asks for another
@@ -36,6 +36,7 @@ class _Tally:
 
     gaps: Array
     slopes: Array  # summed
+    failures_bias: bool
     count: int = 0
     repeated: int = 0
     failures: Counter[str] = field(default_factory=Counter)
@@ -53,11 +54,13 @@ class _Tally:
 
     @property
     def troubled(self) -> bool:
-        return self.repeated + self.failures.total() > _MOST_FAILING * self.count
+        """Whether too many replications failed. Data that can't be simulated never reach the sampler."""
+        excused = 0 if self.failures_bias else self.failures[EXTREME]
+        return self.repeated + self.failures.total() - excused > _MOST_FAILING * (self.count - excused)
 
-    def assess(self, alpha: float, failures_bias: bool) -> Assessment:
+    def assess(self, alpha: float) -> Assessment:
         gaps = self.gaps if len(self.gaps) else np.zeros((1, *self.gaps.shape[1:]))
-        if failures_bias and (missing := self.count - len(self.gaps)):
+        if self.failures_bias and (missing := self.count - len(self.gaps)):
             # Give the failed replications the gaps that would best excuse the sampler.
             excuse = -np.clip(gaps.sum(axis=0) / missing, -1, 1)
             gaps = np.concatenate([gaps, np.broadcast_to(excuse, (missing, *excuse.shape))])
@@ -78,7 +81,7 @@ def calibrate(
     _require_options(experiment, replications, resolution, alpha)
     size = len(experiment.quantities)
     budget = replications or min(BUDGET, limits.MAX_DRAW_VALUES // (size * SCORES))
-    tally = _Tally(np.empty((0, size, SCORES), np.float32), np.zeros((size, 2)))
+    tally = _Tally(np.empty((0, size, SCORES), np.float32), np.zeros((size, 2)), experiment.failures_bias)
     identity, keys, goal = _identity(experiment), [], replications or min(_PILOT, budget)
     for share in (1.0,) if replications else _ALPHA_SHARES:
         tasks = [
@@ -101,7 +104,7 @@ def calibrate(
                 print(f"To resume, repeat the call with --seed {experiment.seed}.", file=sys.stderr)
             raise
         tally.add(batches, goal)
-        found = tally.assess(alpha * share, experiment.failures_bias)
+        found = tally.assess(alpha * share)
         reached = _reached(experiment, tally, found)
         goal = min(budget, _needed(tally.count, reached, resolution or aim))
         if (found.excess > 1).any() or tally.troubled or goal <= tally.count:
@@ -158,8 +161,8 @@ def _conclude(
     findings = {}
     for row in np.argsort(-excess.max(axis=1), kind="stable"):
         if excess[row].max() > 1:
-            # Location and spread say more than a point of the ECDF does.
-            score = int(excess[row, :2].argmax() if excess[row, :2].max() > 1 else excess[row].argmax())
+            smooth = excess[row, : ECDF.start]  # these say more than a point of the ECDF does
+            score = int((smooth if smooth.max() > 1 else excess[row]).argmax())
             findings[names[row]] = experiment.finding(
                 names[row], score, found.mean[row, score], tally.mean_slopes[row]
             )
@@ -222,4 +225,5 @@ def _verdict(
             f"Inconclusive: no fault shows {over}, but only at {resolution}. "
             f"A resolution of {bar:g} takes about --replications {_needed(tally.count, reached, bar)}."
         )
-    return "agree", f"Agree: {experiment.sampler} is calibrated {over}, at {resolution}."
+    failed = f", {tally.count - len(tally.gaps):,} of which failed" * (len(tally.gaps) < tally.count)
+    return "agree", f"Agree: {experiment.sampler} is calibrated {over}{failed}, at {resolution}."

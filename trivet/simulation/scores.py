@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import special
 
+from trivet import density, seeds
 from trivet.engine import Array
 
 if TYPE_CHECKING:
     from trivet.model import Model
 
-LOG_LIKELIHOOD = "log-likelihood"
+LOG_LIKELIHOOD, LOG_PRIOR = "log-likelihood", "log-prior"
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99])
-LOCATION, SPREAD, ECDF = 0, 1, slice(2, None)  # along the axis of scores
-SCORES = 2 + len(LEVELS)
+LOCATION, SPREAD, PULL, ECDF = 0, 1, 2, slice(3, None)  # along the axis of scores
+SCORES = ECDF.start + len(LEVELS)
 _EDGE = 0.005  # normal scores are cut off at this tail share
 _MOST_EFFECTS = 40
 
@@ -38,10 +39,21 @@ def ranked_columns(model: "Model", parameters: tuple[str, ...]) -> list[int]:
     return others + [among[position] for position in chosen]
 
 
-def scores(shares: Array) -> Array:
-    """[..., score], each from 0 to 1, for ranks given as shares: the rank, its extremity and its ECDF."""
+def scores(shares: Array, side: Array | float = 0.0) -> Array:
+    """[..., score], each from 0 to 1, for ranks given as shares.
+
+    `side` is 1 where the posterior lies above the prior's median and -1 below. Too much or too little
+    pull towards the prior shifts draws up for some data and down for others, which cancels without it.
+    """
     extremity = (_normal_score(shares) / special.ndtri(_EDGE)) ** 2
-    return np.concatenate([shares[..., None], extremity[..., None], shares[..., None] <= LEVELS], axis=-1)
+    smooth = np.stack([shares, extremity, 0.5 + side * (shares - 0.5)], axis=-1)
+    return np.concatenate([smooth, shares[..., None] <= LEVELS], axis=-1)
+
+
+def prior_draws(model: "Model", columns: list[int], seed: int) -> Array:
+    """Sorted draws of those parameters from the prior, as [column, draw]."""
+    rng = np.random.default_rng(seeds.derive(seed, "prior"))
+    return np.sort(np.vstack([density.draw_prior(model, rng, 100)[:, columns] for _ in range(10)]).T)
 
 
 def shares_below(values: Array, ordered: Array) -> Array:
@@ -53,11 +65,15 @@ def shares_below(values: Array, ordered: Array) -> Array:
     return np.array(counts) / (2 * ordered.shape[1])
 
 
-def rank_evidence(truth: Array, chains: Array) -> Evidence:
-    """From `truth[quantity]` and two independent chains, `chains[2, draw, quantity]`."""
+def rank_evidence(truth: Array, chains: Array, centres: Array) -> Evidence:
+    """From `truth[quantity]` and two independent chains, `chains[2, draw, quantity]`.
+
+    `centres` are the prior's medians, or NaN for a quantity that has none.
+    """
     own = np.sort(chains.transpose(0, 2, 1)).reshape(-1, chains.shape[1])
     other = np.roll(own, len(truth), axis=0)
-    scored = scores(shares_below(np.column_stack([np.tile(truth, 2), own]), other))
+    side = np.nan_to_num(np.sign(other[:, other.shape[1] // 2] - np.tile(centres, 2)))
+    scored = scores(shares_below(np.column_stack([np.tile(truth, 2), own]), other), side[:, None])
     gaps = scored[:, 0] - scored[:, 1:].mean(axis=1)
     # A shift of a normal posterior tilts its draws by z, and a stretch by z² - 1. A chain that doesn't
     # move has no slope, and so earns no resolution.
