@@ -124,6 +124,13 @@ def test_the_posterior_given_a_boundary_agrees_on_every_engine():
     assert trivet.ladder(schools(), check=True, seed=1).check.verdict == "agree"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["sleepstudy", "cbpp", "ern3_student"])
+def test_real_models_given_their_scales_agree_on_every_engine(shared, case):
+    result = trivet.ladder(Model.from_file(shared / "cases" / f"{case}.toml"), check=True, seed=1)
+    assert result.check.verdict == "agree", str(result.check)
+
+
 @pytest.fixture(scope="module")
 def study():
     return runpy.run_path(str(ROOT / "examples" / "ladder_coverage.py"))["study"]

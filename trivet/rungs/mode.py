@@ -5,7 +5,6 @@ For a Gaussian model with normal or flat priors the log posterior is quadratic, 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
@@ -143,16 +142,27 @@ class _Problem:
 
 def _factorise(precision: Matrix) -> _Factor:
     if sparse.issparse(precision):
-        try:  # with no pivoting this is Cholesky's factorisation, in an order that keeps it sparse
+        # With no pivoting this is Cholesky's factorisation. Taking the emptiest rows first keeps it sparse.
+        precision = precision.tocsc()
+        order = np.argsort(np.diff(precision.indptr), kind="stable")
+        try:
             lu = splu(
-                precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+                precision[order][:, order], "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
             )
         except RuntimeError as error:
             raise np.linalg.LinAlgError(error) from error
-        solve, pivots = lu.solve, lu.U.diagonal()
+        back, pivots = np.argsort(order), lu.U.diagonal()
+
+        def solve(right: Array) -> Array:
+            return lu.solve(right[order])[back]
+
     else:
         root = np.linalg.cholesky(precision)
-        solve, pivots = partial(linalg.cho_solve, (root, True), check_finite=False), root.diagonal() ** 2
+        pivots = root.diagonal() ** 2
+
+        def solve(right: Array) -> Array:
+            return linalg.cho_solve((root, True), right, check_finite=False)
+
     if not (pivots > 0).all():
         raise np.linalg.LinAlgError("the precision is not positive definite")
     return _Factor(solve, np.log(pivots).sum())

@@ -54,18 +54,19 @@ def _evidence(ladder: Ladder) -> Section:
     for name in free_names(ladder.model)[:_MOST_PLOTS]:
         grid, full = _range(ladder, name), ladder.rungs["full"].intervals[name]
         logarithmic = name in ("nu", "shape")
-        plot = Plot(name, y_range=(-_DEPTH, 0.5), log_x=logarithmic, y_label="log, less its maximum")
+        plot = Plot(name, y_range=(-_DEPTH, 0.5), log_x=logarithmic, y_label="log density")
         plot.shade(full["q2.5"], full["q97.5"], label="full Bayes 95%")
-        for key in ("ml2", "map2"):
+        for key in ("map2", "ml2"):
             heights = _slice(design, ladder.points[key], name, grid, hyperprior=key == "map2")
-            plot.line(grid, heights - np.nanmax(heights), _COLOURS[key], TITLES[key])
+            heights -= np.nanmax(heights)
+            plot.line(grid, np.where(heights > -_DEPTH, heights, np.nan), _COLOURS[key], TITLES[key])
             if np.isfinite(best := ladder.rungs[key].estimates[name]):
                 plot.rule(x=best, colour=_COLOURS[key])
         plots.append(plot)
     text = (
         "ML-II maximises the marginal likelihood, and MAP-II its product with the hyperprior. Each curve "
-        "varies one scale, with the others held at that rung's optimum. The flatter it is, the more is lost "
-        "by treating the optimum as known."
+        "varies one scale, with the others at that rung's optimum, and is shifted to peak at 0. The flatter "
+        "it is, the more is lost by treating the optimum as known."
     )
     laplace = " The curves are Laplace approximations." * bool(ladder.rungs["ml2"].approximation)
     return Section("Marginal likelihood", [text + laplace, plots])
