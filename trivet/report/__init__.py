@@ -11,9 +11,10 @@ FILES = ("report.html", "report.md", "result.json", "junit.xml")
 
 def write_reports(result: "Result", folder: Path) -> list[Path]:
     """Write `FILES` into `folder`. If one can't be written, those of an earlier run all stay as they were."""
-    from contextlib import ExitStack
+    from contextlib import ExitStack, suppress
     from hashlib import sha256
 
+    from trivet.errors import TrivetError
     from trivet.files import cache_folder, lock, replacing
     from trivet.outputs import claim, to_json
     from trivet.report.junit import to_junit
@@ -22,9 +23,12 @@ def write_reports(result: "Result", folder: Path) -> list[Path]:
 
     paths = [folder / name for name in FILES]
     texts = (to_html(result), to_markdown(result), to_json(result.to_dict()), to_junit(result))
-    # Runs that share a folder take turns, so that its four files always come from the same run.
-    turn = lock(cache_folder("locks") / sha256(bytes(folder.resolve())).hexdigest()[:16])
-    with turn, ExitStack() as staged:
+    with ExitStack() as staged:
+        # Runs that share a folder take turns, so that its four files always come from the same run.
+        with suppress(OSError, TrivetError):  # with no writable cache, each file is still replaced whole
+            staged.enter_context(
+                lock(cache_folder("locks") / sha256(bytes(folder.resolve())).hexdigest()[:16])
+            )
         for path, text in zip(paths, texts, strict=True):
             claim(path)
             staged.enter_context(replacing(path)).write_text(
