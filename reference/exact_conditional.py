@@ -21,7 +21,7 @@ from .exact_design import Design, refuse
 
 _COLLINEAR = 1e-11  # of a column's length, what must be left once the earlier columns are removed
 _MOST_STIFFNESS = 1e8  # rounding in the singular values is magnified by this ratio
-_MOST_OTHERS = 16
+_MOST_WORK = 20_000  # unknowns × others², which each node and each draw costs
 _BLOCK = 1 << 16  # array entries worked on at once, to stay in the processor's cache
 
 
@@ -45,7 +45,7 @@ class Conditional:
         self._eliminate("learnt" if design.learnt else "fixed")
         if not design.learnt and self._stiffness(self._typical_error, 1.0) > _MOST_STIFFNESS:
             self._eliminate(None)
-        if self._others > _MOST_OTHERS:
+        if len(design.kinds) * self._others**2 > _MOST_WORK:
             refuse(f"{self._others} coefficients need solving for at every node, too many to be quick")
         self.cost = self._rows.size + len(self._shift)  # array entries for one point
 
