@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -30,7 +31,7 @@ class _ToolchainError(EngineError):
     """CmdStan failed for a reason other than the program's text."""
 
 
-def compile_program(source: Path) -> Executable:
+def compile_program(source: Path, *, check_indices: bool = True) -> Executable:
     """The program's executable. What is missing or damaged is built first, CmdStan included."""
     cmdstan = find_cmdstan()
     with suppress(_ToolchainError):
@@ -41,12 +42,12 @@ def compile_program(source: Path) -> Executable:
             cmdstan = find_cmdstan()
             if cmdstan:
                 try:
-                    return _build(source, cmdstan)
+                    return _build(source, cmdstan, check_indices)
                 except _ToolchainError:
                     if not cmdstan.is_cached:
                         raise
                     notify("The CmdStan in the cache is damaged.")
-            return _build(source, install_cmdstan())
+            return _build(source, install_cmdstan(), check_indices)
     except OSError as error:
         raise EngineError(f"Can't compile {source.name}: {error}.") from error
 
@@ -75,17 +76,17 @@ def _works(executable: Executable) -> bool:
         return False
 
 
-def _build(source: Path, cmdstan: CmdStan) -> Executable:
+def _build(source: Path, cmdstan: CmdStan, check_indices: bool) -> Executable:
     executable = _locate(source, cmdstan)
     if _works(executable):  # another process built it while this one waited for the lock
         return executable
-    # Make needs a target with no spaces in its path, which a relative one guarantees.
-    inside = cmdstan.home if os.access(cmdstan.home, os.W_OK) else None
+    # Make can't take a target with spaces in its path, but a path from its own folder has none.
+    inside = None if re.fullmatch(r"[\w/.-]+", tempfile.gettempdir(), re.ASCII) else cmdstan.home
     with tempfile.TemporaryDirectory(prefix="trivet-", dir=inside) as folder:
         built = Path(folder, "program")
         _stanc(source, cmdstan, "--name=program", f"--o={built}.hpp")
         notify(f"Compiling {source.name} with CmdStan {cmdstan.version} (once).")
-        _make(built.relative_to(inside) if inside else built, cmdstan)
+        _make(built.relative_to(inside) if inside else built, cmdstan, check_indices)
         with replacing(executable.path) as scratch:
             shutil.copy(built, scratch)
         with replacing(executable.path.with_suffix(".sha256")) as scratch:
@@ -111,11 +112,13 @@ def _stanc(source: Path, cmdstan: CmdStan, *options: str) -> str:
     return done.stdout
 
 
-def _make(target: Path, cmdstan: CmdStan) -> None:
+def _make(target: Path, cmdstan: CmdStan, check_indices: bool) -> None:
     command = [os.environ.get("MAKE", "make"), target.as_posix()]
     environment = dict(os.environ)
     if prefix := cmdstan.conda_prefix:
         command = ["bash", "-c", _ACTIVATE_AND_RUN, "bash", *command]
+        if not check_indices:  # other builds have a precompiled header, which a new flag would spoil
+            command.append("CPPFLAGS_OPTIM=-DSTAN_NO_RANGE_CHECKS")
         environment["CONDA_PREFIX"] = RELATIVE_PREFIX
         environment["PATH"] = os.pathsep.join([str(prefix / "bin"), os.environ.get("PATH", os.defpath)])
     with process_group() as group:

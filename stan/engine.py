@@ -28,7 +28,7 @@ class Stan:
 
     def __init__(self, model: Model) -> None:
         self.parameters = model.parameters
-        self._executable = compile_program(SOURCE)
+        self._executable = compile_program(SOURCE, check_indices=False)
         self.versions = self.installed_versions()
         with threadpool_limits(1):  # so that the number of cores changes no draw
             self._layout = Layout(model)

@@ -157,8 +157,14 @@ class Layout:
 
     def output_columns(self) -> list[str]:
         """The column of Stan's output behind each parameter."""
-        variables = {"theta": self.model.coefficients, "scale": self.scales, "cor": self.correlations}
-        variables["r"] = self.effects
+        plain = len(coefficient_blocks(self.model)[0])
+        variables = {
+            "z_b": self.model.coefficients[:plain],
+            "shrunk": self.model.coefficients[plain:],
+            "z_scale": self.free_scales,
+            "cor": self.correlations,
+            "r": self.effects,
+        }
         columns = {
             name: f"{variable}.{at}"
             for variable, names in variables.items()
@@ -167,7 +173,10 @@ class Layout:
         return [columns[name] for name in self.model.parameters]
 
     def finish(self, output: Array, chosen: Coordinates) -> Array:
-        """Turn theta, in `output[..., parameter]`, into the coefficients, in place."""
+        """Turn theta and the relative scales, in `output[..., parameter]`, into the parameters, in place."""
+        for name in self.free_scales:
+            scale = output[..., self.model.parameters.index(name)]
+            scale[...] = self._scale_base(name) + chosen.units.get(name, 1.0) * scale
         coefficients = output[..., : len(chosen.origin)]
         coefficients[...] = chosen.origin + coefficients @ chosen.basis.T
         if self.model.centred:
@@ -202,7 +211,7 @@ class Layout:
             if factor is None:
                 factor = correlation_factor(table(term.cors), size)
                 i, j = np.tril_indices(size, -1)
-                partial = factor[:, i, j] / np.sqrt(1 - np.cumsum(factor**2, axis=2) + factor**2)[:, i, j]
+                partial = factor[:, i, j] / np.sqrt((1 - np.cumsum(factor**2, axis=2) + factor**2)[:, i, j])
                 jacobian -= np.log1p(-(partial**2)) @ (size - 2 - j) / 2
                 partials.append(2 * np.arctanh(partial))
             scaled = table(term.sds)[:, :, None] * factor

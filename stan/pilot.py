@@ -62,7 +62,7 @@ def rough_fit(model: Model, rows: Rows) -> Pilot:
         if model.family == "negbinomial":
             mean = np.exp(eta)
             excess = np.sum((rows.y - mean) ** 2 - mean) / np.sum(mean**2)
-            shape = 1 / float(np.clip(excess, 0.05, 20))
+            shape = 1 / float(np.clip(excess, 1e-3, 20))
     return pilot
 
 

@@ -3,30 +3,10 @@
 // The density is that of brms's generated programs. What differs is the coordinates that NUTS
 // moves in: coordinates.py chooses them so that the posterior is close to a standard normal.
 functions {
-  /* Standard normal variates `e` that stand for effects `spread * e`, about which the data say
-     roughly exp(pull * effect - information * effect^2 / 2). `z` is e standardised under that
-     approximation: non-centred where the data are weak, and centred where they are strong. */
-  vector innovations_lp(vector z, real spread, vector information, vector pull) {
-    vector[rows(z)] width = inv_sqrt(1 + square(spread) * information);
-    vector[rows(z)] e = width .* (z + spread * width .* pull);
-    target += std_normal_lpdf(e) + sum(log(width));
-    return e;
-  }
-
-  /* The Cholesky factor with these canonical partial correlations, under an LKJ prior. */
-  matrix lkj_factor_lp(vector partial, int q, real eta) {
-    matrix[q, q] L = identity_matrix(q);
-    int at = 1;
-    for (i in 2:q) {
-      for (j in 1:(i - 1)) {
-        target += log(L[i, i]);  // Jacobian of the next line
-        L[i, j] = partial[at] * L[i, i];
-        L[i, i] *= sqrt(1 - square(partial[at]));
-        at += 1;
-      }
-    }
-    target += lkj_corr_cholesky_lpdf(L | eta);
-    return L;
+  vector scales(data vector base, array[] int free, data vector unit, vector z) {
+    vector[rows(base)] scale = base;
+    for (s in 1:size(free)) scale[free[s]] = base[free[s]] + unit[s] * z[s];
+    return scale;
   }
 
   real scale_prior_lpdf(real x, int kind, data vector args) {
@@ -39,20 +19,30 @@ functions {
     return 0;  // flat
   }
 
-  /* The likelihood at the linear predictor `rest + Q * theta`. */
-  real response_lpdf(data vector y, int family, data matrix Q, vector theta, vector rest,
-                     real sigma, real nu, real shape, data vector se,
-                     array[] int counts, array[] int trials) {
-    if (family == 3) return bernoulli_logit_glm_lupmf(counts | Q, rest, theta);
-    if (family == 5) return poisson_log_glm_lupmf(counts | Q, rest, theta);
-    if (family == 1 && rows(se) == 0) return normal_id_glm_lupdf(y | Q, rest, theta, sigma);
-    vector[rows(rest)] mu = rest + Q * theta;
-    if (family == 4) return binomial_logit_lupmf(counts | trials, mu);
-    // The GLM form of this one loses all precision at a large shape, and chains get stuck there.
-    if (family == 6) return neg_binomial_2_log_lupmf(counts | mu, shape);
-    if (rows(se) == 0) return student_t_lupdf(y | nu, mu, sigma);
-    vector[rows(rest)] spread = sqrt(square(sigma) + square(se));
-    return family == 1 ? normal_lupdf(y | mu, spread) : student_t_lupdf(y | nu, mu, spread);
+  /* Standard normal variates e that stand for effects `spread * e`, and the log density of z.
+     The data say of each effect roughly exp(pull * effect - information * effect^2 / 2), and
+     z is e standardised under that: non-centred where the data are weak, and else centred. */
+  tuple(vector, real) innovations(vector z, real spread, real sharpness, data vector information, vector pull) {
+    vector[rows(z)] width = inv_sqrt(1 + square(spread) * sharpness * information);
+    vector[rows(z)] e = width .* (z + spread * sharpness * width .* pull);
+    return (e, sum(log(width)) - 0.5 * dot_self(e));
+  }
+
+  /* The Cholesky factor with these canonical partial correlations, and their LKJ log density. */
+  tuple(matrix, real) lkj_factor(vector partial, int q, data real eta) {
+    matrix[q, q] L = identity_matrix(q);
+    real log_density = 0;
+    int at = 1;
+    for (i in 2:q) {
+      for (j in 1:(i - 1)) {
+        log_density += log(L[i, i]);  // the Jacobian of the next line
+        L[i, j] = partial[at] * L[i, i];
+        L[i, i] *= sqrt(1 - square(partial[at]));
+        at += 1;
+      }
+      log_density += (q - i + 2 * eta - 2) * log(L[i, i]);  // as in lkj_corr_cholesky
+    }
+    return (L, log_density);
   }
 }
 data {
@@ -117,8 +107,15 @@ transformed data {
   matrix[N, K] Q = X * basis;
   vector[N] base = offsets + X * origin;
   int K_plain = K - sum(K_shrunk);
+  // The coefficients' standardised distances from their priors' centres are linear in theta.
+  vector[K_normal] normal_origin = (origin[normal_at] - normal_args[1]) ./ normal_args[2];
+  matrix[K_normal, K] normal_basis = diag_pre_multiply(inv(normal_args[2]), basis[normal_at]);
+  vector[K_student] student_origin = (origin[student_at] - student_args[2]) ./ student_args[3];
+  matrix[K_student, K] student_basis = diag_pre_multiply(inv(student_args[3]), basis[student_at]);
+  vector[K_normal] zeros = zeros_vector(K_normal);
   array[N + 1] int Z_starts;
   for (n in 0:N) Z_starts[n + 1] = n * C + 1;
+  int hierarchical = H + G > 0;
 }
 parameters {
   vector[K] z_b;
@@ -127,24 +124,25 @@ parameters {
   vector[M] z_r;
 }
 transformed parameters {
-  vector[K] theta = z_b;  // the coefficients are origin + basis * theta
-  vector[3 + C + H] scale = scale_base;
+  vector[K - K_plain] shrunk;  // the end of theta, where the coefficients are origin + basis * theta
   vector[P] cor;
   vector[M] r;
-  scale[scale_at] = scale_base[scale_at] + scale_unit .* z_scale;
-  if (H + G > 0) {
+  real log_hierarchy = 0;  // the log prior of shrunk, cor and r, in the sampler's coordinates
+  if (hierarchical) {
+    vector[3 + C + H] scale = scales(scale_base, scale_at, scale_unit, z_scale);
     real sharpness = pilot_sigma > 0 ? square(pilot_sigma / scale[1]) : 1;
     int k = 0;
     for (h in 1:H) {
-      int from = k + 1;
-      k += K_shrunk[h];
-      real tau = scale[3 + C + h];
-      theta[(K_plain + from):(K_plain + k)] = tau * innovations_lp(
-        z_b[(K_plain + from):(K_plain + k)], tau,
-        sharpness * shrunk_information[from:k], sharpness * shrunk_pull[from:k]);
+      int count = K_shrunk[h];
+      tuple(vector[count], real) e = innovations(
+        segment(z_b, K_plain + k + 1, count), scale[3 + C + h], sharpness,
+        segment(shrunk_information, k + 1, count), segment(shrunk_pull, k + 1, count));
+      shrunk[(k + 1):(k + count)] = scale[3 + C + h] * e.1;
+      log_hierarchy += e.2;
+      k += count;
     }
 
-    vector[M] pull_now = pull - pull_slope * theta;
+    vector[M] pulls = pull - pull_slope * append_row(head(z_b, K_plain), shrunk);
     int c = 0;
     int m = 0;
     int p = 0;
@@ -152,54 +150,71 @@ transformed parameters {
     for (g in 1:G) {
       int J = term_levels[g];
       int q = term_columns[g];
-      matrix[q, q] L = block(fixed_factors, c + 1, c + 1, q, q);
+      tuple(matrix[q, q], real) L = (block(fixed_factors, c + 1, c + 1, q, q), 0);
       if (lkj_eta[g] > 0) {
-        L = lkj_factor_lp(segment(partial, p + 1, choose(q, 2)), q, lkj_eta[g]);
+        L = lkj_factor(segment(partial, p + 1, choose(q, 2)), q, lkj_eta[g]);
+        log_hierarchy += L.2;
         for (i in 2:q) {
           for (j in 1:(i - 1)) {
             p += 1;
-            cor[p] = dot_product(L[i], L[j]);
+            cor[p] = dot_product(L.1[i], L.1[j]);
           }
         }
       }
-      array[q] vector[J] e;
+      // The term's effects are sd * L * e, a column at a time, each given those before it.
+      array[q] tuple(vector[J], real) e;
       for (i in 1:q) {
         c += 1;
-        vector[J] known = sharpness * segment(information, m + 1, J);
-        vector[J] drawn = segment(pull_now, m + 1, J);
+        vector[J] column_pull = segment(pulls, m + 1, J);
         for (earlier in 1:column_links[c]) {
-          drawn -= segment(link_weight, link + 1, J) .* r[segment(link_effect, link + 1, J)];
+          column_pull -= segment(link_weight, link + 1, J) .* r[segment(link_effect, link + 1, J)];
           link += J;
         }
-        real spread = scale[3 + c] * L[i, i];
-        if (i == 1) {
-          e[i] = innovations_lp(segment(z_r, m + 1, J), spread, known, sharpness * drawn);
-          r[(m + 1):(m + J)] = spread * e[i];
-        } else {
-          vector[J] expected = scale[3 + c] * L[i, 1] * e[1];
-          for (j in 2:(i - 1)) expected += scale[3 + c] * L[i, j] * e[j];
-          e[i] = innovations_lp(segment(z_r, m + 1, J), spread, known,
-                                sharpness * drawn - known .* expected);
-          r[(m + 1):(m + J)] = expected + spread * e[i];
-        }
+        vector[J] expected = zeros_vector(J);
+        for (j in 1:(i - 1)) expected += scale[3 + c] * L.1[i, j] * e[j].1;
+        if (i > 1) column_pull -= segment(information, m + 1, J) .* expected;
+        real spread = scale[3 + c] * L.1[i, i];
+        e[i] = innovations(segment(z_r, m + 1, J), spread, sharpness, segment(information, m + 1, J), column_pull);
+        r[(m + 1):(m + J)] = expected + spread * e[i].1;
+        log_hierarchy += e[i].2;
         m += J;
       }
     }
   }
 }
 model {
-  if (K_normal + K_student > 0) {
-    vector[K] b = origin + basis * theta;
-    if (K_normal > 0) b[normal_at] ~ normal(normal_args[1], normal_args[2]);
-    if (K_student > 0) b[student_at] ~ student_t(student_args[1], student_args[2], student_args[3]);
-  }
+  vector[K] theta = z_b;
+  vector[3 + C + H] scale = scales(scale_base, scale_at, scale_unit, z_scale);
+  real sigma = scale[1];
+  if (H > 0) theta[(K_plain + 1):] = shrunk;
+
+  if (hierarchical) target += log_hierarchy;
+  if (K_normal > 0) zeros ~ normal_id_glm(normal_basis, normal_origin, theta, 1.0);
+  if (K_student > 0) student_origin + student_basis * theta ~ student_t(student_args[1], 0, 1);
   for (s in 1:S) scale[scale_at[s]] ~ scale_prior(scale_prior_kind[s], scale_prior_args[s]);
 
-  if (G == 0) {
-    y ~ response(family, Q, theta, base, scale[1], scale[2], scale[3], se, counts, trials);
+  if (N_folded > 0) target += -N_folded * log(sigma);
+  if (G == 0 && family == 1 && !has_se) {
+    y ~ normal_id_glm(Q, base, theta, sigma);
+  } else if (G == 0 && family == 3) {
+    counts ~ bernoulli_logit_glm(Q, base, theta);
+  } else if (G == 0 && family == 5) {
+    counts ~ poisson_log_glm(Q, base, theta);
   } else {
-    y ~ response(family, Q, theta, base + csr_matrix_times_vector(N, M, Z_values, Z_effects, Z_starts, r),
-                 scale[1], scale[2], scale[3], se, counts, trials);
+    vector[N] mu = base + Q * theta;
+    if (G > 0) mu += csr_matrix_times_vector(N, M, Z_values, Z_effects, Z_starts, r);
+    if (has_se) {
+      vector[N] spread = sqrt(square(sigma) + square(se));
+      if (family == 1) y ~ normal(mu, spread);
+      if (family == 2) y ~ student_t(scale[2], mu, spread);
+    } else {
+      if (family == 1) y ~ normal(mu, sigma);
+      if (family == 2) y ~ student_t(scale[2], mu, sigma);
+    }
+    if (family == 3) counts ~ bernoulli_logit(mu);
+    if (family == 4) counts ~ binomial_logit(trials, mu);
+    if (family == 5) counts ~ poisson_log(mu);
+    // The GLM form of this one loses all precision at a large shape, and chains get stuck there.
+    if (family == 6) counts ~ neg_binomial_2_log(mu, scale[3]);
   }
-  if (N_folded > 0) target += -N_folded * log(scale[1]);
 }

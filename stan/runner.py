@@ -1,6 +1,6 @@
 """Running a compiled program on its data.
 
-CmdStanPy writes the data and the command lines. The processes are started here, because
+CmdStanPy writes the command lines. The processes are started here, because
 CmdStanPy's own runner can't be interrupted from another process and parses each output twice.
 """
 
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from stanio.json import dump_stan_json
 
 from trivet.engine import Array, Run
 from trivet.errors import EngineError
@@ -38,8 +39,6 @@ def _scratch_folder() -> Iterator[Path]:
 
 class Runner:
     def __init__(self, executable: Executable, data: Mapping[str, Any] | Path) -> None:
-        from cmdstanpy import write_stan_json
-
         self._executable = executable
         if isinstance(data, Path):
             self._data = data.absolute()
@@ -48,7 +47,7 @@ class Runner:
             folder = tempfile.mkdtemp(prefix="trivet-")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             self._data = Path(folder, "data.json")
-            write_stan_json(str(self._data), data)
+            self._data.write_text(dump_stan_json(data))
         except OSError as error:
             raise EngineError(f"Can't write Stan's data in {tempfile.gettempdir()}: {error}.") from error
 
@@ -89,11 +88,9 @@ class Runner:
 
     def log_prob(self, unconstrained: Array) -> Array:
         """The density of the constrained parameters at each of unconstrained[point, parameter]."""
-        from cmdstanpy import write_stan_json
-
         with _scratch_folder() as folder, process_group() as group:
             points, output = folder / "points.json", folder / "densities.csv"
-            write_stan_json(str(points), {"params_r": unconstrained})
+            points.write_text(dump_stan_json({"params_r": unconstrained}))
             command = [str(self._executable.path), "log_prob", f"unconstrained_params={points}", "jacobian=0"]
             command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={_DIGITS}"]
             self._run(command, group)
