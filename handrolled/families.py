@@ -10,7 +10,7 @@ from trivet.model import Model
 
 from .jit import inline, summing
 from .scales import NU, SHAPE, SIGMA
-from .vectors import exp, log1p
+from .vectors import exp, log1p, total
 
 GAUSSIAN, STUDENT, BINOMIAL, POISSON, NEGBINOMIAL = range(5)
 _CODES = {
@@ -29,6 +29,7 @@ class Response(NamedTuple):
     y: Array
     known: Array  # each row's trials, or its squared standard error
     has_errors: bool
+    single_trials: bool
     exceeding: Array  # for j below _SMALL, how many counts exceed j
     large: Array  # [distinct count above _SMALL, or how often it occurs; which]
 
@@ -43,7 +44,8 @@ def describe_response(model: Model) -> Response:
     counts = y if family == NEGBINOMIAL else y[:0]
     exceeding = len(counts) - np.sort(counts).searchsorted(np.arange(_SMALL), side="right")
     large = np.array(np.unique(counts[counts > _SMALL], return_counts=True), float)
-    return Response(family, y, known, model.se is not None, exceeding.astype(float), large)
+    single_trials = model.family == "bernoulli"
+    return Response(family, y, known, model.se is not None, single_trials, exceeding.astype(float), large)
 
 
 @inline
@@ -54,7 +56,8 @@ def row_log_likelihoods(response: Response, values: Array, rows: Array) -> None:
     if response.family == BINOMIAL:
         for i in range(len(rows)):
             eta = rows[i]
-            rows[i] = y[i] * eta - known[i] * ((eta + abs(eta)) / 2 + log1p(exp(-abs(eta))))
+            surprises = known[i] - y[i] if eta > 0 else y[i]  # outcomes on the less likely side
+            rows[i] = -surprises * abs(eta) - known[i] * log1p(exp(-abs(eta)))
     elif response.family == POISSON:
         for i in range(len(rows)):
             rows[i] = y[i] * rows[i] - exp(rows[i])
@@ -73,7 +76,30 @@ def row_log_likelihoods(response: Response, values: Array, rows: Array) -> None:
 
 
 @inline
-def log_normaliser(response: Response, values: Array) -> float:
+def log_likelihood(response: Response, values: Array, rows: Array) -> float:
+    """Over all rows, from each one's η in `rows`, which it may overwrite."""
+    if response.single_trials:
+        return _bernoulli_log_likelihood(response.y, rows)
+    row_log_likelihoods(response, values, rows)
+    return total(rows) + _log_normaliser(response, values)
+
+
+@summing
+def _bernoulli_log_likelihood(y: Array, eta: Array) -> float:
+    """Each row's log is of a number from 1 to 2, so a thousand can be multiplied and share one log."""
+    result = 0.0
+    for first in range(0, len(y), 1000):
+        outcomes, predictors, product = y[first : first + 1000], eta[first : first + 1000], 1.0
+        for i in range(len(outcomes)):
+            margin = (2 * outcomes[i] - 1) * predictors[i]
+            result += 0.0 if margin > 0 else margin
+            product *= 1 + exp(-abs(margin))
+        result -= math.log(product)
+    return result
+
+
+@inline
+def _log_normaliser(response: Response, values: Array) -> float:
     """The rest of the log-likelihood, over all rows, up to a constant."""
     if response.family == NEGBINOMIAL:
         return _log_rising_factorials(response.exceeding, response.large, values[SHAPE])

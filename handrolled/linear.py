@@ -136,6 +136,7 @@ class LinearSampler:
         self._sweeps = partial(_sweeps, rotated, prior, histogram, coefficients)
         self._sizes = k, len(functions)
         self._update = "sigma and coefficients" if learns_sigma else "coefficients"
+        self.sample([0], 1, 0)  # compiles or loads the kernel
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         k, functions = self._sizes

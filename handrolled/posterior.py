@@ -15,12 +15,16 @@ from trivet.engine import Array
 from . import target
 from .approximation import LOG_DENSITY, SQUARES, Approximation, Factors, factor_at
 from .effects import Effects
-from .families import Response, log_normaliser, row_log_likelihoods
+from .families import Response, log_likelihood, row_log_likelihoods
 from .jit import Indices, implements, inline
 from .priors import KIND, STUDENT, log_prior
 from .scales import SIGMA, level_log_prior
 from .sparse import back_substitute
-from .vectors import combine, dot, total
+from .vectors import combine, dot
+
+# Far enough out, overflow and rounding could make up a high density. Past these, there is none.
+_MOST_SQUARED_NOISE = 1e24
+_ROUNDING = 1e-11  # of the squared noise, which a stand-in's own square may all but cancel
 
 
 class Coefficients(NamedTuple):
@@ -84,7 +88,10 @@ def _collapsed_log_density(posterior: Collapsed, x: Array) -> float:
     latent, coefficients = posterior.latent, posterior.latent.coefficients
     slot = _factor(latent, x)
     summary, noise = latent.factors.summaries[slot], x[: len(latent.distances)]
-    result = summary[LOG_DENSITY] - (summary[SQUARES] + dot(noise, noise)) / 2
+    squared_noise = dot(noise, noise)
+    if not squared_noise < _MOST_SQUARED_NOISE:
+        return -math.inf
+    result = summary[LOG_DENSITY] - (summary[SQUARES] + (1 + _ROUNDING) * squared_noise) / 2
     if posterior.rows:
         result -= posterior.rows * math.log(latent.factors.values[slot, SIGMA])
     if posterior.has_stand_ins:
@@ -99,8 +106,8 @@ def _collapsed_log_density(posterior: Collapsed, x: Array) -> float:
 
 
 @inline
-def _visit_rows(posterior: Conditional, x: Array) -> int:
-    """Find θ and each row's log-likelihood at x, and return x's slot."""
+def _predict(posterior: Conditional, x: Array) -> int:
+    """Find θ and each row's η at x, and return x's slot."""
     latent, effects, rows = posterior.latent, posterior.effects, posterior.rows
     slot = _factor(latent, x)
     _find_coefficients(latent, slot, x)
@@ -110,17 +117,18 @@ def _visit_rows(posterior: Conditional, x: Array) -> int:
         columns, values = effects.columns[entry], effects.values[entry]
         for i in range(len(rows)):
             rows[i] += values[i] * latent.theta[columns[i]]
-    row_log_likelihoods(posterior.response, latent.factors.values[slot], rows)
     return slot
 
 
 @implements(target.log_density, Conditional)
 def _conditional_log_density(posterior: Conditional, x: Array) -> float:
     latent, coefficients = posterior.latent, posterior.latent.coefficients
-    slot = _visit_rows(posterior, x)
+    if not dot(x, x) < _MOST_SQUARED_NOISE:
+        return -math.inf
+    slot = _predict(posterior, x)
     values, whiteners = latent.factors.values[slot], latent.factors.whiteners[slot]
     result = latent.factors.summaries[slot, LOG_DENSITY]
-    result += total(posterior.rows) + log_normaliser(posterior.response, values)
+    result += log_likelihood(posterior.response, values, posterior.rows)
     for at in range(len(posterior.effects.terms)):
         term = posterior.effects.terms[at]
         for level in range(term["levels"]):
@@ -137,7 +145,9 @@ def _conditional_log_density(posterior: Conditional, x: Array) -> float:
 @implements(target.cluster_log_densities, Conditional)
 def _cluster_log_densities(posterior: Conditional, x: Array, term: int, out: Array) -> None:
     latent, clusters = posterior.latent, posterior.clusters[term]
-    whiteners = latent.factors.whiteners[_visit_rows(posterior, x)]
+    slot = _predict(posterior, x)
+    whiteners = latent.factors.whiteners[slot]
+    row_log_likelihoods(posterior.response, latent.factors.values[slot], posterior.rows)
     for cluster in range(len(out)):
         out[cluster] = 0.0
     columns = posterior.effects.columns[0]

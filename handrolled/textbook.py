@@ -64,6 +64,7 @@ class Textbook:
         priors = tabulate([*model.coefficient_priors, model.priors["sigma"]])
         self._sweeps = partial(_sweeps, sums, len(columns), priors, self.half_normal)
         self._intercept = uncentring(centres)[0] if model.centred else None
+        self.sample([0], 1, 0)  # compiles or loads the kernel
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         warmup = USUAL_WARMUP if warmup is None else warmup

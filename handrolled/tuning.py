@@ -20,6 +20,7 @@ from .walk import Chain, Plan
 
 _BLOCK_ACCEPTANCE, _CLUSTER_ACCEPTANCE = 0.25, 0.35  # below which steps are shortened
 _NEWTON_STEPS, _LONGEST_LINK_STEP = 50, 4.0
+_LEAST_CAUTION = 0.08
 _MOST_SWEEPS = 30  # between draws
 
 
@@ -30,7 +31,14 @@ class Pilot:
         terms = len(problem.clusters)
         # At first the proposal moves only the coefficients, and slices move the scales.
         self.plan = Plan(
-            standard_proposal(problem.k), 1.0, 2, 1.0, np.ones(terms), np.ones(terms, np.uint32), 1
+            standard_proposal(problem.k),
+            1.0,
+            _LEAST_CAUTION,
+            2,
+            1.0,
+            np.ones(terms),
+            np.ones(terms, np.uint32),
+            1,
         )
         self._find_mode()
         self._evaluation_cost = problem.evaluation_cost()
@@ -40,7 +48,7 @@ class Pilot:
         return Chain(self.problem.posterior(*self.fit, noise), plan, x, rng)
 
     def draw_cost(self, plan: Plan) -> float:
-        slices = 8 * plan.slice_rate * (1 + len(self.problem.scales.learnt))
+        slices = 8 * plan.slice_rate * (2 + len(self.problem.scales.learnt))
         evaluations = plan.steps + slices + int(plan.repeats.sum()) + 2 * len(plan.repeats)
         return self._evaluation_cost * (1 + plan.sweeps * evaluations)
 
@@ -104,15 +112,16 @@ class Pilot:
     def _settle(self) -> Array:
         """Refit the approximation to longer and longer runs, until the scales no longer drift."""
         problem, k = self.problem, self.problem.k
-        lengths = [8, 16, 32, 64] if len(problem.clusters) else [8, 32]
+        lengths = [8, 16, 32, 64] if len(problem.clusters) or (k > 20 and not problem.collapses) else [8, 32]
         keep = int(np.clip(4e6 / len(problem.origin), 8, 64))
         for at, length in enumerate([*lengths, *[lengths[-1]] * 12]):
-            plan = self.plan._replace(steps=min(math.ceil(3 / self.plan.step**2), 30))
+            plan = self.plan._replace(steps=min(math.ceil((3 + k / 10) / self.plan.step**2), 60))
             trace, draws = self._run(length, plan, keep)
             before = self.fit, self.x.copy()
             self.fit = fitting.refit(problem, self.fit, draws)
             if not problem.collapses:
-                self.x[:k] = 0  # the refit has moved the mean to where the chain was
+                # The refit has moved the mean to where the chain was.
+                self.x[:k] = self.rng.standard_normal(k) / 2
             if not math.isfinite(self._look()[0]):
                 self.fit, self.x = before
             early, late = trace[: length // 2, k:], trace[length // 2 :, k:]
@@ -128,14 +137,17 @@ class Pilot:
         longest = 4096 if self._evaluation_cost < 2e3 else 1024 if self._evaluation_cost < 1e5 else 512
         for length in (128, 512, longest):
             self._adopt_proposal(trace, effective)
-            trace, _ = self._run(length, self.plan._replace(slice_rate=max(16 / length, 0.02)))
+            trace, _ = self._run(length, self.plan._replace(slice_rate=max(16 / length, 0.01)))
             times = _autocorrelation_times(trace)
             effective = length / times
         self._adopt_proposal(trace, effective)
+        # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
+        misfit = max(0.8 - self.acceptance, 0.0) if self.plan.step == 1 else 0.0
         slowest = float(times.max(initial=1))
-        slice_rate = min(0.005 * slowest**2 / (1 + scales), 1.0)
         self.plan = self.plan._replace(
-            slice_rate=slice_rate, sweeps=min(math.ceil(slowest / 4), _MOST_SWEEPS)
+            caution=min(_LEAST_CAUTION + misfit, 0.4),
+            slice_rate=min((0.003 * slowest**2 + misfit**2) / (2 + scales), 1.0),
+            sweeps=min(math.ceil(slowest / 4 + 4 * misfit), _MOST_SWEEPS),
         )
 
     def _adopt_proposal(self, trace: Array, effective: Array) -> None:

@@ -15,16 +15,17 @@ from .jit import inline, summing
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first multiplies exactly
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds a number to an integer, and leaves that in the lowest bits
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
 
 @inline
 def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    value = coefficients[0]
-    for coefficient in coefficients[1:]:
-        value = value * x + coefficient
-    return value
+    """Horner's rule for the odd and the even powers apart, so that neither waits for the other."""
+    odd, even = coefficients[0], coefficients[1]
+    for i in range(1, len(coefficients) // 2):
+        odd, even = odd * (x * x) + coefficients[2 * i], even * (x * x) + coefficients[2 * i + 1]
+    return odd * x + even
 
 
 @inline

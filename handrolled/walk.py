@@ -7,12 +7,12 @@ from numpy.random import Generator
 
 from trivet.engine import Array
 
-from .jit import Indices, kernel
+from .jit import Indices, inline, kernel
 from .posterior import Collapsed, Conditional
 from .target import log_density, record
 from .updates.clusters import step_clusters
 from .updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
-from .updates.slice import slice_coordinate
+from .updates.slice import slice_along
 from .vectors import copy
 
 
@@ -21,11 +21,29 @@ class Plan(NamedTuple):
 
     proposal: Proposal
     step: float
+    caution: float
     steps: int  # from the proposal, in a sweep
-    slice_rate: float  # the share of sweeps that slice every scale and one coefficient
+    slice_rate: (
+        float  # the share of sweeps that slice every scale, one coefficient and the coefficients' radius
+    )
     cluster_steps: Array  # for each term
     repeats: Indices  # for each term, in a sweep
     sweeps: int  # between draws
+
+
+@inline
+def _slices(
+    posterior: Collapsed | Conditional, x: Array, k: int, current: float, spare: Array, rng: Generator
+) -> float:
+    for at in range(k - 2 if k else 0, len(x)):
+        radial = at == k - 2
+        if radial:
+            first, stop = 0, k
+        else:
+            first = int(k * rng.random()) if at < k else at
+            stop = first + 1
+        current = slice_along(posterior, x, first, stop, radial, current, spare, rng)
+    return current
 
 
 @kernel
@@ -59,13 +77,12 @@ def _walk(
                 if len(clusters):
                     current = log_density(posterior, x)
             if rng.random() < plan.slice_rate:
-                for at in range(max(k - 1, 0), len(x)):
-                    current = slice_coordinate(
-                        posterior, x, at if at >= k else int(k * rng.random()), current, rng
-                    )
+                current = _slices(posterior, x, k, current, whitened.candidate_x, rng)
                 whiten(plan.proposal, x, whitened)
             for _ in range(plan.steps):
-                current, moved = step_block(posterior, x, current, plan.proposal, plan.step, whitened, rng)
+                current, moved = step_block(
+                    posterior, x, current, plan.proposal, plan.step, plan.caution, whitened, rng
+                )
                 accepted[0] += moved / plan.steps
         record(posterior, x, rng, draws[draw])
         if len(trace):

@@ -23,7 +23,7 @@ from .accept import accepts
 
 _REACH, _SPACING = 4.0, 0.25
 _KNOTS = np.arange(-_REACH, _REACH + _SPACING, _SPACING)
-_HEAVY_SHARE, _HEAVY_DF = 0.1, 4.0  # some steps have far heavier tails, so that no tail holds the chain long
+_HEAVY_DF = 4.0
 
 
 class Proposal(NamedTuple):
@@ -63,7 +63,7 @@ def _normal_scores(count: int) -> tuple[Array, Array]:
 
 def _shrink(estimates: Array, variances: Array) -> Array:
     """Breiman's garrote: keep what stands out from the noise of so many estimates, and drop the rest."""
-    threshold = (1 + 1.5 * math.log(max(estimates.size, 1))) * variances
+    threshold = (1 + 2 * math.log(max(estimates.size, 1))) * variances
     return estimates * (1 - threshold / np.maximum(estimates**2, threshold + 1e-300))
 
 
@@ -85,10 +85,19 @@ def fit_proposal(trace: Array, effective: Array, standard: int) -> Proposal:
     The first `standard` coordinates are taken to be standard normal until the trace shows otherwise.
     """
     scores, fitter = _normal_scores(len(trace))
+    effective = effective.copy()
+    if standard and np.median(effective[:standard]) < 3 * standard:  # too few draws for so many coordinates
+        effective[:standard] = 1e-9
     columns = np.ascontiguousarray(trace.T)
     order = columns.argsort(axis=1)
-    cubics = np.take_along_axis(columns, order, axis=1) @ fitter
-    sds = np.maximum(columns.std(axis=1), 1e-9)
+    ordered = np.take_along_axis(columns, order, axis=1)
+    low, middle, high = np.split(
+        ordered[:, [len(trace) // 6, len(trace) // 2, -1 - len(trace) // 6]], 3, axis=1
+    )
+    ordered = np.clip(
+        ordered, middle - 6 * (high - low), middle + 6 * (high - low)
+    )  # a tail may have no mean
+    cubics, sds = ordered @ fitter, np.maximum(ordered.std(axis=1), 1e-9)
     expected = np.zeros_like(cubics)
     expected[:, 0], expected[:, 1] = cubics[:, 0], sds
     expected[:standard, :2] = 0, 1
@@ -144,12 +153,19 @@ def step_block(
     current: float,
     proposal: Proposal,
     step: float,
+    caution: float,
     whitened: Whitened,
     rng: Generator,
 ) -> tuple[float, bool]:
-    """Move the block. `current` is the log density at x. Returns the new one, and whether x moved."""
+    """Move the block. `current` is the log density at x. Returns the new one, and whether x moved.
+
+    The share `caution` of proposals have far heavier tails and often a shorter step. They free a chain
+    that is stuck where the posterior is much higher than the fitted density.
+    """
     v, candidate, size = whitened.v, whitened.candidate, len(whitened.v)
-    df = _HEAVY_DF if rng.random() < _HEAVY_SHARE else 10.0 + 4 * size
+    df = 10.0 + 4 * size
+    if rng.random() < caution:
+        df, step = _HEAVY_DF, step * min(0.2 + 1.4 * rng.random(), 1.0)
     squares = dot(v, v)
     if step < 1:  # a t is a normal with a random variance, which is drawn given v
         variance = (df + squares) / (2 * rng.standard_gamma((df + size) / 2))

@@ -20,6 +20,7 @@ REACH = 100.0  # how far the histogram extends on either side of its centre
 _FIRST_EDGES = REACH * np.sinh(np.linspace(-7, 7, 129)) / np.sinh(7)
 _SPLITS = np.arange(1, 4) / 4
 _GUIDE = np.arange(2048) / 2048
+_MOST_EDGES = 5000
 _WASTE = 2e-4  # the share of all proposals that one bar may lose to rejection
 
 
@@ -40,12 +41,13 @@ def fit_histogram(log_density: Callable[[Array], Array], centre: float) -> Histo
         widths, rises = edges[1:] - edges[:-1], levels[1:] - levels[:-1]
         masses = np.exp(log_heights) * widths
         split = masses * np.minimum(abs(rises), 1) > _WASTE * masses.sum()
-        # A sharp peak between two edges can be far higher than either, however low they are.
-        sharp = (rises[:-1] > 0) & (rises[1:] <= 0) & (rises[:-1] - rises[1:] > 0.1)
+        # A sharp peak between two edges can be far higher than either.
+        bends = rises[:-1] - rises[1:]
+        sharp = (rises[:-1] > 0) & (rises[1:] <= 0) & (bends > 0.1 - log_heights[1:] / 100)
         split[:-1] |= sharp
         split[1:] |= sharp
         split &= widths > 1e-6
-        if not split.any():
+        if not split.any() or len(edges) > _MOST_EDGES:
             break
         added = (edges[:-1][split, None] + widths[split, None] * _SPLITS).ravel()
         edges = np.concatenate([edges, added])

@@ -1,7 +1,7 @@
-"""Slice sampling of one coordinate. It needs no tuning, and crosses plateaus and long tails.
+"""Slice sampling along a line. It needs no tuning, and crosses plateaus and long tails.
 
 Neal (2003), Slice sampling, section 4.2.
-Derivation: docs/derivations.md, "A slice along one coordinate".
+Derivation: docs/derivations.md, "A slice along a line".
 """
 
 import math
@@ -12,25 +12,42 @@ from trivet.engine import Array
 
 from ..jit import inner
 from ..target import Target, log_density
+from ..vectors import copy
 
 _LEAST_WIDTH = 4.0  # coordinates are logs or have an SD near 1
 
 
 @inner
-def slice_coordinate(target: Target, x: Array, coordinate: int, current: float, rng: Generator) -> float:
-    """Move x[coordinate]. `current` is the log density at x, and the new one is returned."""
-    level, start = current - rng.standard_exponential(), x[coordinate]
+def slice_along(
+    target: Target,
+    x: Array,
+    first: int,
+    stop: int,
+    radial: bool,
+    current: float,
+    candidate: Array,
+    rng: Generator,
+) -> float:
+    """Add some t to x[first:stop], or if `radial` multiply it by eᵗ, which reaches far into heavy tails.
+
+    `current` is the log density at x, and the new one is returned. `candidate` is scratch space.
+    """
+    level = current - rng.standard_exponential()
     width = _LEAST_WIDTH * math.exp(rng.standard_exponential() / 1.5)
-    left = start - width * rng.random()
+    left = -width * rng.random()
     right = left + width
+    copy(x, candidate)
     while right - left > 1e-12:
-        x[coordinate] = left + (right - left) * rng.random()
-        proposed = log_density(target, x)
-        if proposed > level:
+        t = left + (right - left) * rng.random()
+        factor, shift, log_jacobian = (math.exp(t), 0.0, (stop - first) * t) if radial else (1.0, t, 0.0)
+        for i in range(first, stop):
+            candidate[i] = factor * x[i] + shift
+        proposed = log_density(target, candidate)
+        if proposed + log_jacobian > level:
+            copy(candidate, x)
             return proposed
-        if x[coordinate] < start:
-            left = x[coordinate]
+        if t < 0:
+            left = t
         else:
-            right = x[coordinate]
-    x[coordinate] = start
+            right = t
     return current
