@@ -106,7 +106,7 @@ def calibrate(
         tally.add(batches, goal)
         found = tally.assess(alpha * share)
         reached = _reached(experiment, tally, found)
-        goal = min(budget, _needed(tally.count, reached, resolution or aim))
+        goal = min(budget, _needed(tally.count, reached, resolution or aim, tally.count > _PILOT))
         if (found.excess > 1).any() or tally.troubled or goal <= tally.count:
             break
     for key in filter(None, keys):
@@ -147,11 +147,12 @@ def _reached(experiment: Experiment, tally: _Tally, found: Assessment) -> float:
     return float(found.resolution[~_untouched(experiment, tally)].max(initial=0)) or np.inf
 
 
-def _needed(count: int, reached: float, wanted: float) -> int:
+def _needed(count: int, reached: float, wanted: float, last: bool = False) -> int:
     """The replications that `wanted` takes, with a margin; no more if it is reached, or never will be."""
     if reached <= wanted or not isfinite(reached):
         return count
-    return 100 * ceil(1.03 * count * (reached / wanted) ** 2 / 100)
+    margin = 1.3 if last else 1.03  # the last round has less of alpha, and no round after it
+    return 100 * ceil(margin * count * (reached / wanted) ** 2 / 100)
 
 
 def _conclude(
