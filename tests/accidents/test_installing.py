@@ -38,12 +38,13 @@ def test_the_demo_works_once_installed(study, source):
     """What is installed is the last commit."""
 
     def call(*command):
-        subprocess.run(command, cwd=study.folder, check=True)
+        subprocess.run(command, cwd=CHECKOUT, check=True)
 
     uv = [shutil.which("uv")] if shutil.which("uv") else [sys.executable, "-m", "uv"]
+    uv += ["--directory", study.folder]
     package = f"git+{CHECKOUT.as_uri()}"
     if source == "wheel":
-        call("git", "clone", "--quiet", CHECKOUT, "clone")
+        call("git", "clone", "--quiet", CHECKOUT, study.folder / "clone")
         call(*uv, "build", "--quiet", "--out-dir", "dist", "clone")  # by way of a source distribution
         shutil.rmtree(study.folder / "clone")
         [package] = (study.folder / "dist").glob("*.whl")

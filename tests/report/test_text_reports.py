@@ -51,7 +51,7 @@ def test_hundreds_of_effects_are_summarised_but_the_one_that_is_off_is_named():
         "r_Subject[*,Days]",
         "r_Subject[*,Intercept]",
     }
-    assert re.search(r"r_Subject\[\*,Days\] +147 .* 0\.300 SD +\* 1", text)
+    assert re.search(r"r_Subject\[\*,Days\] +147 .* 0\.3 SD +\* 1", text)
     assert len(text.splitlines()) < 45
 
 
@@ -180,6 +180,7 @@ def test_degenerate_summaries_still_get_their_reports(tmp_path, value):
         (251.405, 7.0, "251.41"),
         (-61234.5, 9000.0, "-61234"),
         (7.32059e-7, 1.6e-10, "7.32059e-07"),
+        (-8.1e99, 0.2, "-8.10e+99"),
         (1.0, 0.0, "1"),
         (math.nan, 1.0, "n/a"),
     ],

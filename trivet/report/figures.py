@@ -86,7 +86,7 @@ def _against_band(view: Selection, found: list[Difference]) -> Strip:
     strip = (
         _lanes(view).shade(-1, 1).line([-_REACH, _REACH], (1 - len(view.parties)) / 2, GREY, style="faint")
     )
-    strip.title = f"at most {max((abs(excess(f)) for f in found), default=0):.1f} times the Monte Carlo band"
+    strip.title = f"at most {max((abs(excess(f)) for f in found), default=0):.2g} times the Monte Carlo band"
     for lane, (party, colour) in enumerate(colours(view).items()):
         if sizes := [_upwards(f) * (1 if f.party == party else -1) for f in found if view.blamed(f) == party]:
             strip.points(np.clip(np.round(sizes, 1), -_REACH, _REACH), -lane, colour)

@@ -82,10 +82,14 @@ def _left_out(count: int, noun: str) -> str:
     return f"; {counted(count, f'more {noun}')} in the JSON" if count > 0 else ""
 
 
+def _times(ratio: float) -> str:
+    return f"{abs(ratio):.1f}" if abs(ratio) < 1000 else "over 1,000"
+
+
 def findings(view: Selection, most: int) -> Table:
     """Who is off, where, and by how much."""
     rows = [
-        [f.party, f.other, f.quantity, STATISTICS[f.statistic], f.text, f"{abs(excess(f)):.1f}"]
+        [f.party, f.other, f.quantity, STATISTICS[f.statistic], f.text, _times(excess(f))]
         for f in view.findings[:most]
     ]
     caption = f"Differences beyond the Monte Carlo band{_left_out(len(view.findings) - most, 'difference')}"
@@ -162,7 +166,7 @@ def families(view: Selection, most: int) -> Table:
         if compared:
             differing = len(off.intersection(names))
             row += [
-                f"{max(_gap(view, name) for name in names):.3f} SD",
+                f"{max(_gap(view, name) for name in names):.2g} SD",
                 Cell(f"{differing:,}", "", differing > 0),
             ]
         rows.append(row)

@@ -20,10 +20,10 @@ def estimate(value: float, sd: float) -> str:
     if not 0 < sd < float("inf"):
         return f"{value:.4g}"
     decimals = 2 - floor(log10(sd))
-    if -4 <= decimals <= 7:
+    if -4 <= decimals <= 7 and abs(value) < 1e12:
         return f"{value:z.{max(decimals, 0)}f}"
     digits = floor(log10(max(abs(value), sd))) + decimals
-    return f"{value:z.{min(max(digits, 1), 15)}e}"
+    return f"{value:z.{digits if 1 <= digits <= 15 else 2}e}"  # a runaway chain's value needs few
 
 
 def rounded(value: float) -> str:
