@@ -26,6 +26,7 @@ from .vectors import combine
 _WARMUP = 20
 _PILOT_DRAWS = 100
 _LEAST_ACCEPTANCE = 0.7
+_MOST_ROTATIONS = 4
 
 
 class _Coefficients(NamedTuple):
@@ -84,6 +85,12 @@ def _sweeps(
             draws[draw, j] = state[j]
 
 
+def _sigma_histogram(model: Rotated, prior: Array) -> Histogram:
+    return fit_histogram(
+        lambda points: _log_marginals(model, prior, points, np.empty(len(points))), math.log(model.unit)
+    )
+
+
 class LinearSampler:
     """Student-t priors are left out of the proposal, and enter through the acceptance ratio."""
 
@@ -116,23 +123,26 @@ class LinearSampler:
         k, rows = len(priors), len(model.y)
         self._width = len(model.parameters)
         learns_sigma = self._width > k
-        if learns_sigma:
-            residual = abs(factor[k, k]) if rows > k else 0.0
-            unit = float(max(residual, 1e-8 * np.linalg.norm(factor[:, k])) / math.sqrt(rows)) or 1.0
-        else:
-            unit = 1.0 if model.se is not None else float(model.priors["sigma"].args[0])
         student = priors[:, KIND] == STUDENT
         sds = np.where(student, np.inf, priors[:, SCALE])
-        rotated, origin, basis = rotate(factor, rows, unit, priors[:, LOCATION], sds)
+        rotate_in = partial(rotate, factor, rows, means=priors[:, LOCATION], sds=sds)
+        prior = tabulate([model.priors["sigma"]] if learns_sigma else [])
+        if learns_sigma:
+            size = np.linalg.norm(factor[:, k])
+            unit = float(max(abs(factor[k, k]), 1e-8 * size) if rows > k else size) / math.sqrt(rows) or 1.0
+            for _ in range(_MOST_ROTATIONS):
+                rotated, origin, basis = rotate_in(unit)
+                histogram = _sigma_histogram(rotated, prior)
+                # The rotation loses digits where σ is far above its unit, as a prior can make it.
+                high = math.exp(histogram.edges[histogram.cumulative.searchsorted(0.99)])
+                if high < 1000 * unit:
+                    break
+                unit = high
+        else:
+            rotated, origin, basis = rotate_in(1.0 if model.se is not None else model.priors["sigma"].args[0])
+            histogram = fit_histogram(np.zeros_like, 0.0)  # never drawn from
         functions = np.vstack([uncentring(centres), np.eye(k)[student]])
         coefficients = _Coefficients(functions @ origin, (functions @ basis).T.copy(), priors[student])
-        if learns_sigma:
-            prior = tabulate([model.priors["sigma"]])
-            histogram = fit_histogram(
-                lambda points: _log_marginals(rotated, prior, points, np.empty(len(points))), math.log(unit)
-            )
-        else:
-            prior, histogram = tabulate([]), fit_histogram(np.zeros_like, 0.0)
         self._sweeps = partial(_sweeps, rotated, prior, histogram, coefficients)
         self._sizes = k, len(functions)
         self._update = "sigma and coefficients" if learns_sigma else "coefficients"

@@ -1,0 +1,1 @@
+"""trivet's engines against the fastest peers, in effective draws a second."""

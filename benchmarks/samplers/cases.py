@@ -1,0 +1,91 @@
+"""The models to time: the real data beside the checkout, and generated data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from trivet import seeds
+from trivet.model import Model
+
+REAL = Path(__file__).parents[3] / "shared" / "cases"
+TARGETS = {
+    "Gaussian regression": 15,
+    "Student-t, logistic, Poisson and negative binomial regression": 15,
+    "Gaussian multilevel": 20,
+    "other multilevel": 4,
+}
+
+
+@dataclass(frozen=True)
+class Generated:
+    family: str
+    rows: int
+    columns: int
+    groups: int = 0
+    slopes: bool = False
+
+    @property
+    def name(self):
+        grouping = f"_{self.groups}{'slopes' if self.slopes else 'groups'}" if self.groups else ""
+        return f"{self.family}_{self.rows}x{self.columns}{grouping}"
+
+    def model(self, seed):
+        rng = np.random.default_rng(seeds.derive(seed, self.name))
+        predictors = self.columns - 1
+        X = rng.standard_normal((self.rows, predictors)) + 0.5 * rng.standard_normal((self.rows, 1))
+        eta = 0.5 + X @ rng.standard_normal(predictors) * 0.7 / np.sqrt(predictors)
+        data = {f"x{j}": column for j, column in enumerate(X.T)}
+        formula = f"y ~ {' + '.join(data)}"
+        if self.groups:
+            data["g"] = group = rng.permutation(self.rows) % self.groups
+            effects = rng.standard_normal((2, self.groups))[:, group]
+            eta += 0.7 * effects[0] + 0.4 * self.slopes * effects[1] * X[:, 0]
+            formula += " + (1 + x0 | g)" if self.slopes else " + (1 | g)"
+        data["y"] = {
+            "gaussian": lambda: rng.normal(eta),
+            "student": lambda: eta + rng.standard_t(4, self.rows),
+            "bernoulli": lambda: rng.binomial(1, expit(eta)),
+            "poisson": lambda: rng.poisson(np.exp(eta)),
+            "negbinomial": lambda: rng.negative_binomial(2, 2 / (2 + np.exp(eta))),
+        }[self.family]()
+        return Model(formula, data, family=self.family, priors={"b": "normal(0, 2)"}, name=self.name)
+
+
+USUAL = (
+    Generated("gaussian", 100, 3),
+    Generated("gaussian", 1000, 200),
+    Generated("gaussian", 1_000_000, 3),
+    Generated("student", 1000, 10),
+    Generated("bernoulli", 10_000, 10),
+    Generated("poisson", 1000, 50),
+    Generated("negbinomial", 1000, 5),
+    Generated("gaussian", 5000, 5, 200),
+    Generated("bernoulli", 1000, 3, 50),
+    Generated("poisson", 300, 3, 30, slopes=True),
+)
+LARGE = (
+    Generated("gaussian", 100_000, 50),
+    Generated("bernoulli", 1000, 200),
+    Generated("bernoulli", 10_000, 200),
+    Generated("poisson", 100_000, 5),
+    Generated("bernoulli", 1_000_000, 3),
+    Generated("gaussian", 100_000, 3, 1000),
+    Generated("student", 1000, 3, 50),
+    Generated("negbinomial", 2000, 5, 100),
+)
+_GENERATED = {case.name: case for case in (*USUAL, *LARGE)}
+
+
+def names(large):
+    real = sorted(path.stem for path in REAL.glob("*.toml"))
+    return [*real, *(case.name for case in (USUAL + LARGE if large else USUAL))]
+
+
+def load(name, seed):
+    return _GENERATED[name].model(seed) if name in _GENERATED else Model.from_file(REAL / f"{name}.toml")
+
+
+def kind(model):
+    return list(TARGETS)[2 * bool(model.groups) + (model.family != "gaussian")]

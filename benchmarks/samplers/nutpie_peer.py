@@ -1,0 +1,120 @@
+"""The model as a PyMC user would write it, on nutpie."""
+
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor.tensor as pt
+
+from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named
+
+
+def _positive(name, prior):
+    match prior.kind:
+        case "normal":
+            return pm.HalfNormal(name, prior.scale)
+        case "cauchy":
+            return pm.HalfCauchy(name, prior.scale)
+        case "student_t":
+            return pm.HalfStudentT(name, prior.df, prior.scale)
+        case "exponential":
+            return pm.Exponential(name, prior.args[0])
+        case "gamma":
+            return pm.Gamma(name, *prior.args)
+        case "inv_gamma":
+            return pm.InverseGamma(name, *prior.args)
+    return pm.HalfFlat(name)
+
+
+def _coefficients(model, scales):
+    blocks = []
+    for (kind, _), run in groupby(model.coefficient_priors, lambda prior: (prior.kind, prior.scale_name)):
+        priors, name = list(run), f"b{len(blocks)}"
+        df, loc, scale = np.array([(prior.df, prior.loc, prior.scale) for prior in priors]).T
+        if kind == "flat":
+            blocks.append(pm.Flat(name, shape=len(priors)))
+        elif priors[0].scale_name:
+            blocks.append(loc + scales[priors[0].scale_name] * pm.Normal(name, shape=len(priors)))
+        else:
+            blocks.append(
+                pm.Normal(name, loc, scale)
+                if kind == "normal"
+                else pm.StudentT(name, df, mu=loc, sigma=scale)
+            )
+    return pt.concatenate(blocks)
+
+
+def _group_part(model, scales, centred):
+    """For one term of one or two coefficients. With two, LKJ is a beta on the one correlation."""
+    (term,) = model.groups
+    sds, levels = [scales[name] for name in term.sds], len(term.levels)
+
+    def normal(name, mean, sd):
+        return (
+            pm.Normal(name, mean, sd, shape=levels) if centred else mean + sd * pm.Normal(name, shape=levels)
+        )
+
+    first = normal("u0", 0, sds[0])
+    if len(sds) == 1:
+        return first[term.index]
+    eta = model.priors[term.cor_key].args[0]
+    rho = scales[term.cors[0]] = 2 * pm.Beta("rho", eta, eta) - 1
+    second = normal("u1", rho * sds[1] * first / sds[0], sds[1] * pt.sqrt(1 - rho**2))
+    return first[term.index] + second[term.index] * term.Z[:, 1]
+
+
+def _build(model, centred):
+    with pm.Model() as built:
+        names = compared(model)[model.X.shape[1] :]
+        scales = {
+            name: _positive(name, model.priors[name]) for name in names if not name.startswith(("cor_", "nu"))
+        }
+        if "nu" in names:  # a gamma, cut off at 1
+            scales["nu"] = 1 + pm.HalfFlat("nu")
+            pm.Potential("nu_prior", pm.logp(pm.Gamma.dist(*model.priors["nu"].args), scales["nu"]))
+        b = _coefficients(model, scales)
+        eta = pt.dot(design(model), b)
+        if model.offset is not None:
+            eta += model.offset
+        if model.groups:
+            eta += _group_part(model, scales, centred)
+        y, sigma = model.y, scales.get("sigma", model.se)
+        {
+            "gaussian": lambda: pm.Normal("y", eta, sigma, observed=y),
+            "student": lambda: pm.StudentT("y", scales["nu"], mu=eta, sigma=sigma, observed=y),
+            "bernoulli": lambda: pm.Bernoulli("y", logit_p=eta, observed=y),
+            "binomial": lambda: pm.Binomial("y", model.trials, logit_p=eta, observed=y),
+            "poisson": lambda: pm.Poisson("y", pt.exp(eta), observed=y),
+            "negbinomial": lambda: pm.NegativeBinomial(
+                "y", mu=pt.exp(eta), alpha=scales["shape"], observed=y
+            ),
+        }[model.family]()
+        pm.Deterministic("compared", pt.concatenate([b, *(scales[name][None] for name in names)]))
+    return built
+
+
+def _run(model, compiled, adaptation, seed, draws, limit):
+    start = cpu_seconds()
+    settings = {"chains": CHAINS, "cores": 1, "progress_bar": False, "save_warmup": False}
+    sampler = nutpie.sample(
+        compiled, draws=draws, seed=seed, adaptation=adaptation, blocking=False, **settings
+    )
+    try:
+        # Waiting on the core leaves out the conversion to a DataTree, which isn't sampling.
+        sampler._sampler.wait(limit)
+    except TimeoutError:
+        sampler.cancel()
+        raise
+    seconds = cpu_seconds() - start
+    return named(model, sampler.wait().posterior["compared"].values), seconds
+
+
+def peers(model):
+    for form, centred in forms(model).items():
+        start = cpu_seconds()
+        compiled = nutpie.compile_pymc_model(_build(model, centred), var_names=["compared"])
+        seconds = cpu_seconds() - start
+        for label, adaptation in (("diagonal", "diag"), ("low-rank", "low_rank")):
+            yield Peer("nutpie", label + form, partial(_run, model, compiled, adaptation), seconds)

@@ -1,0 +1,54 @@
+"""What the benchmark asks of a sampler, and what the peers share."""
+
+import resource
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from trivet.model import Model
+
+CHAINS = 4
+
+
+@dataclass(frozen=True)
+class Peer:
+    library: str
+    setting: str
+    # (seed, draws a chain, seconds allowed) -> ({name: [chain, draw]}, seconds). It may raise TimeoutError.
+    run: Callable
+    compile_seconds: float = 0.0
+    model: Model | None = None  # what it samples instead, where its priors have to differ
+    note: str = ""
+
+
+def cpu_seconds():
+    """Of this process and its finished children."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def compared(model):
+    """The population-level and scale parameters."""
+    return model.parameters[: len(model.parameters) - sum(len(term.effects) for term in model.groups)]
+
+
+def centres(model):
+    return model.X.mean(axis=0) * (np.arange(model.X.shape[1]) > 0) * model.centred
+
+
+def design(model):
+    """X as brms would pass it: centred, when the intercept's prior is."""
+    return model.X - centres(model)
+
+
+def named(model, values):
+    """Name values[chain, draw, compared parameter], whose coefficients are those of `design`."""
+    values = np.array(values)
+    values[..., 0] -= values[..., : model.X.shape[1]] @ centres(model)
+    return dict(zip(compared(model), np.moveaxis(values, -1, 0), strict=True))
+
+
+def forms(model):
+    """Whether group effects are centred: both ways are tried, as neither always wins."""
+    return {", centred": True, ", non-centred": False} if model.groups else {"": False}

@@ -1,0 +1,62 @@
+"""Small generated models, and how well draws mix."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.special import expit
+
+from trivet.model import Model
+
+
+def generated(
+    formula, family="gaussian", priors=None, *, rows=60, groups=6, sd=1.0, intercept=0.0, slope=0.5
+):
+    """The columns are x, w, the groups g, h (crossed with g) and c (nested in g), se, trials and exposure."""
+    rng = np.random.default_rng(7)
+    data = {"x": rng.normal(size=rows), "w": rng.normal(size=rows), "g": np.arange(rows) % groups}
+    data |= {
+        "h": rng.integers(4, size=rows),
+        "c": rng.integers(2, size=rows),
+        "se": rng.uniform(0.5, 2, rows),
+    }
+    data |= {"trials": rng.integers(1, 20, rows), "exposure": rng.uniform(0.5, 2, rows)}
+    eta = intercept + slope * data["x"] + sd * rng.normal(size=groups)[data["g"]]
+    data["y"] = {
+        "gaussian": lambda: rng.normal(eta),
+        "student": lambda: eta + rng.standard_t(3, rows),
+        "bernoulli": lambda: rng.binomial(1, expit(eta)),
+        "binomial": lambda: rng.binomial(data["trials"], expit(eta)),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "negbinomial": lambda: rng.negative_binomial(20, 20 / (20 + np.exp(eta))),
+    }[family]()
+    return Model(formula, data, family=family, priors=priors)
+
+
+def effective_share(draws):
+    """The smallest bulk or tail ESS in [chain, draw, parameter], as a share of the draws."""
+    values = np.moveaxis(draws, -1, 0)
+    sizes = array_stats.ess(values, method="bulk"), array_stats.ess(values, method="tail", prob=(0.05, 0.95))
+    return np.min(sizes) / values[0].size
+
+
+_NORMAL = {"b": "normal(0, 2)"}
+HARD = {
+    "three groups": lambda: generated("y ~ x + (1 | g)", groups=3),
+    "SDs near zero": lambda: generated("y ~ x + (1 + x | g)", groups=12, sd=0),
+    "groups far apart": lambda: generated("y ~ x + (1 | g)", sd=1000),
+    "three correlated terms": lambda: generated("y ~ x + (1 + x + w | g)", rows=120, groups=12),
+    "one group a row": lambda: generated("y ~ x + (1 | g)", rows=30, groups=30),
+    "known errors and sigma": lambda: generated("y | se(se, sigma = TRUE) ~ x + (1 | g)"),
+    "a spike of a prior": lambda: generated("y ~ x + w + factor(h)", priors={"b": "cauchy(0, 0.05)"}, sd=0),
+    "rare events": lambda: generated("y ~ x + w", "bernoulli", _NORMAL, rows=400, intercept=-5, sd=0),
+    "rare events in groups": lambda: generated(
+        "y ~ x + (1 | g)", "bernoulli", _NORMAL, rows=200, intercept=-4
+    ),
+    "separation": lambda: generated("y ~ x", "bernoulli", {"b": "normal(0, 10)"}, slope=500),
+    "unscaled predictors": lambda: generated("y ~ I(1000 * x + 1e5) + I((1000 * x + 1e5)^2)", "poisson"),
+    "a shape with no mean": lambda: generated("y ~ x", "negbinomial", intercept=1, sd=0),
+    "nested counts": lambda: generated("y ~ x + offset(log(exposure)) + (1 | g / c)", "poisson", intercept=3),
+    "crossed binomial": lambda: generated("y | trials(trials) ~ x + (1 + x || g) + (1 | h)", "binomial"),
+    "a learnt prior scale": lambda: generated(
+        "y ~ x + w + (1 | g)", "student", {"b": "normal(0, tau)", "tau": "cauchy(0, 1)"}, slope=0
+    ),
+}

@@ -1,0 +1,96 @@
+"""The general sampler's targets against the harness's own density, to many digits."""
+
+import numba
+import numpy as np
+import pytest
+from trivet.handrolled import vectors
+from trivet.handrolled.chains import generator
+from trivet.handrolled.effects import arrange, clusters
+from trivet.handrolled.problem import Problem
+from trivet.handrolled.tuning import Pilot
+
+from tests.handrolled.examples import generated
+from trivet import density
+
+_RIDGE = {"b": "normal(0.3, tau)", "tau": "gamma(2, 1)"}
+MODELS = {
+    "logistic": ("y ~ x * w", "bernoulli", {"b": "cauchy(0, 2)", "b_w": "flat"}),
+    "correlated": ("y | trials(trials) ~ x + (1 + x + w | g)", "binomial", {"cor": "lkj(1.7)"}),
+    "fixed correlations": ("y ~ x + (1 + x + w | g)", "poisson", {"cor": "constant(0.5, -0.3, 0.2)"}),
+    "nested": ("y ~ x + offset(log(exposure)) + (1 | g / c)", "negbinomial", _RIDGE),
+    "crossed": ("y ~ 0 + Intercept + x + (1 + x || g) + (1 | h)", "student", {"sd": "exponential(2)"}),
+    "known errors": ("y | se(se) ~ x + (1 | g)", "student", {"nu": "normal(3, 10)"}),
+    "errors and sigma": ("y | se(se, sigma = TRUE) ~ x + (1 | h)", "gaussian", {"sigma": "inv_gamma(2, 1)"}),
+    "constants": ("y ~ x + (1 | g)", "student", {"sigma": "constant(1.5)", "nu": "constant(40)"}),
+}
+
+
+def look(pilot, point):
+    """The log density and the parameters at (x, the effects' noise)."""
+    x, noise = np.split(point, [len(pilot.x)])
+    draw = np.empty((1, len(point)))
+    return pilot.chain(pilot.plan._replace(sweeps=0), x, noise, generator(0)).advance(draw), draw[0]
+
+
+def log_jacobian(pilot, point):
+    steps = 1e-5 * np.eye(len(point))
+    return np.linalg.slogdet([look(pilot, point + step)[1] - look(pilot, point - step)[1] for step in steps])[
+        1
+    ]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_target_is_the_posterior_times_the_jacobian(name):
+    model = generated(*MODELS[name], intercept=2.0 * (name == "nested"))
+    pilot, differences = Pilot(Problem(model)), []
+    for point in np.random.default_rng(0).normal(size=(4, len(model.parameters))):
+        own, values = look(pilot, point)
+        posterior = density.log_likelihood(model, values[None]) + density.log_prior(model, values[None])
+        differences.append(own - posterior[0] - log_jacobian(pilot, point))
+    assert np.ptp(differences) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("formula", "priors"),
+    [
+        ("y ~ x + (1 + x | g) + (1 | h)", {"b": "cauchy(1, 0.5)"}),
+        ("y | se(se) ~ x + w + offset(exposure) + (1 | g / c)", _RIDGE),
+    ],
+)
+def test_integrating_the_effects_out_leaves_standard_normal_noise(formula, priors):
+    problem = Problem(generated(formula, priors=priors))
+    pilot = Pilot(problem)
+    points = np.random.default_rng(0).normal(size=(4, len(problem.model.parameters)))
+    collapsed = [look(pilot, point.copy())[0] for point in points]
+    problem.collapses, problem.clusters = False, clusters(problem.effects)
+    joint = [look(pilot, point)[0] + np.sum(point[len(pilot.x) :] ** 2) / 2 for point in points]
+    assert np.ptp(np.subtract(joint, collapsed)) < 1e-7
+
+
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
+def test_overflow_far_out_makes_up_no_density(family):
+    pilot = Pilot(Problem(generated("y ~ x + (1 | g)", family, {"b": "cauchy(0, 1)"})))
+    point = np.concatenate([pilot.x, pilot.noise])
+    usual = look(pilot, point)[0]
+    for coordinate in range(len(pilot.x)):
+        for far in np.outer([-1, 1], 10 ** np.arange(2, 308, 0.9)).ravel():
+            assert not look(pilot, np.where(np.arange(len(point)) == coordinate, far, point))[0] > usual
+
+
+def test_clusters_follow_nesting_and_crossing():
+    nested = clusters(arrange(generated("y ~ (1 + x | g / c)", rows=200)))
+    assert [len(np.unique(labels[:24])) for labels in nested] == [12, 6]
+    crossed = clusters(arrange(generated("y ~ (1 | g) + (1 | h)", rows=200)))
+    assert [len(np.unique(labels)) for labels in crossed] == [6, 1]
+
+
+def test_exp_and_log1p_match_the_c_library():
+    exp, log1p = vectors.exp, vectors.log1p
+    both = numba.njit(lambda x: (exp(x), log1p(abs(x))))
+    xs = np.concatenate(
+        [np.linspace(-700, 700, 5001), 10 ** np.linspace(-300, 2, 5001), np.linspace(0, 3, 5001)]
+    )
+    np.testing.assert_allclose(
+        [both(x) for x in xs], np.column_stack([np.exp(xs), np.log1p(abs(xs))]), rtol=2e-15
+    )
+    assert np.isnan(both(np.nan)).all()

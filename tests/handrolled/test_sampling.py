@@ -1,0 +1,142 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from arviz_stats.base import array_stats
+from trivet.handrolled.engine import Handrolled
+from trivet.handrolled.textbook import Textbook, TextbookHalfNormal
+
+import trivet
+from tests.handrolled.examples import HARD, effective_share, generated
+from trivet import demo
+from trivet.errors import UnsupportedModelError
+from trivet.model import Model
+
+SEEDS = [1, 2, 3, 4]
+CASES = sorted(path.stem for path in (Path(__file__).parents[3] / "shared" / "cases").glob("*.toml"))
+
+
+@pytest.mark.parametrize("case", CASES or ["none"])
+def test_a_real_case_matches_its_outside_reference(shared, case):
+    model = Model.from_file(shared / "cases" / f"{case}.toml")
+    draws = Handrolled(model).sample(SEEDS, 4000).draws
+    for name, reference in pd.read_csv(shared / "cases" / f"{case}.ref.csv", index_col=0).iterrows():
+        values = draws[..., model.parameters.index(name)]
+        ours = {"mean": (values.mean(), {"method": "mean"}), "sd": (values.std(), {"method": "sd"})}
+        for level in (0.025, 0.975):
+            ours[f"q{100 * level}"] = np.quantile(values, level), {"method": "quantile", "prob": level}
+        for statistic, (value, method) in ours.items():
+            error = np.hypot(reference[f"mcse_{statistic}"], array_stats.mcse(values, **method))
+            # About 450 comparisons in all, so 4.8 errors is a false alarm in 1 run in 1,000.
+            assert abs(value - reference[statistic]) < 4.8 * error, (name, statistic)
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_it_mixes_where_plain_gibbs_does_not(name):
+    assert effective_share(Handrolled(HARD[name]()).sample(SEEDS, 1000).draws) > 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", HARD)
+def test_a_hard_model_agrees_with_stan(name):
+    assert (
+        trivet.check(HARD[name](), engines=["handrolled", "stan"], resolution=0.1, seed=1).verdict == "agree"
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "priors", "rows"),
+    [
+        ("y ~ x * w", {"sigma": "inv_gamma(50, 10)"}, 20),
+        ("y ~ x * w * factor(h)", {"sigma": "exponential(1)"}, 10),
+        ("y ~ I(x + 1e6) + I(1e-6 * w)", {"b": "flat", "sigma": "flat"}, 12),
+        ("I(x + w + 1e-9 * y) ~ x + w", {"sigma": "inv_gamma(5, 20)"}, 8),
+        ("y ~ x + I(2 * x)", {"sigma": "constant(2)"}, 20),
+        ("y | se(se) ~ x + offset(w)", {}, 20),
+        ("y ~ 0 + Intercept", {"b": "normal(6, 0.9)", "sigma": "cauchy(0, 1)"}, 12),
+        ("y ~ x + (1 | g)", {}, 24),
+        ("y ~ x + w", {"b": "normal(0, tau)", "tau": "cauchy(0, 1)"}, 20),
+    ],
+)
+def test_a_gaussian_model_agrees_with_its_exact_posterior(formula, priors, rows):
+    intercept = {} if "0 +" in formula else {"Intercept": "normal(1, 3)"}
+    model = generated(formula, priors={"b": "normal(0.5, 1)"} | intercept | priors, rows=rows)
+    assert trivet.check(model, engines=["handrolled", "exact"], seed=1).verdict == "agree"
+
+
+def test_a_model_needs_no_coefficient_and_no_learnt_scale():
+    model = generated("y ~ 0 + (1 | g)", priors={"sd": "constant(1)", "sigma": "constant(1)"})
+    draws = Handrolled(model).sample(SEEDS, 5000).draws.reshape(-1, 6)
+    np.testing.assert_allclose(
+        draws.mean(axis=0), np.bincount(model.groups[0].index, model.y) / 11, atol=0.011
+    )
+
+
+@pytest.mark.parametrize("engine", ["textbook", "textbook-halfnormal"])
+def test_a_textbook_sampler_agrees_with_the_exact_posterior(engine):
+    centred = generated("y ~ I(x + 3)", priors={"Intercept": "normal(1, 0.2)", "b": "normal(0, 1)"})
+    assert trivet.check([demo.models()[2], centred], engines=[engine, "exact"], seed=1).verdict == "agree"
+
+
+def test_the_textbook_sampler_accepts_as_expected_and_keeps_its_warm_up():
+    run = Textbook(demo.models()[0]).sample(SEEDS, 50_000)
+    assert run.acceptance["sigma"] == pytest.approx(0.079, abs=0.003)
+    assert run.warmup.shape == (4, 2000, 3)
+    assert (run.warmup[:, 0, -1] == 1).any()  # it starts at 1, and seldom moves at once
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"), [(("y ~ x",), "normal or flat priors"), (("y ~ x", "poisson"), "only Gaussian")]
+)
+def test_the_textbook_samplers_refuse_other_models(arguments, reason):
+    with pytest.raises(UnsupportedModelError, match=reason):
+        TextbookHalfNormal(generated(*arguments))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to choose its cores")
+@pytest.mark.parametrize("arguments", [("y ~ x",), ("y ~ x + (1 | g)",), ("y ~ x + (1 | g)", "poisson")])
+def test_a_chain_depends_on_its_seed_alone(arguments):
+    model, cores = generated(*arguments), os.sched_getaffinity(0)
+    together = Handrolled(model).sample(SEEDS, 10_000).draws
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        alone = Handrolled(model).sample(SEEDS[2:3], 10_000).draws
+    finally:
+        os.sched_setaffinity(0, cores)
+    np.testing.assert_array_equal(alone[0], together[2])
+    assert not np.isin(together[0], together[1]).any()
+
+
+_SCALING = """
+import resource, sys, time
+from tests.handrolled.examples import generated
+from trivet.handrolled.engine import Handrolled
+
+Handrolled(generated("y ~ x + (1 | g)"))
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+before, rows = peak(), int(sys.argv[1])
+model = generated("y ~ x + w + (1 | g)", rows=rows, groups=rows // 100)
+start = time.process_time()
+draws = Handrolled(model).sample([1, 2, 3, 4], 1000).draws
+print(time.process_time() - start, peak() - before, peak(), *draws[..., :5].mean(axis=(0, 1)))
+"""
+
+
+@pytest.mark.slow
+def test_a_million_rows_fit_in_two_gigabytes_and_grow_linearly():
+    def run(rows):
+        command = [sys.executable, "-c", _SCALING, str(rows)]
+        return [
+            float(word) for word in subprocess.check_output(command, cwd=Path(__file__).parents[2]).split()
+        ]
+
+    run(1000)  # compiles, which takes memory of its own
+    (tenth_seconds, tenth_growth, *_), (seconds, growth, peak, *means) = run(100_000), run(1_000_000)
+    assert peak < 2e9
+    assert seconds < 15 * tenth_seconds
+    assert growth < 15 * tenth_growth
+    np.testing.assert_allclose(means, [0, 0.5, 0, 1, 1], atol=0.04)
