@@ -16,15 +16,10 @@ type Arrays = dict[str, Any]
 
 
 def lower_factor(correlations: Array, size: int) -> Array:
-    """The Cholesky factor of correlations in brms's order. A fixed one of ±1 leaves a zero column."""
-    left = np.eye(size)
-    left[np.tril_indices(size, -1)] = correlations
-    factor = np.zeros((size, size))
-    for j in range(size):
-        if left[j, j] > 1e-14:
-            factor[j:, j] = left[j:, j] / np.sqrt(left[j, j])
-            left -= np.outer(factor[:, j], factor[:, j])
-    return factor
+    """The Cholesky factor of correlations in brms's order."""
+    lower = np.eye(size)
+    lower[np.tril_indices(size, -1)] = correlations
+    return np.linalg.cholesky(lower)
 
 
 def owned_by(model: Model, hyperscale: str | None) -> Any:

@@ -13,6 +13,7 @@ import pytensor.tensor as pt
 from numba import types
 from numba.extending import intrinsic
 from pymc.pytensorf import compile as compile_graph
+from pytensor import config
 from pytensor.graph import graph_replace, rewrite_graph
 from pytensor.graph.rewriting.basic import in2out
 
@@ -23,6 +24,8 @@ from .structure import Structure
 _DOUBLES = types.CPointer(types.double)
 
 
+# With fast math, a draw's last digits would depend on whether the code came from the cache.
+@config.change_flags(numba__fastmath=False)
 def compile_functions(structure: Structure, arrays: Mapping[str, Any]) -> dict[str, Any]:
     """`density` gives the log density and its gradient, and `expand` the reported values."""
     model = build(structure, arrays)

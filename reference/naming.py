@@ -35,9 +35,8 @@ def unconstrained(model: Model, design: Design, point: Array) -> tuple[Array, fl
     b = 2 * b - design.uncentre @ b - [prior.loc for prior in model.coefficient_priors]
     pieces.append(b[owned_by(model, None)])
     for name in model.hyperscales:
-        tau = value[name] or 1.0
-        pieces.append(b[owned_by(model, name)] / tau)
-        stretch += len(pieces[-1]) * np.log(tau)
+        pieces.append(b[owned_by(model, name)] / value[name])
+        stretch += len(pieces[-1]) * np.log(value[name])
 
     for term in ordered_terms(model):
         size = len(term.sds)
@@ -50,7 +49,6 @@ def unconstrained(model: Model, design: Design, point: Array) -> tuple[Array, fl
                 pieces.append(np.log([(1 + partial) / (1 - partial)]))
                 stretch += (size - j) / 2 * np.log1p(-(partial**2))
         factor *= np.array([value[sd] for sd in term.sds])[:, None]
-        factor += np.diag(np.diag(factor) == 0)  # where a constant leaves the effects no freedom
         effects = np.reshape([value[name] for name in term.effects], (-1, size))
         pieces.append(np.linalg.solve(factor, effects.T).ravel())
         stretch += len(effects) * np.log(np.diag(factor)).sum()

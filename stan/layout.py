@@ -15,14 +15,10 @@ _SCALE_PRIORS = ("flat", "normal", "student_t", "cauchy", "exponential", "gamma"
 
 
 def correlation_factor(correlations: Array, size: int) -> Array:
-    """The Cholesky factors [..., size, size] of correlations in brms's order, which may be singular."""
-    factor = np.zeros((*correlations.shape[:-1], size, size))
-    factor[..., 0, 0] = 1
-    for at, (i, j) in enumerate(zip(*np.tril_indices(size, -1), strict=True)):
-        left = correlations[..., at] - np.sum(factor[..., i, :j] * factor[..., j, :j], axis=-1)
-        np.divide(left, factor[..., j, j], out=factor[..., i, j], where=factor[..., j, j] > 0)
-        factor[..., i, i] = np.sqrt(np.maximum(1 - np.sum(factor[..., i, : j + 1] ** 2, axis=-1), 0))
-    return factor
+    """The Cholesky factors [..., size, size] of correlations in brms's order."""
+    matrix = np.zeros((*correlations.shape[:-1], size, size)) + np.eye(size)
+    matrix[..., *np.tril_indices(size, -1)] = correlations
+    return np.linalg.cholesky(matrix)
 
 
 def fixed_factor(model: Model, term: GroupTerm) -> Array | None:
@@ -200,7 +196,6 @@ class Layout:
         blocks = coefficient_blocks(model)
         spreads = np.repeat(table(model.hyperscales), [len(block) for block in blocks[1:]], axis=1)
         spreads = np.column_stack([np.ones((len(points), len(blocks[0]))), spreads])
-        spreads[spreads == 0] = 1  # coefficients fixed at their prior's centre
         z_b = (coefficients - plain.origin) @ plain.basis / spreads
         jacobian = -np.log(spreads).sum(axis=1)
 
@@ -215,11 +210,9 @@ class Layout:
                 jacobian -= np.log1p(-(partial**2)) @ (size - 2 - j) / 2
                 partials.append(2 * np.arctanh(partial))
             scaled = table(term.sds)[:, :, None] * factor
-            diagonal = np.einsum("pii->pi", scaled)
-            diagonal[diagonal == 0] = 1  # effects that a fixed SD or correlation leaves no freedom
             effects = table(term.effects).reshape(len(points), levels, size)
             z_r.append(np.linalg.solve(scaled, effects.mT).reshape(len(points), -1))
-            jacobian -= levels * np.log(diagonal).sum(axis=1)
+            jacobian -= levels * np.linalg.slogdet(scaled)[1]
         z_scale = np.log(table(self.free_scales) - [self._scale_base(name) for name in self.free_scales])
         return np.column_stack([z_b, z_scale, *partials, *z_r]), jacobian
 

@@ -106,7 +106,7 @@ def _prior_roots(model: Model, coefficients: Array | None) -> Array:
         if prior.scale_name:
             hyperprior = model.priors[prior.scale_name]
             if hyperprior.kind == "constant":
-                roots[place] = 1 / max(hyperprior.args[0], 1e-30)
+                roots[place] = 1 / hyperprior.args[0]
             elif coefficients is not None:
                 sharing = [other.scale_name == prior.scale_name for other in priors]
                 roots[place] = 1 / (np.std(coefficients[sharing]) + abs(coefficients[place] - prior.loc) or 1)
