@@ -39,6 +39,13 @@ def test_a_stopped_check_leaves_the_last_report(study, stop):
     assert (out, study.contents("report")) == ("", before)
 
 
+def test_a_reader_that_leaves_early_costs_neither_the_reports_nor_the_status(study):
+    running = study.start(*QUICK, "--seed", "918273641", "--out", "report")
+    running.stdout.close()
+    assert running.wait() == 0, running.stderr.read()
+    assert one_runs_reports(study.contents("report"), [918273641])
+
+
 def test_a_run_killed_while_writing_leaves_whole_reports_and_no_lock(study):
     study.write("writing.py", WRITING)
     running = study.start("writing.py", program=[sys.executable])

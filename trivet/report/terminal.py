@@ -1,5 +1,6 @@
 """The report as lines of text, for a terminal or a failed test, and progress on standard error."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ def to_text(result: Result) -> str:
 def show(result: Result) -> None:
     """Print the report, in colour on a terminal. A long one repeats the verdict where it ends."""
     if not sys.stdout.isatty():
-        print(to_text(result))
+        emit(to_text(result) + "\n")
         return
     from rich.console import Console
     from rich.text import Text
@@ -38,6 +39,14 @@ def show(result: Result) -> None:
     if len(lines) >= console.height:
         lines.insert(-1, lines[0])
     console.print(Text("\n").join(Text.assemble(*line) for line in lines))
+
+
+def emit(text: str) -> None:
+    """Write to standard output. A reader that leaves early, as `head` does, doesn't end the run."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or it recurs at exit
 
 
 @contextmanager
