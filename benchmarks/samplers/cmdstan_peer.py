@@ -9,7 +9,7 @@ import pandas as pd
 from cmdstanpy import write_stan_json
 from trivet.stan.compiler import compile_program
 
-from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named
+from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named, target_acceptance
 
 _FAMILIES = ("gaussian", "student", "bernoulli", "binomial", "poisson", "negbinomial")
 _WARMUP = 500
@@ -95,7 +95,8 @@ def _read(model, path):
 
 
 def _run(model, executable, data, starting, metric, seed, draws, limit):
-    method = f"num_chains={CHAINS} num_warmup={_WARMUP} num_samples={draws} algorithm=hmc metric={metric}"
+    method = f"num_chains={CHAINS} num_warmup={_WARMUP} num_samples={draws}"
+    method += f" adapt delta={target_acceptance(model)} algorithm=hmc metric={metric}"
     seconds = _call(executable, data, seed, limit + starting, *method.split()) - starting
     chains = [_read(model, data.with_name(f"draws_{chain}.csv")) for chain in range(1, CHAINS + 1)]
     return named(model, chains), seconds

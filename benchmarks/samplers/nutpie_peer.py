@@ -8,7 +8,7 @@ import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
-from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named
+from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named, target_acceptance
 
 
 def _positive(name, prior):
@@ -98,6 +98,7 @@ def _build(model, centred):
 def _run(model, compiled, adaptation, seed, draws, limit):
     start = cpu_seconds()
     settings = {"chains": CHAINS, "cores": 1, "progress_bar": False, "save_warmup": False}
+    settings["target_accept"] = target_acceptance(model)
     sampler = nutpie.sample(
         compiled, draws=draws, seed=seed, adaptation=adaptation, blocking=False, **settings
     )

@@ -52,3 +52,8 @@ def named(model, values):
 def forms(model):
     """Whether group effects are centred: both ways are tried, as neither always wins."""
     return {", centred": True, ", non-centred": False} if model.groups else {"": False}
+
+
+def target_acceptance(model):
+    """NUTS's default, unless a learnt prior scale would make it diverge."""
+    return 0.95 if model.hyperscales else 0.8
