@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,9 +24,17 @@ def cache_folder(kind: str) -> Path:
     return folder
 
 
-def lock(path: Path) -> FileLock:
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
     """A lock between processes on building `path`. The system releases it if its holder is killed."""
-    return FileLock(path.with_name(f"{path.name}.lock"))
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(path.with_name(f"{path.name}.lock")))
+        except OSError as error:
+            raise TrivetError(
+                f"Can't write in {path.parent}: {error.strerror}. Set TRIVET_CACHE to a writable folder."
+            ) from error
+        yield
 
 
 @contextmanager

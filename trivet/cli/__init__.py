@@ -1,5 +1,6 @@
 """The `trivet` command. Each subcommand is the `command` of the module with its name."""
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,7 +9,7 @@ import click
 
 from trivet.errors import TrivetError
 
-COMMANDS = ("demo", "check", "compare", "fit", "baseline", "export", "ladder", "sbc", "doctor")
+COMMANDS = ("demo", "check", "compare", "fit", "baseline", "export", "ladder", "sbc", "calibrate", "doctor")
 FAILED = 2
 INTERRUPTED = 130
 
@@ -32,8 +33,16 @@ def trivet() -> None:
     """
 
 
+def _reserve_stdout() -> None:
+    """Keep standard output for results, in UTF-8. What compiled code and children print goes to stderr."""
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
+    os.dup2(2, 1)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Only a disagreement gives 1, never a crash."""
+    if arguments is None:
+        _reserve_stdout()
     try:
         return trivet.main(arguments, prog_name="trivet", standalone_mode=False) or 0
     except click.Abort:

@@ -32,7 +32,7 @@ def command(model: str, seed: int | None, out: Path | None, as_json: bool, **set
     fit = Fit.run(options.load_models([model], **settings)[0], **sizes, seed=seeds.resolve(seed))
     if out:
         # Made in memory, because HDF5 can't recover from a write that fails.
-        content = fit.tree().to_netcdf(engine="h5netcdf")
+        content = bytes(fit.tree().to_netcdf(engine="h5netcdf"))
         claim(out / DRAWS)
         with replacing(out / DRAWS) as scratch:
             scratch.write_bytes(content)

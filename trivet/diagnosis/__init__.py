@@ -31,10 +31,17 @@ def diagnose(model: Model, suspect: Chains, outcome: Outcome, seed: int) -> Find
         fix = f"Drop each chain's first {transient.burn:,} draws or more, with --burn {transient.burn}."
         warmup = [Cause("warmup-kept", f"Warm-up is left in the draws. {fix}")]
     try:
-        causes = explain(model, suspect.summary.names, chains, seed) + warmup
+        fitting = explain(model, suspect.summary.names, chains, seed)
     except EngineError as error:
-        return Finding(tuple(warmup), (f"No other cause was looked for: {error}",))
-    return Finding(tuple(causes)) if causes else Finding((), (_pointer(suspect, outcome),))
+        return Finding((), (f"No cause was looked for: {error}",))
+    if fitting is None and warmup:
+        return Finding(tuple(warmup))
+    hints = tuple(
+        f"Worth a look: the draws are as they would be if {h.text}." for h in fitting or () if not h.id
+    )
+    if fitting and fitting[0].id:
+        return Finding((*(Cause(h.id, h.text) for h in fitting if h.id), *warmup), hints)
+    return Finding((), (_pointer(suspect, outcome), *hints))
 
 
 def _pointer(suspect: Chains, outcome: Outcome) -> str:
@@ -47,6 +54,6 @@ def _pointer(suspect: Chains, outcome: Outcome) -> str:
     ranked = sorted(excess, key=lambda quantity: -excess[quantity])
     off = [quantity for quantity in ranked if quantity in suspect.summary.names]
     if not off:
-        return f"No known fault fits. The margins agree, so look at the dependence: {listing(ranked, 4)}."
+        return f"No listed cause fits. The margins agree, so look at the dependence: {listing(ranked, 4)}."
     rest = f"Also off: {listing(off[1:], 6)}." if off[1:] else "The other parameters agree."
-    return f"No known fault fits. Look first at the update of {off[0]}, which is furthest off. {rest}"
+    return f"No listed cause fits. Look first at the update of {off[0]}, which is furthest off. {rest}"

@@ -134,7 +134,7 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
                     "Check whether your code takes an SD, a variance or a precision there."
                 )
                 other = model.replace(priors={**priors, **changed})
-                yield _other_model(model, other, "prior-scale", text, rarity + 2 * (how != confusion))
+                yield _other_model(model, other, "prior-scale", text, rarity + (1 if how == confusion else 3))
 
 
 def _rescaled(prior: Prior, power: float) -> Prior:
@@ -168,7 +168,7 @@ def _centring(model: Model) -> Iterator[Hypothesis]:
             [density.to_prior_basis(centred, draws[..., :count]), draws[..., count:]], axis=-1
         )
 
-    yield Hypothesis("intercept-centring", text, transform=transform)
+    yield Hypothesis("intercept-centring", text, 4, transform=transform)
 
 
 def _likelihood_weights(model: Model) -> Iterator[Hypothesis]:

@@ -11,7 +11,6 @@ from trivet.diagnosis.hypothesis import Hypothesis
 from trivet.engine import Array, Engine, load
 from trivet.errors import TrivetError, UnsupportedModelError
 from trivet.model import Model
-from trivet.result import Cause
 from trivet.seeds import derive
 from trivet.verdict.differences import Tests, differences
 from trivet.verdict.mixing import effective_size
@@ -32,26 +31,28 @@ _DEPENDENCE = (
 )
 
 
-def explain(model: Model, names: Sequence[str], chains: Sequence[Array], seed: int) -> list[Cause]:
-    """The faults that would give these chains of [draw, name]: the best fit, and any as good."""
+def explain(
+    model: Model, names: Sequence[str], chains: Sequence[Array], seed: int
+) -> list[Hypothesis] | None:
+    """The faults that would give these chains of [draw, name]: the best fit, then any as good.
+
+    None if the right posterior fits them, so that there is nothing to explain.
+    """
     with np.errstate(all="ignore"):
         evidence = _Evidence(model, names, chains, seed)
-        if _fits(evidence.unexplained, slack=0):
-            return []
+        tests = evidence.unexplained
+        if _fits(tests, slack=0):
+            return None
         means = dict(zip(evidence.names, evidence.summary.margins.mean, strict=True))
-        scored = [
-            (score, Cause(hypothesis.id, hypothesis.text))
-            for hypothesis in hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means)
-            if (score := evidence.score(hypothesis)) is not None
-        ]
-    tests = evidence.unexplained
+        candidates = hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means)
+        scored = [(score, one) for one in candidates if (score := evidence.score(one)) is not None]
     if not scored and _fits(tests.where(tests.statistic != "correlation"), slack=0):
-        return [Cause("dependence", _DEPENDENCE)]
+        return [Hypothesis("dependence", _DEPENDENCE)]
     scored.sort(key=lambda entry: entry[0])
-    best: dict[str, Cause] = {}
-    for score, cause in scored:
+    best: dict[str | None, Hypothesis] = {}
+    for score, hypothesis in scored:
         if score <= scored[0][0] + _AS_GOOD:
-            best.setdefault(cause.id, cause)
+            best.setdefault(hypothesis.id, hypothesis)
     return list(best.values())
 
 

@@ -24,6 +24,8 @@ class Slip:
     stale: bool = False  # whether every column sees the last sweep's values
     blocked: bool = False  # whether all are drawn at once, with the covariance as its own factor
     centred: bool = False  # whether the sampler works with centred predictors
+    unsquared: int | None = None  # the coefficient whose square is dropped from the residual sum of squares
+    inverted: bool = False  # whether sigma's gamma draw takes its rate as its scale
 
 
 def faulty_updates(model: Model) -> Iterator[Hypothesis]:
@@ -55,6 +57,12 @@ def faulty_updates(model: Model) -> Iterator[Hypothesis]:
             "Updates use the last sweep's values. Give each update the newest value of every other parameter."
         )
         yield Hypothesis("dependence", text, simulate=partial(system.run, Slip(stale=True, centred=centred)))
+    if "sigma" in model.parameters:
+        text = "the gamma draw behind sigma is given its rate where a scale is expected, or the reverse"
+        yield Hypothesis(None, text, simulate=partial(system.run, Slip(inverted=True)))
+        for (at,), name in singles.items():
+            text = f"the residual sum of squares in sigma's update has {name} where {name}² belongs"
+            yield Hypothesis(None, text, 2, simulate=partial(system.run, Slip(unsquared=at)))
 
 
 @dataclass
@@ -108,9 +116,10 @@ class _System:
             if not np.isfinite(work).all():
                 raise FloatingPointError("the faulty sampler diverges")
             squares = (seen @ work - locations[:, None]) ** 2
-            sums = {
-                "sigma": (len(model.y), total - 2 * projected @ work + (work * (gram @ work)).sum(axis=0))
-            }
+            residual = total - 2 * projected @ work + (work * (gram @ work)).sum(axis=0)
+            if (at := slip.unsquared) is not None:
+                residual += (work[at] - work[at] ** 2) * gram[at, at]
+            sums = {"sigma": (len(model.y), 4 / residual if slip.inverted else residual)}
             for scale in set(filter(None, learnt)):
                 members = np.array(learnt) == scale
                 sums[scale] = (int(members.sum()), squares[members].sum(axis=0))

@@ -13,7 +13,7 @@ from trivet.model import Model
 class Hypothesis:
     """Draws are [..., parameter]. The first of these ways that applies is used."""
 
-    id: str
+    id: str | None  # None for a slip that is only suggested, and keeps a named cause from being claimed
     text: str  # the fault, and its fix
     # About -2 log of how common this form is, against the commonest. It orders faults that fit equally.
     rarity: float = 0

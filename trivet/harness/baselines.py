@@ -23,14 +23,14 @@ from trivet.report.terminal import progress
 from trivet.result import Result, document
 from trivet.verdict.look import Goal
 from trivet.verdict.parties import Party
-from trivet.verdict.summary import CUTS, FEATURES, Margins, Pairs, Summary
+from trivet.verdict.summary import FEATURES, KEY_LEVELS, Margins, Pairs, Summary
 
 FORMAT = 1
 _LOCATIONS = ("mean", "sd", "quantiles")  # kept to 12 digits, and the rest to 5
 _WIDTHS = {
     "ess": len(FEATURES),
     "df": len(FEATURES),
-    **dict.fromkeys(("quantiles", "below", "upto"), len(CUTS)),
+    **dict.fromkeys(("quantiles", "below", "upto"), len(KEY_LEVELS)),
 }
 _MARGINS = ("mean", "sd", "quantiles", "kurtosis", "rhat", "count", "ess", "df", "below", "upto")
 _PAIRS = ("correlation", "variance", "ess", "df")
@@ -90,7 +90,7 @@ def _entry(model: Model, party: Party) -> dict[str, Any]:
 
 
 def _margin_rows(summary: Summary) -> list[dict[str, Any]]:
-    kept = np.searchsorted(summary.levels, CUTS)
+    kept = np.searchsorted(summary.levels, KEY_LEVELS)
     columns = {key: getattr(summary.margins, key) for key in _MARGINS}
     columns |= {key: columns[key][:, kept] for key in ("quantiles", "below", "upto")}
     return [
@@ -199,7 +199,7 @@ def _party(entry: dict[str, Any]) -> Party:
 def _summary(rows: list[dict[str, Any]], pairs: Pairs) -> Summary:
     columns = _columns(rows, _MARGINS, _WIDTHS)
     columns["kurtosis"][np.isnan(columns["kurtosis"] + columns["sd"] + columns["mean"])] = np.inf
-    return Summary(np.array(CUTS), Margins(tuple(row["name"] for row in rows), **columns), pairs)
+    return Summary(np.array(KEY_LEVELS), Margins(tuple(row["name"] for row in rows), **columns), pairs)
 
 
 def _columns(rows: list[dict[str, Any]], keys: Iterable[str], widths: dict[str, int]) -> dict[str, Array]:

@@ -128,7 +128,8 @@ class _Job:
         """The engines check each other, and the user's party meets the most reliable of them."""
         found = reference(model, self.lineup, self.goal.resolution, update)
         anchor, engines = _narrowed(found.anchor, names), found.result
-        anchor.trusted, anchor.reference = found.sound, not found.sound
+        anchor.trusted = found.sound
+        anchor.reference = len(engines.engines) == 1  # if another engine backs it, divergences excuse nothing
         own = self._settle(model, [user, anchor], seed, update)
         result = replace(
             own,
@@ -166,5 +167,5 @@ class _Job:
 
 def _narrowed(party: Party, names: Sequence[str]) -> Party:
     narrowed = party.without_draws()
-    narrowed.summary = party.summary.select(names)
+    narrowed.summary, narrowed.transient = party.summary.select(names), None
     return narrowed

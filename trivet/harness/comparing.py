@@ -1,8 +1,10 @@
 """`compare`: the verdict on draws and programs, with no formula."""
 
 import shlex
+import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -53,7 +55,7 @@ def compare(
     sources = parties if isinstance(parties, Mapping) else _labelled(parties)
     if len(sources) < 2:
         raise InputError("A comparison takes two or more parties.")
-    with progress() as update, threadpool_limits(1, "blas"):
+    with progress() as update, threadpool_limits(1, "blas"), redirect_stdout(sys.stderr):
         sides = []
         for label, source in sources.items():
             update(f"{label}: loading")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import rel_entr, stdtrit
 
 from trivet.engine import Array
-from trivet.verdict.summary import FEATURES, STATISTICS, Summary, take
+from trivet.verdict.summary import EXACT, FEATURES, STATISTICS, Summary, take
 
 POWER_Z = 1.645  # a difference at the resolution is caught 95 times in 100
 HEAVY_KURTOSIS = 10  # above it, the errors of a mean and an SD can't be estimated well, if they exist
@@ -53,7 +53,9 @@ def heavy_tailed(first: Summary, second: Summary) -> np.ndarray:
     sizes = np.array([first.ess("bulk"), second.ess("bulk")])
     believed = (sizes >= KURTOSIS_ESS) | (sizes == sizes.max(axis=0))
     kurtosis = np.array([first.margins.kurtosis, second.margins.kurtosis])
-    return ((kurtosis > HEAVY_KURTOSIS) | ~believed).all(axis=0) | np.isinf(kurtosis).any(axis=0)
+    peaked = kurtosis > HEAVY_KURTOSIS
+    by_quantiles = peaked.any(axis=0) & first.long_tailed & second.long_tailed
+    return (peaked | ~believed).all(axis=0) | by_quantiles | np.isinf(kurtosis).any(axis=0)
 
 
 def differences(first: Summary, second: Summary) -> Tests:
@@ -83,7 +85,7 @@ def _sizes(parties: tuple[Summary, Summary], feature: str, bulk_credit: float) -
     """
     count = np.array([party.margins.count for party in parties])
     ess = np.array([np.minimum(party.ess(feature), bulk_credit * party.ess("bulk")) for party in parties])
-    exact = ess > 1000 * count
+    exact = ess >= EXACT
     ess = np.where(exact, ess, np.minimum(ess, count))
     # A constant says nothing of its own mixing, so it is taken to mix as the other party does.
     constant = np.array([party.constant for party in parties])
@@ -105,7 +107,7 @@ def _margin_tests(first: Summary, second: Summary) -> Tests:
             _sd_test(parties, names).where(~heavy & varying),
         ]
     for statistic in STATISTICS[2:]:
-        tests = _share_test(parties, names, statistic)
+        tests = _share_test(parties, names, statistic, heavy)
         sets_resolution = heavy[:, None] | statistic.startswith("q")
         parts.append(replace(tests, blur=tests.blur * sets_resolution / _GAIN[statistic] ** 2).where(~equal))
     return _joined(parts)
@@ -131,33 +133,63 @@ def _sd_test(parties: tuple[Summary, Summary], names: np.ndarray) -> Tests:
     return _tests(names, "sd", np.log(parties[0].margins.sd / parties[1].margins.sd), variances, df)
 
 
-def _share_test(parties: tuple[Summary, Summary], names: np.ndarray, statistic: str) -> Tests:
+def _share_test(
+    parties: tuple[Summary, Summary], names: np.ndarray, statistic: str, heavy: np.ndarray
+) -> Tests:
     """The shares of draws beyond a common cut, by the likelihood ratio of two binomials."""
+    levels = {"q2.5": [0.025], "q97.5": [0.975], "median": [0.5], "spread": [0.07, 0.93]}[statistic]
     ess, df = _sizes(parties, statistic, bulk_credit=1)
     # The cut is a quantile of the party with the coarser grid, or else of the more precise one.
     grids = [len(party.levels) for party in parties]
     first_cuts = ess[0] >= ess[1] if grids[0] == grids[1] else np.full(len(names), grids[0] < grids[1])
+
+    if heavy.any():
+        low, high = _unreached(parties)
+        missed = {"q2.5": low, "q97.5": high, "median": (low + high) / 2, "spread": low + high}[statistic]
+        share = sum(min(level, 1 - level) for level in levels)
+        ess = 1 / (1 / ess + heavy * missed**2 / (share * (1 - share)))
 
     def quantile(level: float) -> Array:
         return np.where(first_cuts, *(party.quantile(level) for party in parties))
 
     width = quantile(0.93) - quantile(0.07)
 
-    def beyond(level: float) -> Array:
+    def beyond(level: float, side: int) -> Array:
         cut = quantile(level)  # then step off it, so that a value rounded either way counts as on it
-        step = np.minimum(_ROUNDING * abs(cut), np.where(width > 0, width / 1000, np.inf)) + 1e-300
+        step = side * (np.minimum(_ROUNDING * abs(cut), np.where(width > 0, width / 1e4, np.inf)) + 1e-300)
         if level <= 0.5:
             return np.array([party.share_upto(cut + step) for party in parties])
         return 1 - np.array([party.share_upto(cut - step) for party in parties])
 
-    levels = {"q2.5": [0.025], "q97.5": [0.975], "median": [0.5], "spread": [0.07, 0.93]}[statistic]
-    shares = np.clip(np.sum([beyond(level) for level in levels], axis=0), 0, 1)
-    pooled = np.clip((ess * shares).sum(axis=0) / ess.sum(axis=0), 1e-15, 1 - 1e-15)
-    deviance = 2 * (ess * (rel_entr(shares, pooled) + rel_entr(1 - shares, 1 - pooled))).sum(axis=0)
-    value = shares[0] - shares[1]
+    # Draws may pile up on the cut, so the share is taken with them and without, and the worse is kept.
+    shares = np.array([np.sum([beyond(level, side) for level in levels], axis=0) for side in (1, -1)])
+    value, error = _binomial_difference(shares.clip(0, 1), ess)
+    worse = abs(value / error).argmax(axis=0), np.arange(len(names))
+    return _tests(names, statistic, value[worse], 1 / ess, df, error[worse])
+
+
+def _binomial_difference(shares: Array, ess: Array) -> tuple[Array, Array]:
+    """The difference of [..., party, parameter], and the error that makes it the likelihood ratio's root."""
+    pooled = np.clip((ess * shares).sum(axis=-2) / ess.sum(axis=0), 1e-15, 1 - 1e-15)
+    common = pooled[..., None, :]
+    deviance = 2 * (ess * (rel_entr(shares, common) + rel_entr(1 - shares, 1 - common))).sum(axis=-2)
+    value = shares[..., 0, :] - shares[..., 1, :]
     error = np.sqrt(pooled * (1 - pooled) * (1 / ess).sum(axis=0))
-    np.divide(abs(value), np.sqrt(abs(deviance)), out=error, where=deviance > 0.01)
-    return _tests(names, statistic, value, 1 / ess, df, error)
+    return value, np.divide(abs(value), np.sqrt(abs(deviance)), out=error, where=deviance > 0.01)
+
+
+def _unreached(parties: tuple[Summary, Summary]) -> Array:
+    """[end, party, parameter]: the other's share of draws beyond this party's furthest.
+
+    A random walk on a heavy tail makes rare, very long excursions. A run without one is short
+    of about this share, and nothing in its own draws shows it, so it counts as Monte Carlo error.
+    """
+    shares = np.zeros((2, 2, len(parties[0].names)))
+    for at, (party, other) in enumerate((parties, parties[::-1])):
+        if party.levels[0] == 0:  # only draws have a furthest
+            lowest, highest = party.quantile(0), party.quantile(1)
+            shares[:, at] = other.share_upto(np.nextafter(lowest, -np.inf)), 1 - other.share_upto(highest)
+    return shares
 
 
 def _pair_tests(first: Summary, second: Summary) -> Tests:

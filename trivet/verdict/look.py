@@ -18,6 +18,7 @@ FIXED_RESOLUTION = 0.25
 BUDGET = 10_000_000
 # How alpha is shared. Every look before the last is this much stricter, and there are few of them.
 TESTS_SHARE, WARMUP_SHARE, INTERIM = 0.93, 0.05, 0.001
+MISSED_PER_DIVERGENCE = 100  # the share of the posterior that NUTS may miss, over its share of divergences
 MOST_RHAT, LEAST_ESS, MOST_DIVERGENT = 1.05, 100, 0.01
 
 
@@ -94,6 +95,14 @@ class Contest:
         own = self.tests.blur[:, int(party is not self.first)].max(initial=0)
         return float(own * (POWER_Z - 1.02 * ndtri(self.level / 2)) ** 2)  # t is a little above z
 
+    @property
+    def down_to_divergences(self) -> bool:
+        """Whether a reference diverges enough to explain the differences, which then accuse nobody."""
+        rates = [party.divergences / party.count for party in (self.first, self.second) if party.reference]
+        missed = MISSED_PER_DIVERGENCE * max(rates, default=0)
+        largest = (abs(self.tests.z) * np.sqrt(self.tests.blur.sum(axis=1))).max(initial=0)
+        return largest < 3 * missed + 2 * np.sqrt(missed)  # what losing that much of a tail can do
+
     def partner(self, party: Party) -> Party:
         return self.second if party is self.first else self.first
 
@@ -125,7 +134,10 @@ class Look:
 
     def starts_far(self, party: Party, strictness: float = 1) -> bool:
         level = strictness * WARMUP_SHARE * self.alpha / len(self.parties)
-        return party.transient is not None and party.transient.chance < level
+        if not party.transient or party.transient.chance >= level:
+            return False
+        at = party.summary.names.index(party.transient.parameter)  # in a long tail, far is no surprise
+        return not any(other.summary.long_tailed[at] for other in self.parties if other is not party)
 
     def sharpest(self, party: Party) -> Contest:
         """The contest that pins a party down best."""

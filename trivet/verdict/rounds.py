@@ -67,9 +67,8 @@ def settle(
 
 
 def _judged(flags: set[Flag], look: Look, goal: Goal) -> Outcome:
-    """A difference from a reference that diverges is no evidence against anybody."""
-    struggling = {party.name for party in look.parties if party.reference and party.divergences}
-    if all(struggling.intersection(flag.parties) for flag in flags):
+    excused = {contest.names for contest in look.contests if contest.down_to_divergences}
+    if all(flag.parties in excused for flag in flags):
         return Outcome("inconclusive", look, goal, flags)
     return Outcome("disagree", look, goal, flags, look.suspects(flags))
 

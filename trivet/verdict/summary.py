@@ -16,9 +16,10 @@ from trivet.verdict.mixing import Batched, Layout
 STATISTICS = ("mean", "sd", "q2.5", "q97.5", "median", "spread")
 FEATURES = (*STATISTICS, "bulk")
 CUTS = (0.025, 0.07, 0.5, 0.93, 0.975)
-LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 800)), (0, *CUTS, 1))
-EXACT_LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 120)), CUTS)
-EXACT = 1e10  # the effective size that stands for no Monte Carlo error
+KEY_LEVELS = (0.0005, 0.005, *CUTS, 0.995, 0.9995)  # all that a comparison needs of a precise party
+LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 800)), (0, *KEY_LEVELS, 1))
+EXACT_LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 60)), KEY_LEVELS)
+EXACT = 1e8  # the effective size that stands for no Monte Carlo error, leaving room for rounding
 MAX_PAIRS = 600
 LEADING = 20
 _THREADS_FROM = 500_000  # values
@@ -94,7 +95,13 @@ class Summary:
         width = knots[rows, right] - knots[rows, left]
         along = np.divide(cuts - knots[rows, left], width, out=np.zeros(len(cuts)), where=width > 0)
         start, end = self.margins.upto[rows, left], self.margins.below[rows, right]
-        return np.where(passed == 0, 0, start + along * (end - start))
+        return np.select([passed == 0, passed == len(self.levels)], [0, 1], start + along * (end - start))
+
+    @property
+    def long_tailed(self) -> np.ndarray:
+        """Whether a tail is longer than an exponential's, by quantiles that a few wild draws can't move."""
+        far_low, low, median, high, far_high = map(self.quantile, (0.005, 0.07, 0.5, 0.93, 0.995))
+        return np.maximum(far_high - median, median - far_low) > 2.5 * np.maximum(high - median, median - low)
 
     def select(self, names: Sequence[str]) -> "Summary":
         wanted = set(names)

@@ -16,6 +16,7 @@ from trivet.verdict.repeats import same_stream
 from trivet.verdict.rounds import Outcome, shortfall
 
 _LISTED = 300  # differences for each pair of parties
+_ALWAYS_LISTED = 30  # parameters
 _CUT = {"q2.5": 0.025, "q97.5": 0.975, "median": 0.5}
 _PHRASE = {
     "mean": "mean of",
@@ -180,7 +181,9 @@ def _differences(contest: Contest) -> Iterator[Difference]:
     tests = contest.tests
     extra = np.isin(tests.statistic, ("median", "spread")) & (tests.blur.sum(axis=1) == 0)
     shown = np.flatnonzero(~extra | (contest.excess > 1))
-    for at in shown[np.argsort(-contest.excess[shown])][:_LISTED]:
+    leading = [name for name in contest.first.summary.names if "[" not in name][:_ALWAYS_LISTED]
+    always = shown[np.isin(tests.quantity[shown], [*leading, "log-likelihood"])]
+    for at in np.union1d(always, shown[np.argsort(-contest.excess[shown])][:_LISTED]):
         quantity, value = str(tests.quantity[at]), float(tests.value[at])
         statistic: Any = str(tests.statistic[at])
         band = float(contest.critical[at] * tests.error[at])
