@@ -92,7 +92,8 @@ class _Stepper:
         from pymc.initial_point import make_initial_point_fn
 
         self._model = model
-        self._start = make_initial_point_fn(model=model, jitter_rvs=set(model.free_RVs))
+        continuous = {model.values_to_rvs[value] for value in model.continuous_value_vars}
+        self._start = make_initial_point_fn(model=model, jitter_rvs=continuous)
         outputs = model.replace_rvs_by_values(reported)
         self._report = model.compile_fn(outputs, inputs=model.value_vars, on_unused_input="ignore")
         self._logp = model.compile_logp()

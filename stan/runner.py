@@ -4,6 +4,7 @@ CmdStanPy writes the command lines. The processes are started here, because
 CmdStanPy's own runner can't be interrupted from another process and parses each output twice.
 """
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -142,10 +143,16 @@ class Runner:
             process_group=group,
         )
         if done.returncode:
-            said = dict.fromkeys(line.strip() for line in (done.stderr or done.stdout).splitlines()[-12:])
-            raise EngineError(
-                f"CmdStan stopped with status {done.returncode}: {' '.join(filter(None, said))}"
-            )
+            raise _failure(done.returncode, done.stderr or done.stdout)
+
+
+def _failure(status: int, said: str) -> EngineError:
+    if "iostream error" in said:
+        return _cut_short()
+    # Rejected proposals are routine, and no cause of a failure.
+    said = re.sub(r"(?s)Informational Message:.*?misspecified\.", "", said)
+    lines = dict.fromkeys(filter(None, map(str.strip, said.splitlines()[-12:])))
+    return EngineError(f"CmdStan stopped with status {status}: {' '.join(lines)}")
 
 
 def _header(output: Path) -> tuple[int, list[str]]:
@@ -154,7 +161,7 @@ def _header(output: Path) -> tuple[int, list[str]]:
         for number, line in enumerate(lines):
             if not line.startswith("#"):
                 return number, line.strip().split(",")
-    raise _cut_short(output)
+    raise _cut_short()
 
 
 def _read(output: Path, columns: Sequence[str], least: int) -> Array:
@@ -176,13 +183,16 @@ def _read(output: Path, columns: Sequence[str], least: int) -> Array:
             ),
         )
     except pa.ArrowInvalid as error:
-        raise _cut_short(output) from error
+        raise _cut_short() from error
     if len(table) < least:
-        raise _cut_short(output)
+        raise _cut_short()
     return np.column_stack(
         [table[name].to_numpy() if name in present else np.zeros(len(table)) for name in columns]
     )
 
 
-def _cut_short(output: Path) -> EngineError:
-    return EngineError(f"CmdStan's output in {output.parents[1]} is incomplete. Is that disk full?")
+def _cut_short() -> EngineError:
+    return EngineError(
+        f"CmdStan couldn't write all its draws in {tempfile.gettempdir()}. "
+        "Is that disk full? Set TMPDIR to a folder with more space."
+    )
