@@ -42,7 +42,7 @@ def model(family, kind):
     data |= {"g": rows // 6, "h": rows % 3}
     formula, special = OTHERS.get(kind) or (FAMILIES[family] + TERMS[kind], {})
     priors = {"b": "normal(0, 0.7)", "Intercept": "normal(0.5, 1)"}
-    if "g" in formula:
+    if " g" in formula:
         priors["sd"] = "normal(0, 0.7)"
     return trivet.Model(formula, data, family=family, priors=priors | special)
 
