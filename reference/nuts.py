@@ -31,14 +31,14 @@ def nutpie_core() -> Any:
 
 
 def until_smooth(chains: Callable[[float], list[Chain]], samples: int, acceptance: float) -> Run:
-    """Run `chains` at a target acceptance, and at higher ones while over 1 draw in 10,000 diverges."""
+    """Run `chains` at a target acceptance, and again at higher ones if they diverge."""
     notes: tuple[str, ...] = ()
     for target in (acceptance, 0.95, 0.99):
         values, diverged = map(np.stack, zip(*chains(target), strict=True))
         warm = values.shape[1] - samples
         if target > acceptance:
             notes = (f"Divergences made it raise target_accept to {target}.",)
-        if diverged[:, warm:].mean() <= 1e-4:
+        if diverged[:, warm:].mean() <= (1e-4 if notes else 0):
             break
     count = int(diverged[:, warm:].sum())
     return Run(values[:, warm:], values[:, :warm] if warm else None, divergences=count, notes=notes)

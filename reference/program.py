@@ -108,7 +108,7 @@ class _Stepper:
             given, selected = assign_step_methods(self._model)
             options = {"nuts": {"target_accept": target}} if pm.NUTS in selected else {}
             made = instantiate_steppers(self._model, given, selected, step_kwargs=options)
-            step = pm.CompoundStep(made if isinstance(made, list) else [made])
+            step = pm.step_methods.CompoundStep(made if isinstance(made, list) else [made])
             self._steps[target] = step, step.sampling_state
         step, untuned = self._steps[target]
         step.sampling_state = untuned

@@ -62,7 +62,9 @@ class PyMC:
             drawn = run_chains(compiled, ["reported"], seeds, low_rank=low_rank, **settings)
             return [(values[:, self._places], diverged) for values, diverged in drawn]
 
-        return until_smooth(chains, samples, 0.9 if self._model.groups or self._model.hyperscales else 0.8)
+        # A scale that rests on few values has a long tail, which needs smaller steps.
+        few = self._model.hyperscales or any(len(term.levels) < 15 for term in self._model.groups)
+        return until_smooth(chains, samples, 0.9 if few else 0.8)
 
     def log_density(self, points: Array) -> Array:
         from .inputs import model_arrays

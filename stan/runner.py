@@ -26,7 +26,7 @@ from .compiler import Executable
 
 _DIGITS = 17  # enough to restore any double
 _CAUTIOUS_ACCEPTANCE = (0.95, 0.99)
-_TOLERATED_DIVERGENCES = 1e-4  # as a share of the draws
+_TOLERATED_DIVERGENCES = 1e-4  # as a share of the draws, once the steps have been made smaller
 
 
 @contextmanager
@@ -81,7 +81,8 @@ class Runner:
             output = self._chains([*columns, "divergent__"], seeds, settings)
             kept = output.shape[1] - samples  # a program without parameters has no warm-up
             divergences = int(output[:, kept:, -1].sum())
-            if divergences <= _TOLERATED_DIVERGENCES * len(seeds) * samples or not warmup:
+            tolerated = 0 if target == acceptance else _TOLERATED_DIVERGENCES * len(seeds) * samples
+            if divergences <= tolerated or not warmup:
                 break
         notes = () if target == acceptance else (f"Divergences made it raise adapt_delta to {target}.",)
         draws = finish(output[..., :-1])

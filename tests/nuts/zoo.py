@@ -1,6 +1,7 @@
 """Small models that between them use every feature, and the geometries that trouble NUTS."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -88,11 +89,24 @@ _MODELS = {
         "gaussian",
         {"cor_g__Intercept__x": "constant(0.4)", "sd_g__x": "constant(0.5)"},
     ),
+    "boundary": (
+        "y ~ x + w + (1 + x | g) + (1 | h)",
+        "gaussian",
+        {
+            "cor_g__Intercept__x": "constant(-0.999)",
+            "sd_h__Intercept": "constant(1e-6)",
+            "b_w": "normal(0, tau)",
+            "tau": "constant(0.5)",
+        },
+    ),
     "nested": ("y ~ x + (1 | few/g)", "gaussian", {}),
     "crossed": ("y ~ x + (1 | g) + (1 | h)", "gaussian", {}),
     "crossed counts": ("count ~ x + (1 + x | g) + (1 | h)", "poisson", WEAK),
 }
 NAMES = tuple(_MODELS)
+# An uncentred predictor with varying slopes makes a curved ridge, on which NUTS diverges.
+WELL_BEHAVED = tuple(name for name in NAMES if name != "unscaled slopes")
+ROOT = Path(__file__).parents[2]
 
 
 @cache
