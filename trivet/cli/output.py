@@ -23,10 +23,10 @@ def finish(result: "Result", out: Path | None, as_json: bool, **extras: object) 
     """Print the result before writing any report, so that a full disk doesn't lose it."""
     from trivet.outputs import to_json
     from trivet.report import terminal, write_reports
-    from trivet.result import EXIT_STATUS
+    from trivet.result import EXIT_STATUS, document
 
     if as_json:
-        click.echo(to_json(result.to_dict() | extras), nl=False)
+        terminal.emit(to_json(result.to_dict() | document(**extras)).rstrip())
     else:
         terminal.show(result)
     if out:
