@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -68,13 +69,18 @@ class HasMarginals(Protocol):
     def marginals(self, levels: Array) -> Marginals: ...
 
 
+@cache
+def _entries(group: str) -> EntryPoints:
+    return entry_points(group=f"trivet.{group}")
+
+
 def registered(group: str = "engines") -> list[str]:
-    return sorted(entry_points(group=f"trivet.{group}").names)
+    return sorted(_entries(group).names)
 
 
 def load(name: str, group: str = "engines") -> Any:
     """Import what is registered as `name` in the entry-point group `trivet.<group>`."""
-    known = entry_points(group=f"trivet.{group}")
+    known = _entries(group)
     if name not in known.names:
         raise InputError(f"There is no engine called {name!r}.{suggestion(name, sorted(known.names))}")
     try:

@@ -26,7 +26,7 @@ def finish(result: "Result", out: Path | None, as_json: bool, **extras: object) 
     from trivet.result import EXIT_STATUS, document
 
     if as_json:
-        terminal.emit(to_json(result.to_dict() | document(**extras)).rstrip())
+        terminal.emit(to_json(result.to_dict() | document(**extras)))
     else:
         terminal.show(result)
     if out:

@@ -4,6 +4,7 @@ import platform
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
@@ -93,5 +94,6 @@ def as_models(models: ModelLike | Sequence[ModelLike]) -> list[Model]:
     ]
 
 
+@cache
 def versions() -> dict[str, str]:
     return {"trivet": version("trivet"), "python": platform.python_version()}

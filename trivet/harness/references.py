@@ -6,6 +6,7 @@ from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from trivet.files import cache_folder, lock
 from trivet.harness.densities import check_densities
@@ -46,7 +47,8 @@ def reference(model: Model, lineup: Lineup, resolution: float | None, update: Up
             return _marked_stored(fetch(_path(model, lineup, goal)))
         except LookupError:
             built = build(model, lineup, goal, derive(0, model.fingerprint), update)
-            return store(_path(model, lineup, goal), built)  # building may have installed CmdStan
+            _versions.cache_clear()  # building may have installed CmdStan
+            return store(_path(model, lineup, goal), built)
 
 
 def build(model: Model, lineup: Lineup, goal: Goal, seed: int, update: Update) -> Reference:
@@ -78,11 +80,16 @@ def _marked_stored(found: Reference) -> Reference:
 
 def _path(model: Model, lineup: Lineup, goal: Goal) -> Path:
     engines = [
-        (name, factory.__module__, factory.__qualname__, factory.installed_versions())
+        (name, factory.__module__, factory.__qualname__, _versions(factory))
         for name, factory in lineup.factories.items()
     ]
     key = repr((model.fingerprint, engines, goal.target, source_digest()))
     return cache_folder("references") / f"{sha256(key.encode()).hexdigest()[:32]}.npz"
+
+
+@cache
+def _versions(factory: Any) -> dict[str, str]:
+    return factory.installed_versions()
 
 
 @cache

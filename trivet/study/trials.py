@@ -74,17 +74,17 @@ def _plan(settings: dict[str, list[tuple[float, float]]]) -> Iterator[Batch]:
     weights = sum(kind.weight for kind in KINDS.values())
     for name, kind in KINDS.items():
         yield Batch("correct", name, ceil(10_000 * kind.weight / weights))
-        yield Batch("correct", name, min(100, ceil(60 * kind.weight)), alpha=LOOSE_ALPHA)
+        yield Batch("correct", name, min(100, ceil(40 * kind.weight)), alpha=LOOSE_ALPHA)
     for name in FAULTS:
         knob, size = settings[name][0] if name in settings else (None, None)
         curve = settings.get(name, [])[1:]
-        yield Batch("power", name, 500, knob=knob, size=size)
-        yield from (Batch("curve", name, 20, knob=knob, size=size) for knob, size in curve)
-        yield Batch("cause", name, 25)
+        yield Batch("power", name, 400, knob=knob, size=size)
+        yield from (Batch("curve", name, 15, knob=knob, size=size) for knob, size in curve)
+        yield Batch("cause", name, 20)
         if knob:
-            yield Batch("cause", name, 15, knob=knob, size=size)
-    yield Batch("power", ERN, 500)
-    yield Batch("cause", ERN, 15)
+            yield Batch("cause", name, 10, knob=knob, size=size)
+    yield Batch("power", ERN, 400)
+    yield Batch("cause", ERN, 10)
 
 
 def perform(task: tuple[Batch, int]) -> list[Run]:

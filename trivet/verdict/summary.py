@@ -95,7 +95,7 @@ class Summary:
         width = knots[rows, right] - knots[rows, left]
         along = np.divide(cuts - knots[rows, left], width, out=np.zeros(len(cuts)), where=width > 0)
         start, end = self.margins.upto[rows, left], self.margins.below[rows, right]
-        return np.select([passed == 0, passed == len(self.levels)], [0, 1], start + along * (end - start))
+        return np.where(left == right, passed > 0, start + along * (end - start))
 
     @property
     def long_tailed(self) -> np.ndarray:

@@ -1,0 +1,61 @@
+"""Follow each tutorial as a reader would: save its files, apply its diffs, and run its commands."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+
+
+def blocks(page):
+    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["gibbs", "ci", "brms"])
+def test_tutorial(page, tmp_path):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = ""
+    for language, text in blocks(f"docs/tutorials/{page}.md"):
+        lines = text.splitlines()
+        file = tmp_path / lines[0].removeprefix("# ")
+        if language in ("python", "toml"):
+            file.write_text(text)
+        elif language == "diff":
+            old, new = (line[1:] for line in lines[1:])
+            assert old in file.read_text()
+            file.write_text(file.read_text().replace(old, new))
+        elif language == "sh":
+            for line in lines:
+                done = subprocess.run(
+                    line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
+                )
+                assert done.returncode == line.endswith("# exit status 1"), done.stdout + done.stderr
+                printed = done.stdout
+        elif language == "text":
+            assert all(line in printed for line in lines), printed
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/architecture.md"])
+def test_python_examples(page):
+    examples = [text for language, text in blocks(page) if language == "python"]
+    assert examples
+    names = {}
+    exec("\n".join(examples), names)
+    for name, test in names.items():
+        if name.startswith("test_"):
+            test()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
