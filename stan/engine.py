@@ -5,6 +5,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from trivet.engine import Array, Run
@@ -40,13 +41,14 @@ class Stan:
         # The coordinates leave crossed terms' effects correlated, which a dense metric has to learn.
         crossed = any(parents(fine, coarse) is None for coarse, fine in combinations(columns, 2))
         dense = crossed and len(self.parameters) <= _MOST_FOR_DENSE_METRIC
+        variances = self._layout.rough_variances()
         return self._runner.sample(
             self._layout.output_columns(),
             seeds,
             samples,
             _WARMUP * (4 if dense else 1) if warmup is None else warmup,
             acceptance=0.9 if model.groups or model.hyperscales else 0.8,
-            metric="dense_e" if dense else "diag_e",
+            metric=np.diag(variances) if dense else variances,
             finish=partial(self._layout.finish, chosen=self._coordinates),
         )
 

@@ -151,6 +151,15 @@ class Layout:
             "link_effect": _joined([first[link.column] + link.parent for link in links]),
         }
 
+    def rough_variances(self) -> Array:
+        """Of Stan's unconstrained parameters. All are standardised but the logs of the scales."""
+        counts = {name: len(term.levels) for term in self.terms for name in term.sds}
+        counts["sigma"] = len(self.model.y)
+        variances = np.ones(len(self.model.parameters))
+        for at, name in enumerate(self.free_scales, len(self.model.coefficients)):
+            variances[at] /= counts.get(name, 1)
+        return variances
+
     def output_columns(self) -> list[str]:
         """The column of Stan's output behind each parameter."""
         plain = len(coefficient_blocks(self.model)[0])
