@@ -43,11 +43,7 @@ def test_a_full_disk_keeps_the_verdict_and_the_last_reports(study):
     "command",
     [
         pytest.param((*BASELINE, "disk/baseline.json"), id="baseline"),
-        pytest.param(
-            ("fit", MODEL, "--engine", "exact", "--out", "disk"),
-            id="fit",
-            marks=[pytest.mark.slow, pytest.mark.xfail(reason="after its message, Python crashes on exit")],
-        ),
+        pytest.param(("fit", MODEL, "--engine", "exact", "--out", "disk"), id="fit", marks=pytest.mark.slow),
         pytest.param(("ladder", MODEL, "--out", "disk"), id="ladder", marks=pytest.mark.slow),
         pytest.param(("export", MODEL, "--to", "stan", "--out", "disk"), id="export", marks=pytest.mark.slow),
     ],
@@ -73,9 +69,7 @@ def test_a_full_cache_costs_only_the_cached_copy(study):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "engine", ["pymc", pytest.param("stan", marks=pytest.mark.xfail(reason="it says only 'iostream error'"))]
-)
+@pytest.mark.parametrize("engine", ["pymc", "stan"])
 def test_a_full_temporary_folder_gets_a_result_or_a_message(study, engine):
     study.use_usual_cache()
     fit = ("fit", MODEL, "--engine", engine, "--seed", "1", "--json")
