@@ -67,7 +67,8 @@ def test_exported_posterior_agrees_with_an_engine(name, language, tmp_path):
     program = load(language, "programs")(*given)
     draws = program.sample([1, 2, 3, 4], 2500).draws
     ours = {name: draws[..., program.parameters.index(own)] for name, own in Variables(model).names.items()}
-    result = trivet.check(model, engines=["stan"], draws=ours, seed=1)
+    theirs = model.columns(load("stan")(model).sample([5, 6, 7, 8], 2500).draws)
+    result = trivet.compare({"export": ours, "engine": {name: theirs[name] for name in ours}}, seed=1)
     assert result.verdict == "agree", result.models[0].sentence
 
 
