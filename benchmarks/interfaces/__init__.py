@@ -1,0 +1,1 @@
+"""What users wait for, timed through the command line, Python and pytest."""
