@@ -54,6 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from trivet.report.text import printable
 
         click.echo("\n".join(map(printable, f"Error: {error}".split("\n"))), err=True)
+    except SystemExit:  # click's, on a closed pipe. Its status is 1, which would read as "disagree"
+        pass
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
     return FAILED

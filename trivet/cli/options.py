@@ -103,7 +103,7 @@ def _priors(settings: Sequence[str]) -> dict[str, str]:
     priors: dict[str, str] = {}
     for setting in settings:
         name, equals, prior = (part.strip() for part in setting.partition("="))
-        if not equals:
+        if not equals or "(" in name:
             raise InputError(f"--prior takes NAME=PRIOR, such as b='normal(0, 3)', not {setting!r}.")
         if priors.setdefault(name, prior) != prior:
             raise InputError(f"--prior gives {name} two priors: {priors[name]} and {prior}.")

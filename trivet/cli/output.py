@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 if TYPE_CHECKING:
     from trivet.result import Result
 
@@ -30,5 +28,5 @@ def finish(result: "Result", out: Path | None, as_json: bool, **extras: object) 
     else:
         terminal.show(result)
     if out:
-        click.echo(f"Report: {write_reports(result, out)[0]}", err=True)
+        terminal.emit(f"Report: {write_reports(result, out)[0]}\n", err=True)
     return EXIT_STATUS[result.verdict]

@@ -130,7 +130,8 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
                 first = differing[0]
                 how = confusion if priors[first].kind == "normal" else "its scale is converted wrongly"
                 text = (
-                    f"{subject} acts as {_short(changed[first])} where {priors[first]} is meant: {how}. "
+                    f"{subject} has the wrong scale. The draws fit {_short(changed[first])} in place of "
+                    f"{priors[first]}, as if {how}. "
                     "Check whether your code takes an SD, a variance or a precision there."
                 )
                 other = model.replace(priors={**priors, **changed})

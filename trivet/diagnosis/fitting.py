@@ -22,6 +22,7 @@ _TRIAL, _MOST_DRAWS, _MOST_VALUES = 2000, 400_000, 30_000_000
 _REWEIGHT_FROM = 0.6  # the share of its ESS that reweighting must keep, where a refit could be had instead
 _MISFIT = 0.01  # how often the true fault is rejected, at most
 _APPROXIMATION = 0.06  # predictions are approximate: this share of the largest difference may remain
+_SIMULATED = 3  # times as much for a faulty sampler, whose posterior depends on how its other updates mix
 _OVERLAP = 2.5  # a parameter's tests overlap, so their squares count a difference this many times
 _AS_GOOD = 6  # a score this near the best can't be told from it
 
@@ -106,7 +107,7 @@ class _Evidence:
         tests = self._tests(chains)
         # A prediction too noisy to tell the suspect from the right posterior would fit anything.
         sharp = tests.blur.sum(axis=1).max() < 4 * self.unexplained.blur.sum(axis=1).max()
-        if not sharp or not _fits(tests, self.slack):
+        if not sharp or not _fits(tests, self.slack * (_SIMULATED if hypothesis.simulate else 1)):
             return None
         notable = [key in self.notable for key in zip(tests.quantity, tests.statistic, strict=True)]
         return float((tests.z[notable] ** 2).sum() / _OVERLAP + hypothesis.rarity)
@@ -158,7 +159,7 @@ class _Evidence:
         """A loose test, which spares the full one. Heavy tails are left to that."""
         margins = self.summary.margins
         theirs = np.minimum(self.summary.ess("mean"), self.summary.ess("sd"))
-        allowed = (5 + self.slack) * np.sqrt(
+        allowed = (5 + _SIMULATED * self.slack) * np.sqrt(
             1 / theirs + 1 / np.minimum(predicted.ess, len(self.pool) * self.pool.shape[1])
         )
         shift = abs(margins.mean - predicted.mean) / np.maximum(margins.sd, predicted.sd)

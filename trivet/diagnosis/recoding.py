@@ -25,12 +25,17 @@ def recodings(model: Model) -> Iterator[Hypothesis]:
             orders = [(None, *rest), tuple(None if dummy == new else dummy for dummy in dummies)]
             orders += [(*reversed(rest), None)] if new == dummies[-1] else []
             text = (
-                f"{factor} has the level behind b_{new} as its baseline, where the model has {baseline}. "
+                f"{factor} has {new.removeprefix(_stem(factor)) or 1} as its baseline, where the model has {baseline}. "
                 "Recode it, or set the order of its levels in the model."
             )
             for order in dict.fromkeys(orders):
                 if (design := _recoded(model.X, terms, dummies, order)) is not None:
                     yield Hypothesis(_ID, text, model=model.replace(X=design))
+
+
+def _stem(factor: str) -> str:
+    """What the names of a factor's dummy columns start with."""
+    return re.sub(r"[^\w.]", "", factor)
 
 
 def _factors(model: Model, terms: Sequence[tuple[str, ...]]) -> dict[str, tuple[str, list[str]]]:
@@ -42,8 +47,7 @@ def _factors(model: Model, terms: Sequence[tuple[str, ...]]) -> dict[str, tuple[
     ]
     found = {}
     for factor, baseline in sorted(model.describe().baselines.items(), key=lambda item: -len(item[0])):
-        stem = re.sub(r"[^\w.]", "", factor)
-        if dummies := [name for name in flags if name.startswith(stem)]:
+        if dummies := [name for name in flags if name.startswith(_stem(factor))]:
             found[factor] = (baseline, dummies)
             flags = [name for name in flags if name not in dummies]
     return found | {name: ("0", [name]) for name in flags}

@@ -37,6 +37,9 @@ class CommandSampler(UserSampler):
         except ValueError as error:
             raise InputError(f"--command can't be read: {error}.") from None
         self.placeholders = {name for word in self._words for name in _PLACEHOLDER.findall(word)}
+        if unknown := {word for word in self._words if re.fullmatch(r"\{\w+\}", _PLACEHOLDER.sub("", word))}:
+            known = "{seed}, {samples}, {out} and {data}"
+            raise InputError(f"--command has {min(unknown)}, but its placeholders are {known}.")
         if "out" not in self.placeholders or {">", "|", "&&"} & set(self._words):
             raise InputError(
                 "--command is one program, run without a shell, that writes its draws to {out}, "

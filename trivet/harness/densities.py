@@ -29,7 +29,7 @@ class DensityCheck:
         subject = f"The log densities of {joined(self.engines)}"
         if not self.gap:
             return replace(
-                result, notes=(*result.notes, f"{subject} differ by a constant at {POINTS} points.")
+                result, notes=(*result.notes, f"{subject} match, up to a constant, at {POINTS} points.")
             )
         text = f"{subject} don't differ by a constant (off by up to {self.gap:.3g}), so the model differs."
         return replace(

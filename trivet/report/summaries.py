@@ -225,7 +225,9 @@ def samplers(view: Selection) -> Table:
     header = ["party", "draws", "min ESS", "max R-hat", "seconds", "ESS/s"]
     if not accepting:
         return Table(header, rows, "Sampling")
-    usual = "Sampling (a random walk does best accepting {} to {})".format(*RANDOM_WALK)
+    usual = "Sampling (a random walk does best accepting {} to {}, and a fitted proposal near 1)".format(
+        *RANDOM_WALK
+    )
     return Table([*header, "acceptance"], rows, usual)
 
 

@@ -41,12 +41,13 @@ def show(result: Result) -> None:
     console.print(Text("\n").join(Text.assemble(*line) for line in lines))
 
 
-def emit(text: str) -> None:
-    """Write to standard output. A reader that leaves early, as `head` does, doesn't end the run."""
+def emit(text: str, *, err: bool = False) -> None:
+    """Write to standard output or error. A reader that leaves early, as `head` does, doesn't end the run."""
+    stream = sys.stderr if err else sys.stdout
     try:
-        print(text, end="", flush=True)
+        print(text, end="", file=stream, flush=True)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or it recurs at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or it recurs at exit
 
 
 @contextmanager

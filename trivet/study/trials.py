@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from trivet import demo
 from trivet.engine import load
+from trivet.errors import EngineError
 from trivet.harness.references import source_digest
 from trivet.jobs import run_jobs
 from trivet.seeds import derive
@@ -91,9 +92,13 @@ def perform(task: tuple[Batch, int]) -> list[Run]:
     batch, study_seed = task
     runs = []
     for number in range(batch.first, batch.first + batch.runs):
-        trial = _trial(
-            batch, study_seed, derive(study_seed, batch.part, batch.name, batch.alpha, batch.knob, number)
-        )
+        seed = derive(study_seed, batch.part, batch.name, batch.alpha, batch.knob, number)
+        try:
+            trial = _trial(batch, study_seed, seed)
+        except EngineError:
+            if batch.part != "cause":
+                raise
+            continue  # on a random model a fault may overflow, which is an error with no cause to name
         result = trial.result
         causes = tuple(cause.id for cause in result.causes)
         runs.append(Run(str(result.verdict), result.resolution or np.inf, causes, alarms(trial, batch.alpha)))

@@ -126,6 +126,8 @@ class Summary:
             "ess_tail": np.where(sampled, np.minimum(self.ess("q2.5"), self.ess("q97.5")), margins.count),
             "rhat": margins.rhat,
         }
+        for key in ("ess_bulk", "ess_tail", "rhat"):  # a constant has none
+            columns[key] = np.where(self.constant, np.nan, columns[key])
         rows = np.column_stack(list(columns.values())).tolist()
         return {
             name: dict(zip(columns, row, strict=True)) for name, row in zip(self.names, rows, strict=True)

@@ -65,7 +65,14 @@ def agreement(names: Sequence[str], resolution: float) -> str:
 
 
 def _agreement(outcome: Outcome, _found: Sequence[Difference]) -> str:
-    return agreement([party.name for party in outcome.look.parties], outcome.look.resolution)
+    look = outcome.look
+    return " ".join([agreement([party.name for party in look.parties], look.resolution), *_twins(look)])
+
+
+def _twins(look: Look) -> Iterator[str]:
+    for first, second in combinations([party for party in look.parties if isinstance(party, Chains)], 2):
+        if same_stream(first.chains[0], second.chains[0]):
+            yield f"But {first.name} and {second.name} hold the same draws, so neither checks the other."
 
 
 def _reached(look: Look) -> str:
@@ -159,9 +166,6 @@ def _notes(look: Look) -> Iterator[str]:
             yield f"{party.name} repeats the same chain, so the copies were left out.{seed}"
         if look.starts_far(party):
             yield _far_start(party)
-    for first, second in combinations([party for party in look.parties if isinstance(party, Chains)], 2):
-        if same_stream(first.chains[0], second.chains[0]):
-            yield f"{first.name} and {second.name} hold the same draws, so neither is a check on the other."
     contest = min(look.contests, key=lambda contest: contest.resolution)
     first_summary, second_summary = contest.first.summary, contest.second.summary
     names = np.array(first_summary.names)
