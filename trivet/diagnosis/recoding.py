@@ -25,8 +25,8 @@ def recodings(model: Model) -> Iterator[Hypothesis]:
             orders = [(None, *rest), tuple(None if dummy == new else dummy for dummy in dummies)]
             orders += [(*reversed(rest), None)] if new == dummies[-1] else []
             text = (
-                f"{factor} has {new.removeprefix(_stem(factor)) or 1} as its baseline, where the model has {baseline}. "
-                "Recode it, or set the order of its levels in the model."
+                f"{factor} has {new.removeprefix(_stem(factor)) or 1} as its baseline, where the model has "
+                f"{baseline}. Recode it, or set the order of its levels in the model."
             )
             for order in dict.fromkeys(orders):
                 if (design := _recoded(model.X, terms, dummies, order)) is not None:
