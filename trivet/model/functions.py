@@ -1,5 +1,6 @@
 """The fixed list of functions that a formula can call, each behaving as R's does."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -212,7 +213,7 @@ FUNCTIONS: dict[str, Function] = {
     "scale": Function(_scale, ("x", "center", "scale"), constants=("center", "scale")),
     "poly": Function(_poly, ("x", "degree", "raw"), constants=("degree", "raw")),
     "ifelse": Function(_ifelse, ("test", "yes", "no"), required=3),
-    "log": _elementwise(lambda x, base=np.e: np.log(x) / np.log(base), "base"),
+    "log": _elementwise(lambda x, base=math.e: np.log(x) / np.log(base), "base"),
     **{
         name: _elementwise(lambda x, name=name: getattr(np, name)(x))
         for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tanh", "floor")
