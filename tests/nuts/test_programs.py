@@ -52,6 +52,7 @@ def assert_known_means(program):
     np.testing.assert_array_equal(program.sample([1, 2], 20, warmup=50).draws[1:], short)
 
 
+@pytest.mark.slow
 def test_stan_program_reports_every_variable_by_position(stan_file):
     program = StanProgram(stan_file, DATA)
     assert set(program.parameters) == NAMES
