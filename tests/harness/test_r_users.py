@@ -40,6 +40,9 @@ write.csv(as_draws_df(fit), "brms.csv")
 def run_r(rscript, script, folder):
     (folder / "script.R").write_text(script)
     environment = os.environ | {"PATH": f"{Path(rscript).parent}{os.pathsep}{os.environ['PATH']}"}
+    # RStan assumes an older TBB than conda-forge's, unless it is told.
+    (folder / "Makevars").write_text("CXX17FLAGS += -O1 -DTBB_INTERFACE_NEW\n")
+    environment["R_MAKEVARS_USER"] = str(folder / "Makevars")
     subprocess.run([rscript, "script.R"], cwd=folder, env=environment, check=True)
 
 
