@@ -53,7 +53,8 @@ def main(patterns, large, missing, workers, out, seed, **settings):
         raise click.UsageError(f"No case matches. The cases are: {', '.join(cases.names(True))}.")
     names = [name for name in names if not (missing and name in results)]
     origin = {
-        "command": f"python -m benchmarks.samplers{' --large' * large} --seed {seed}",
+        "command": f"python -m benchmarks.samplers{' --large' * large} --seed {seed}"
+        f" --seconds {settings['seconds']:g} --limit {settings['limit']:g}",
         "machine": _machine(),
     }
 

@@ -76,7 +76,7 @@ def _targets(cases):
             name: ratio(case, [library], [engine]) for name, case in cases.items() if _best(case, engine)[0]
         }
         target = f"at most 1.2 times the time of hand-written {library}"
-        rows.append(_target_row(f"{engine} engine", target, ratios, False, lambda m, w: m <= 1.2))
+        rows.append(_target_row(f"{engine} engine", target, ratios, False, lambda m, w: w <= 1.2))
     return Table(("work", "target", "cases", "median", "worst", "met"), rows, labels=2)
 
 
