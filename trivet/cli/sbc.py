@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from trivet.cli import options
+from trivet.cli.output import reserve
 
 
 @click.command("sbc")
@@ -30,14 +31,13 @@ def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
     from trivet.simulation.calibration import FILES
     from trivet.simulation.ranks import sbc
 
-    def take(*names: str) -> dict[str, Any]:
-        return {name: given.pop(name) for name in names}
-
-    [model] = options.load_models([path], **take("formula", "family", "prior", "sheet", "encoding"))
-    user = options.user_arguments(**take("sampler", "command", "burn", "names", "map", "only", "timeout"))
-    if out:
-        for name in FILES:
-            outputs.claim(out / name)
+    [model] = options.load_models(
+        [path], **options.take(given, "formula", "family", "prior", "sheet", "encoding")
+    )
+    user = options.user_arguments(
+        **options.take(given, "sampler", "command", "burn", "names", "map", "only", "timeout")
+    )
+    reserve(out, FILES)
     result = sbc(model, **user, **options.given(**given))
     click.echo(outputs.to_json(result.to_dict()).rstrip() if as_json else str(result))
     if out:
