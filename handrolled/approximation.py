@@ -15,7 +15,7 @@ import numpy as np
 from trivet.engine import Array
 
 from .jit import Indices, inline
-from .scales import SHAPE, SIGMA, Scales, constrain, whiten_term
+from .scales import SHAPE, Scales, constrain, whiten_term
 from .sparse import Pattern, factorise
 from .vectors import copy
 
@@ -27,8 +27,9 @@ class Approximation(NamedTuple):
     terms: np.ndarray
     pattern: Pattern
     data: Array  # the rows' part, which is divided by their dispersion
-    least_dispersion: float  # to which σ² or 1 / shape is added
-    by_shape: bool
+    least_dispersion: float  # to which a power of one scale is added: σ², 1 / shape, or 1
+    dispersion_scale: int
+    rigid: bool  # whether the matrix is the same at all scales
     coefficient_priors: Array  # [prior scale, entry of the last columns], each divided by that scale squared
     prior_scales: Indices  # where those are among the scales
     prior_counts: Array  # how many coefficients each governs
@@ -41,12 +42,12 @@ class Factors(NamedTuple):
     values: Array
     whiteners: Array
     entries: Array
-    summaries: Array  # [slot; LOG_DENSITY or SQUARES]
+    summaries: Array  # [slot; LOG_DENSITY, SQUARES or LOG_DETERMINANT]
     kept: Indices  # one number: the slot that isn't to be overwritten
     column: Array
 
 
-LOG_DENSITY, SQUARES = 0, 1
+LOG_DENSITY, SQUARES, LOG_DETERMINANT = range(3)
 
 
 def new_factors(approximation: Approximation) -> Factors:
@@ -56,7 +57,7 @@ def new_factors(approximation: Approximation) -> Factors:
         np.ones((2, len(scales.constants))),
         np.zeros((2, int(np.sum(approximation.terms["width"] ** 2)))),
         np.zeros((2, len(pattern.rows))),
-        np.full((2, 2), np.nan),
+        np.full((2, 3), np.nan),
         np.zeros(1, np.uint32),
         np.zeros(len(pattern.starts)),
     )
@@ -76,11 +77,24 @@ def factor_at(approximation: Approximation, factors: Factors, position: Array) -
         if same:
             return slot
     slot = 1 - int(factors.kept[0])
-    values, whiteners, entries = factors.values[slot], factors.whiteners[slot], factors.entries[slot]
+    summary = factors.summaries[slot]
     copy(position, factors.positions[slot])
-    log_density = constrain(approximation.scales, position, values)
+    log_density = constrain(approximation.scales, position, factors.values[slot])
+    if not approximation.rigid or math.isnan(summary[LOG_DETERMINANT]):
+        log_density += _assemble(approximation, factors, slot)
+        summary[LOG_DETERMINANT], summary[SQUARES] = factorise(
+            approximation.pattern, factors.entries[slot], factors.column
+        )
+    summary[LOG_DENSITY] = log_density - summary[LOG_DETERMINANT]
+    return slot
 
-    spread = 1 / values[SHAPE] if approximation.by_shape else values[SIGMA] ** 2
+
+@inline
+def _assemble(approximation: Approximation, factors: Factors, slot: int) -> float:
+    """Write the matrix at a slot's scales, and return the log of the normalising constants of θ's prior."""
+    values, whiteners, entries = factors.values[slot], factors.whiteners[slot], factors.entries[slot]
+    log_density, spread = 0.0, values[approximation.dispersion_scale]
+    spread = 1 / spread if approximation.dispersion_scale == SHAPE else spread**2
     weight = 1 / (approximation.least_dispersion + spread)
     for at in range(len(entries)):
         entries[at] = weight * approximation.data[at]
@@ -96,11 +110,7 @@ def factor_at(approximation: Approximation, factors: Factors, position: Array) -
         precision = 1 / scale**2
         for i in range(len(corner)):
             corner[i] += precision * approximation.coefficient_priors[at, i]
-
-    log_determinant, squares = factorise(approximation.pattern, entries, factors.column)
-    factors.summaries[slot, LOG_DENSITY] = log_density - log_determinant
-    factors.summaries[slot, SQUARES] = squares
-    return slot
+    return log_density
 
 
 @inline

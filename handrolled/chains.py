@@ -72,3 +72,10 @@ def run_chains(chains: Sequence[Advance], samples: int, parameters: int, cost: f
         finally:
             stopped.set()
     return draws
+
+
+def autocorrelation_times(trace: Array) -> Array:
+    """Each column's sweeps for one independent draw, as if it were an autoregression."""
+    jumps = np.mean(np.diff(trace, axis=0) ** 2, axis=0)
+    times = np.divide(4 * trace.var(axis=0), jumps, out=np.full(len(jumps), np.inf), where=jumps > 0) - 1
+    return np.clip(times, 1, len(trace))

@@ -1,11 +1,27 @@
 """The population-level design as the priors see it, and its triangular factor."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from trivet.engine import Array
 from trivet.model import Model
 
+from .priors import tabulate
+
 _BLOCK_VALUES = 1 << 19
+
+
+class Regression(NamedTuple):
+    """All that a linear regression's posterior depends on."""
+
+    factor: Array  # from `triangular_factor`
+    rows: int
+    centres: Array
+    priors: Array  # of the coefficients
+    sigma_prior: Array  # with no row if σ is known
+    unit: float  # σ, or a guess at it
 
 
 def column_centres(model: Model) -> Array:
@@ -39,3 +55,23 @@ def triangular_factor(X: Array, centres: Array, response: Array, weights: Array 
             block *= np.sqrt(weights[rows, None])
         factor = np.linalg.qr(np.vstack([block, factor]), mode="r")
     return factor
+
+
+def as_regression(model: Model) -> Regression | None:
+    """The model's sufficient statistics, if it is a linear regression with no scale to learn but σ."""
+    learns_sigma = "sigma" in model.parameters
+    if model.family != "gaussian" or model.groups or model.hyperscales:
+        return None
+    if model.se is not None and learns_sigma:
+        return None
+    (rows, k), centres, sigma = model.X.shape, column_centres(model), model.priors.get("sigma")
+    unit, weights = sigma.args[0] if sigma and not learns_sigma else 0.0, None
+    if model.se is not None:
+        unit, weights = 1.0, 1 / (model.se**2 + unit**2)
+    response = model.y if model.offset is None else model.y - model.offset
+    factor = triangular_factor(model.X, centres, response, weights)
+    if learns_sigma:
+        size = float(np.linalg.norm(factor[:, k]))
+        unit = (max(abs(float(factor[k, k])), 1e-8 * size) if rows > k else size) / math.sqrt(rows) or 1.0
+    sigma_prior = tabulate([model.priors["sigma"]] if learns_sigma else [])
+    return Regression(factor, rows, centres, tabulate(model.coefficient_priors), sigma_prior, unit)

@@ -6,8 +6,27 @@ from trivet.engine import Run
 from trivet.model import Model
 
 from .chains import installed_versions, serial_blas
+from .design import as_regression
 from .general import GeneralSampler
-from .linear import LinearSampler
+from .linear import LinearSampler, is_proper_when_flat
+from .priors import KIND, STUDENT
+from .shrinkage import ShrinkageSampler
+
+
+def _sampler_for(model: Model) -> LinearSampler | ShrinkageSampler | GeneralSampler:
+    """The quickest that will mix well. Pilot runs have fixed seeds, so it depends on the model alone."""
+    regression = as_regression(model)
+    if regression is None:
+        return GeneralSampler(model)
+    if not (regression.priors[:, KIND] == STUDENT).any():
+        return LinearSampler(regression)
+    if not is_proper_when_flat(regression):
+        return ShrinkageSampler(regression)
+    if (flat := LinearSampler(regression)).typical_stay(200) < 1.5:
+        return flat
+    gibbs = ShrinkageSampler(regression)
+    fitted = LinearSampler(regression, gibbs.pilot)
+    return fitted if fitted.typical_stay(4000) < 3 else gibbs
 
 
 class Handrolled:
@@ -19,7 +38,7 @@ class Handrolled:
         self.parameters = model.parameters
         self.versions = installed_versions()
         with serial_blas():
-            self._sampler = LinearSampler.suited_to(model) or GeneralSampler(model)
+            self._sampler = _sampler_for(model)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         return self._sampler.sample(seeds, samples, warmup)

@@ -8,7 +8,7 @@ import numpy as np
 from trivet.engine import Array
 from trivet.model import Model
 
-from .jit import inline, summing
+from .jit import inline, kernel, summing
 from .scales import NU, SHAPE, SIGMA
 from .vectors import exp, log1p, total
 
@@ -158,28 +158,52 @@ def _stirling_sum(count: float, shape: float, inverse: float) -> float:
     return (count + shape - 0.5) * log1p(count * inverse) - count + _stirling(count + shape)
 
 
-def derivatives(response: Response, eta: Array, values: Array, *, bounding: bool) -> tuple[Array, Array]:
-    """Each row's slope, and its curvature (minus the second derivative), at eta[draw, row].
+@inline
+def row_derivatives(
+    response: Response, values: Array, rows: Array, curvatures: Array, bounding: bool
+) -> None:
+    """Overwrite each row's η with its slope, and find its curvature (minus the second derivative).
 
-    `values` is [draw, scale]. The Student-t's curvature is negative at outliers. With `bounding` it is
-    replaced by that of the parabola below the density, which makes Newton's method EM.
+    The Student-t's curvature is negative at outliers. With `bounding` it is replaced by that of the
+    parabola below the density, which makes Newton's method EM.
     """
     y, known = response.y, response.known
-    sigma, nu, shape = values[:, SIGMA, None], values[:, NU, None], values[:, SHAPE, None]
+    variance, nu, shape = values[SIGMA] ** 2, values[NU], values[SHAPE]
     if response.family == POISSON:
-        mean = np.exp(np.minimum(eta, 200))
-        return y - mean, mean
-    if response.family in (BINOMIAL, NEGBINOMIAL):
-        trials, log_odds = (known, eta) if response.family == BINOMIAL else (y + shape, eta - np.log(shape))
-        odds = np.exp(np.clip(log_odds, -200, 200))
-        expected = trials * odds / (1 + odds)
-        return y - expected, expected / (1 + odds)
-    residuals, variances = y - eta, known + sigma**2
-    if response.family == GAUSSIAN:
-        return residuals / variances, 1 / variances
-    spread = nu * variances + residuals**2
-    weights = (nu + 1) / spread
-    return weights * residuals, weights if bounding else weights * (1 - 2 * residuals**2 / spread)
+        for i in range(len(rows)):
+            curvatures[i] = exp(min(rows[i], 200.0))
+            rows[i] = y[i] - curvatures[i]
+    elif response.family in (BINOMIAL, NEGBINOMIAL):
+        failures = shape if response.family == NEGBINOMIAL else 0.0
+        shift = math.log(failures or 1.0)
+        for i in range(len(rows)):
+            odds = exp(max(min(rows[i] - shift, 200.0), -200.0))
+            trials, complement = y[i] + failures if failures else known[i], 1 / (1 + odds)
+            rows[i] = y[i] - trials * odds * complement
+            curvatures[i] = trials * odds * complement**2
+    elif response.family == STUDENT:
+        for i in range(len(rows)):
+            residual = y[i] - rows[i]
+            inverse = 1 / (nu * (known[i] + variance) + residual**2)
+            rows[i] = (nu + 1) * inverse * residual
+            curvatures[i] = (nu + 1) * inverse * (1 - 2 * residual**2 * inverse * (not bounding))
+    else:
+        for i in range(len(rows)):
+            curvatures[i] = 1 / (known[i] + variance)
+            rows[i] = (y[i] - rows[i]) * curvatures[i]
+
+
+@kernel
+def _each_draw(response: Response, values: Array, rows: Array, curvatures: Array, bounding: bool) -> None:
+    for draw in range(len(rows)):
+        row_derivatives(response, values[draw], rows[draw], curvatures[draw], bounding)
+
+
+def derivatives(response: Response, eta: Array, values: Array, *, bounding: bool) -> tuple[Array, Array]:
+    """Each row's slope and curvature, at eta[draw, row] and values[draw, scale]."""
+    slopes, curvatures = np.array(eta, order="C"), np.empty(eta.shape)
+    _each_draw(response, np.ascontiguousarray(values), slopes, curvatures, bounding)
+    return slopes, curvatures
 
 
 def linked_response(response: Response) -> Array:

@@ -11,7 +11,7 @@ from trivet.engine import Array
 
 from . import families
 from .design import column_centres, triangular_factor
-from .priors import DF, SCALE
+from .priors import SCALE, mixing_precisions
 from .problem import Problem
 from .scales import CORRELATION, NU, SIGMA, scale_names
 
@@ -81,14 +81,6 @@ def update_sigma(problem: Problem, eta: Array, values: Array) -> None:
         values[0, SIGMA] = _robust_scale(model.y - eta)
 
 
-def stand_ins(problem: Problem, squared_distances: Array) -> Array:
-    """A normal prior's own precision. A Student-t's is its mixing precision's mean, at these distances."""
-    precisions = 1 / problem.priors[:, SCALE] ** 2
-    df, scale = problem.priors[problem.is_student][:, [DF, SCALE]].T
-    precisions[problem.is_student] = (df + 1) / (df * scale**2 + squared_distances[problem.is_student])
-    return precisions
-
-
 def tangent_rows(problem: Problem, eta: Array, values: Array) -> Array:
     """The rows' part of the matrix for a step of Newton's method from η."""
     slopes, weights = families.derivatives(problem.response, eta[None], values, bounding=True)
@@ -99,7 +91,7 @@ def tangent_rows(problem: Problem, eta: Array, values: Array) -> Array:
 
 def refit(problem: Problem, fit: Fit, draws: Array) -> Fit:
     """Give each row the parabola with its mean slope and mean curvature over draws[draw, parameter]."""
-    precisions = stand_ins(problem, np.mean(problem.prior_distances(draws) ** 2, axis=0))
+    precisions = mixing_precisions(problem.priors, np.mean(problem.prior_distances(draws) ** 2, axis=0))
     if problem.collapses:
         return Fit(fit.data, precisions)
     rows, values = len(problem.origin), problem.scale_values(draws)

@@ -11,7 +11,7 @@ from trivet.model import Model
 from .chains import generator, run_chains, serial_blas
 from .problem import Problem
 from .tuning import Pilot
-from .walk import Chain
+from .walk import BLOCK, PATH, TERMS, Chain
 
 _WARMUP = 100
 _OVERDISPERSION = 1.5
@@ -28,7 +28,8 @@ class GeneralSampler:
         pilot, rng, bends = self._pilot, generator(seed), self.plan.proposal.bends
         middle = bends.shape[1] // 2
         sds = (bends[:, middle + 4] - bends[:, middle - 4]) / 2
-        x = bends[:, middle] + _OVERDISPERSION * sds * rng.standard_normal(len(bends))
+        x, first = _OVERDISPERSION * rng.standard_normal(len(pilot.x)), self.plan.proposal.first
+        x[first:] = bends[:, middle] + sds * x[first:]
         chain = pilot.chain(self.plan, x, pilot.noise.copy(), rng)
         if not math.isfinite(chain.advance(np.empty((0, len(self._model.parameters))))):
             x[:] = pilot.x
@@ -49,12 +50,16 @@ class GeneralSampler:
             chain.plan, chain.accepted[:] = self.plan, 0
         draws = run_chains(advances, samples, width, self._pilot.draw_cost(self.plan))
         rates = np.mean([chain.accepted for chain in chains], axis=0) / (samples * self.plan.sweeps)
-        return Run(draws, early, dict(zip(self._update_names(), map(float, rates), strict=True)))
+        return Run(draws, early, {name: float(rates[at]) for at, name in self._update_names().items()})
 
-    def _update_names(self) -> list[str]:
+    def _update_names(self) -> dict[int, str]:
         problem = self._pilot.problem
-        first = "coefficients and scales" if len(problem.scales.learnt) else "coefficients"
+        names = {BLOCK: "coefficients and scales" if len(problem.scales.learnt) else "coefficients"}
+        if self.plan.leaps:
+            names = {PATH: "coefficients"} | ({BLOCK: "scales"} if self.plan.steps else {})
         terms = problem.effects.terms[: len(problem.clusters)]
         by_first_effect = {term.effects[0]: term for term in self._model.groups}
         groups = [by_first_effect[self._model.parameters[term["reported"]]] for term in terms]
-        return [first, *(f"effects of {term.factor} ({', '.join(term.coefficients)})" for term in groups)]
+        for at, term in enumerate(groups, TERMS):
+            names[at] = f"effects of {term.factor} ({', '.join(term.coefficients)})"
+        return names

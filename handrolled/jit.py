@@ -31,7 +31,8 @@ PACKAGE = Path(__file__).parent
 
 # Infinities and NaN keep their meaning: an impossible proposal must be rejected.
 _COMMON: Any = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-# An inner function allocates nothing, so it needn't count references to its arrays.
+# An inner function allocates nothing, so it needn't count references to its arrays. It must never
+# return one to a kernel, which would then release a reference that nobody took.
 _INNER: Any = {**_COMMON, "_nrt": False, "no_cpython_wrapper": True}
 
 

@@ -15,12 +15,12 @@ from trivet.engine import Array
 from . import target
 from .approximation import LOG_DENSITY, SQUARES, Approximation, Factors, factor_at
 from .effects import Effects
-from .families import Response, log_likelihood, row_log_likelihoods
+from .families import Response, log_likelihood, row_derivatives, row_log_likelihoods
 from .jit import Indices, implements, inline
-from .priors import KIND, STUDENT, log_prior
-from .scales import SIGMA, level_log_prior
-from .sparse import back_substitute
-from .vectors import combine, dot
+from .priors import KIND, STUDENT, log_prior, log_prior_slope
+from .scales import SIGMA, add_level_slopes, level_log_prior
+from .sparse import back_substitute, forward_substitute
+from .vectors import combine, copy, dot
 
 # Far enough out, overflow and rounding could make up a high density. Past these, there is none.
 _MOST_SQUARED_NOISE = 1e24
@@ -63,7 +63,10 @@ class Conditional(NamedTuple):
     design: Array
     effects: Effects
     clusters: Indices
-    rows: Array  # scratch space
+    # The rest is scratch space.
+    rows: Array
+    curvatures: Array
+    slopes: Array  # along θ
 
 
 @inline
@@ -140,6 +143,34 @@ def _conditional_log_density(posterior: Conditional, x: Array) -> float:
             coefficients.priors, j, latent.distances[j] / values[coefficients.prior_scales[j]]
         )
     return result
+
+
+@implements(target.gradient, Conditional)
+def _conditional_gradient(posterior: Conditional, x: Array, out: Array) -> None:
+    latent, coefficients, effects = posterior.latent, posterior.latent.coefficients, posterior.effects
+    slot, rows, slopes, first = _predict(posterior, x), posterior.rows, posterior.slopes, len(latent.noise)
+    values, whiteners, distances = (
+        latent.factors.values[slot],
+        latent.factors.whiteners[slot],
+        latent.distances,
+    )
+    row_derivatives(posterior.response, values, rows, posterior.curvatures, True)
+    slopes[:] = 0
+    for entry in range(len(effects.columns)):
+        for i in range(len(rows)):
+            slopes[effects.columns[entry, i]] += effects.values[entry, i] * rows[i]
+    for at in range(len(effects.terms)):
+        term = effects.terms[at]
+        for level in range(term["levels"]):
+            add_level_slopes(term, whiteners, latent.theta, term["first"] + level * term["width"], slopes)
+    combine(coefficients.prior_origin, coefficients.prior_basis, latent.theta[first:], distances)
+    for j in range(len(distances)):  # from here on, the priors' slopes
+        scale = values[coefficients.prior_scales[j]]
+        distances[j] = log_prior_slope(coefficients.priors, j, distances[j] / scale) / scale
+    for j in range(len(distances) - 1, -1, -1):  # backwards, as the design's last rows are still cached
+        slopes[first + j] = dot(posterior.design[j], rows) + dot(coefficients.prior_basis[j], distances)
+    forward_substitute(latent.approximation.pattern, latent.factors.entries[slot], slopes)
+    copy(slopes[first:], out)
 
 
 @implements(target.cluster_log_densities, Conditional)

@@ -38,6 +38,14 @@ def tabulate(priors: Sequence[Prior]) -> Array:
     return np.array([_row(prior) for prior in priors], dtype=float).reshape(-1, 4)
 
 
+def mixing_precisions(table: Array, squared_distances: Array) -> Array:
+    """A normal prior's own precision. A Student-t's is its mixing precision's mean, at these distances."""
+    precisions, student = 1 / table[:, SCALE] ** 2, table[:, KIND] == STUDENT
+    df, scale = table[student][:, [DF, SCALE]].T
+    precisions[student] = (df + 1) / (df * scale**2 + squared_distances[student])
+    return precisions
+
+
 @inline
 def log_prior(table: Array, row: int, x: float) -> float:
     """The log density at x, up to a constant. Truncation only changes that constant."""
@@ -52,3 +60,10 @@ def log_prior(table: Array, row: int, x: float) -> float:
     if kind == NORMAL:
         return -squared / 2
     return -(df + 1) / 2 * math.log(1 + squared / df)
+
+
+@inline
+def log_prior_slope(table: Array, row: int, x: float) -> float:
+    """Of a coefficient's prior, which is flat, normal or Student-t."""
+    df, distance, scale = table[row, DF], x - table[row, LOCATION], table[row, SCALE]
+    return -distance * (1 + 1 / df) / (scale**2 + distance**2 / df)

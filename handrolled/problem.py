@@ -28,6 +28,10 @@ class Problem:
         self.offset = np.zeros(len(model.y)) if model.offset is None else model.offset
         self._describe_priors()
         self._find_pattern()
+        # With many rows and no other scale, σ or shape hardly alters the coefficients' spread.
+        many_rows = len(model.y) >= max(200, 4 * self.k)
+        self._rigid = many_rows and not (self.collapses or model.groups or model.hyperscales)
+        self._dispersion_scale = ONE if self._rigid else SHAPE if model.family == "negbinomial" else SIGMA
         self.least_dispersion = 0.0
         if model.se is not None:
             self.least_dispersion = float(np.median(self.response.known))
@@ -96,8 +100,8 @@ class Problem:
 
     def dispersions(self, values: Array) -> Array:
         """What the rows' weights are divided by, at each of values[draw, scale]."""
-        by_shape = self.model.family == "negbinomial"
-        return self.least_dispersion + (1 / values[:, SHAPE] if by_shape else values[:, SIGMA] ** 2)
+        power = -1 if self._dispersion_scale == SHAPE else 2
+        return self.least_dispersion + values[:, self._dispersion_scale] ** power
 
     def scale_values(self, draws: Array) -> Array:
         values = np.tile(self.scales.constants, (len(draws), 1))
@@ -154,7 +158,8 @@ class Problem:
             self.pattern,
             data,
             self.least_dispersion,
-            self.model.family == "negbinomial",
+            self._dispersion_scale,
+            self._rigid,
             blocks,
             scales,
             counts.astype(float),
@@ -166,14 +171,16 @@ class Problem:
         rows = len(self.origin)
         if self.collapses:
             return Collapsed(latent, rows * self.learns_sigma, bool(self.is_student.any()))
+        scratch = np.zeros(rows), np.zeros(rows), np.zeros(len(theta))
         return Conditional(
-            latent, self.response, self.origin, self.design, self.effects, self.clusters, np.zeros(rows)
+            latent, self.response, self.origin, self.design, self.effects, self.clusters, *scratch
         )
 
     def evaluation_cost(self) -> float:
         """Of one log density, in rough nanoseconds."""
         lengths = np.diff(self.pattern.starts).astype(float)
-        cost = 200 + 4 * lengths.sum() + (lengths @ lengths / 6 if len(self.scales.learnt) else 0)
+        refactorises = len(self.scales.learnt) and not self._rigid
+        cost = 200 + 4 * lengths.sum() + (lengths @ lengths / 6 if refactorises else 0)
         if not self.collapses:
             cost += len(self.origin) * (3 + self.k / 5 + len(self.effects.columns))
         return float(cost)

@@ -130,13 +130,26 @@ def whiten_term(term: np.void, values: Array, whiteners: Array) -> float:
 
 
 @inline
+def _standardised(term: np.void, whiteners: Array, effects: Array, first: int, i: int) -> float:
+    result = 0.0
+    for j in range(i + 1):
+        result += whiteners[term["matrix"] + i * term["width"] + j] * effects[first + j]
+    return result
+
+
+@inline
 def level_log_prior(term: np.void, whiteners: Array, effects: Array, first: int) -> float:
     """The log prior of the level whose effects start at `first`, without the determinant."""
-    width = term["width"]
     squares = 0.0
-    for i in range(width):
-        standard = 0.0
-        for j in range(i + 1):
-            standard += whiteners[term["matrix"] + i * width + j] * effects[first + j]
-        squares += standard**2
+    for i in range(term["width"]):
+        squares += _standardised(term, whiteners, effects, first, i) ** 2
     return -squares / 2
+
+
+@inline
+def add_level_slopes(term: np.void, whiteners: Array, effects: Array, first: int, slopes: Array) -> None:
+    """Add the slopes of `level_log_prior`."""
+    for i in range(term["width"]):
+        standard = _standardised(term, whiteners, effects, first, i)
+        for j in range(i + 1):
+            slopes[first + j] -= standard * whiteners[term["matrix"] + i * term["width"] + j]

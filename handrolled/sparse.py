@@ -12,7 +12,7 @@ from trivet.engine import Array
 from trivet.errors import UnsupportedModelError
 
 from .jit import Indices, inline, kernel
-from .vectors import dot
+from .vectors import add_multiple, dot
 
 MOST_ENTRIES = 50_000_000
 _ROUNDING = 1e-14  # a pivot that has shrunk further than this has no digits left
@@ -99,9 +99,7 @@ def factorise(pattern: Pattern, entries: Array, column: Array) -> tuple[float, f
                 first, stop = pattern.left[earlier, 0], pattern.left[earlier, 1]
                 multiplier = entries[first]
                 if stop - first >= _LONG and stop - first == last + 1 - j:
-                    source, target = entries[first:stop], column[j:]
-                    for i in range(len(source)):
-                        target[i] -= multiplier * source[i]
+                    add_multiple(-multiplier, entries[first:stop], column[j:])
                 else:
                     for at in range(first, stop):
                         column[rows[at]] -= multiplier * entries[at]
@@ -134,3 +132,16 @@ def back_substitute(
             for at in range(np.uint32(start + 1), end):
                 known += factor[at] * theta[pattern.rows[at]]
         theta[j] = (noise[j - first] - known) * factor[start]
+
+
+@inline
+def forward_substitute(pattern: Pattern, factor: Array, slopes: Array) -> None:
+    """Turn slopes along θ into slopes along the noise, which are L⁻¹ times them. The last one is spare."""
+    for j in range(len(slopes) - 1):
+        start, end = pattern.starts[j], pattern.starts[j + 1]
+        slopes[j] *= factor[start]
+        if end - start == len(slopes) - j:
+            add_multiple(-slopes[j], factor[start + 1 : end], slopes[j + 1 :])
+        else:
+            for at in range(np.uint32(start + 1), end):
+                slopes[pattern.rows[at]] -= factor[at] * slopes[j]

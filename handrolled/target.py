@@ -14,6 +14,11 @@ def log_density(target: Target, x: Array) -> float:
     raise NotImplementedError
 
 
+def gradient(target: Target, x: Array, out: Array) -> None:
+    """The log density's slope along the first len(out) coordinates of x."""
+    raise NotImplementedError
+
+
 def cluster_log_densities(target: Target, x: Array, term: int, out: Array) -> None:
     """Split the log density of a term's noise, given all else, into a part for each independent cluster."""
     raise NotImplementedError

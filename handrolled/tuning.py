@@ -12,16 +12,21 @@ from trivet.engine import Array
 from trivet.errors import EngineError
 
 from . import fitting
-from .chains import generator, pieces
+from .chains import autocorrelation_times, generator, pieces
 from .fitting import Fit
+from .priors import mixing_precisions
 from .problem import Problem
+from .scales import SIGMA
 from .updates.fitted_proposal import fit_proposal, standard_proposal
-from .walk import Chain, Plan
+from .walk import BLOCK, PATH, TERMS, Chain, Plan
 
 _BLOCK_ACCEPTANCE, _CLUSTER_ACCEPTANCE = 0.25, 0.35  # below which steps are shortened
 _NEWTON_STEPS, _LONGEST_LINK_STEP = 50, 4.0
 _LEAST_CAUTION = 0.08
 _MOST_SWEEPS = 30  # between draws
+_FEW_COEFFICIENTS = 12  # more than these may need a path
+_WORTH_A_PATH = 0.72  # the block's acceptance, below which one is
+_PATH_ACCEPTANCE, _MOST_LEAPS = 0.7, 40
 
 
 class Pilot:
@@ -29,16 +34,18 @@ class Pilot:
         self.problem, self.rng = problem, generator(0)
         self.noise = np.zeros(problem.effect_count)
         terms = len(problem.clusters)
-        # At first the proposal moves only the coefficients, and slices move the scales.
+        # At first the proposal or a path moves only the coefficients, and slices move the scales.
+        many = problem.k > _FEW_COEFFICIENTS and not problem.collapses
         self.plan = Plan(
-            standard_proposal(problem.k),
-            1.0,
-            _LEAST_CAUTION,
-            2,
-            1.0,
-            np.ones(terms),
-            np.ones(terms, np.uint32),
-            1,
+            standard_proposal(0 if many else problem.k),
+            step=1.0,
+            caution=_LEAST_CAUTION,
+            steps=0,
+            leaps=4 if many else 0,
+            slice_rate=1.0,
+            cluster_steps=np.ones(terms),
+            repeats=np.ones(terms, np.uint32),
+            sweeps=1,
         )
         self._find_mode()
         self._evaluation_cost = problem.evaluation_cost()
@@ -49,7 +56,7 @@ class Pilot:
 
     def draw_cost(self, plan: Plan) -> float:
         slices = 8 * plan.slice_rate * (2 + len(self.problem.scales.learnt))
-        evaluations = plan.steps + slices + int(plan.repeats.sum()) + 2 * len(plan.repeats)
+        evaluations = plan.steps + 2.5 * plan.leaps + slices + int(plan.repeats.sum()) + 2 * len(plan.repeats)
         return self._evaluation_cost * (1 + plan.sweeps * evaluations)
 
     def _look(self) -> tuple[float, Array]:
@@ -65,7 +72,7 @@ class Pilot:
         for step in range(_NEWTON_STEPS):
             exact = problem.collapses and step > 0
             data = self.fit.data if exact else fitting.tangent_rows(problem, eta, values)
-            self.fit: Fit = Fit(data, fitting.stand_ins(problem, squared_distances))
+            self.fit: Fit = Fit(data, mixing_precisions(problem.priors, squared_distances))
             self.x = fitting.position_of(problem, values)
             log_density, draw = self._look()
             squared_distances = problem.prior_distances(draw)[0] ** 2
@@ -74,7 +81,7 @@ class Pilot:
             change = problem.predictors(draw)[0] - eta
             longest = float(abs(change).max())
             if problem.model.family in ("gaussian", "student"):
-                longest /= math.sqrt(problem.dispersions(values)[0])
+                longest /= math.sqrt(problem.least_dispersion + values[0, SIGMA] ** 2)
             elif step > 0 and longest > _LONGEST_LINK_STEP:
                 change *= _LONGEST_LINK_STEP / longest
             eta = eta + change
@@ -97,25 +104,28 @@ class Pilot:
             chain.advance(draws, piece)
             kept.append(draws if keep else draws[:0].copy())
         accepted = (chain.accepted + 0.5) / (length * plan.sweeps + 1)
-        step = _adjusted(plan.step, accepted[0], _BLOCK_ACCEPTANCE)
+        step = _adjusted(plan.step, accepted[BLOCK], _BLOCK_ACCEPTANCE) if plan.steps else plan.step
+        # A path's error goes as the square of its leaps' length.
+        leaps = min(math.ceil(plan.leaps / math.sqrt(_room(accepted[PATH], _PATH_ACCEPTANCE))), _MOST_LEAPS)
         cluster_steps = np.array(
             [
                 _adjusted(*pair, _CLUSTER_ACCEPTANCE)
-                for pair in zip(plan.cluster_steps, accepted[1:], strict=True)
+                for pair in zip(plan.cluster_steps, accepted[TERMS:], strict=True)
             ]
         )
         repeats = np.minimum(np.ceil(1 / cluster_steps**2), 20).astype(np.uint32)
-        self.plan = self.plan._replace(step=step, cluster_steps=cluster_steps, repeats=repeats)
-        self.acceptance = float(accepted[0])
+        self.plan = self.plan._replace(step=step, leaps=leaps, cluster_steps=cluster_steps, repeats=repeats)
+        self.acceptance = float(accepted[BLOCK if plan.steps else PATH])
         return trace, np.concatenate(kept)[::-1][:: -(-length // max(keep, 1))]
 
     def _settle(self) -> Array:
         """Refit the approximation to longer and longer runs, until the scales no longer drift."""
         problem, k = self.problem, self.problem.k
-        lengths = [8, 16, 32, 64] if len(problem.clusters) or (k > 20 and not problem.collapses) else [8, 32]
+        lengths = [8, 16, 32, 64] if len(problem.clusters) or self.plan.leaps else [8, 32]
         keep = int(np.clip(4e6 / len(problem.origin), 8, 64))
         for at, length in enumerate([*lengths, *[lengths[-1]] * 12]):
-            plan = self.plan._replace(steps=min(math.ceil((3 + k / 10) / self.plan.step**2), 60))
+            steps = 0 if self.plan.leaps else min(math.ceil((3 + k / 10) / self.plan.step**2), 60)
+            plan = self.plan._replace(steps=steps)
             trace, draws = self._run(length, plan, keep)
             before = self.fit, self.x.copy()
             self.fit = fitting.refit(problem, self.fit, draws)
@@ -132,13 +142,15 @@ class Pilot:
     def _fit_proposal(self, trace: Array) -> None:
         """Bring the scales into the block, fit its proposal, and decide how often to do everything else."""
         k, scales = self.problem.k, len(self.x) - self.problem.k
-        effective = len(trace) / _autocorrelation_times(trace)
+        effective = len(trace) / autocorrelation_times(trace)
         effective[:k] = 1e-9  # the last refit changed what the coefficients' noise means
         longest = 4096 if self._evaluation_cost < 2e3 else 1024 if self._evaluation_cost < 1e5 else 512
-        for length in (128, 512, longest):
+        if self.plan.leaps:
+            self._try_without_path(trace, effective)
+        for length in (128, 256) if self.plan.leaps else (128, 512, longest):
             self._adopt_proposal(trace, effective)
             trace, _ = self._run(length, self.plan._replace(slice_rate=max(16 / length, 0.01)))
-            times = _autocorrelation_times(trace)
+            times = autocorrelation_times(trace)
             effective = length / times
         self._adopt_proposal(trace, effective)
         # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
@@ -150,20 +162,29 @@ class Pilot:
             sweeps=min(math.ceil(slowest / 4 + 4 * misfit), _MOST_SWEEPS),
         )
 
+    def _try_without_path(self, trace: Array, effective: Array) -> None:
+        """A path costs several evaluations, so drop it if enough independent proposals are accepted."""
+        with_path, self.plan = self.plan, self.plan._replace(leaps=0)
+        self._adopt_proposal(trace, effective)
+        self._run(128, self.plan._replace(slice_rate=0.0))
+        if self.acceptance < _WORTH_A_PATH:
+            self.plan = with_path
+
     def _adopt_proposal(self, trace: Array, effective: Array) -> None:
-        # With group effects to move, a second try at the block costs little beside the rest of a sweep.
-        steps = min(math.ceil((2 if len(self.plan.repeats) else 1) / self.plan.step**2), _MOST_SWEEPS)
-        self.plan = self.plan._replace(proposal=fit_proposal(trace, effective, self.problem.k), steps=steps)
+        k = self.problem.k
+        proposal = fit_proposal(trace, effective, k, first=k if self.plan.leaps else 0)
+        # With group effects or a path, more tries at the block cost little beside the rest of a sweep.
+        tries = 2 if len(self.plan.repeats) else 3 if self.plan.leaps else 1
+        steps = min(math.ceil(tries / self.plan.step**2), _MOST_SWEEPS)
+        self.plan = self.plan._replace(proposal=proposal, steps=steps if len(proposal.root) else 0)
+
+
+def _room(acceptance: float, wanted: float) -> float:
+    """By what factor a proposal's error may grow. Acceptance is about 2Φ(-error)."""
+    quantile = NormalDist().inv_cdf
+    return min(quantile(wanted / 2) / quantile(acceptance / 2), 3)
 
 
 def _adjusted(step: float, acceptance: float, wanted: float) -> float:
-    """Acceptance is about 2Φ(-c·step) for some c. Steps end at 1, which is an independence sampler."""
-    quantile = NormalDist().inv_cdf
-    return float(np.clip(step * min(quantile(wanted / 2) / quantile(acceptance / 2), 3), 1e-3, 1))
-
-
-def _autocorrelation_times(trace: Array) -> Array:
-    """Each column's sweeps for one independent draw, as if it were an autoregression."""
-    jumps = np.mean(np.diff(trace, axis=0) ** 2, axis=0)
-    times = np.divide(4 * trace.var(axis=0), jumps, out=np.full(len(jumps), np.inf), where=jumps > 0) - 1
-    return np.clip(times, 1, len(trace))
+    """Steps end at 1, which is an independence sampler."""
+    return float(np.clip(step * _room(acceptance, wanted), 1e-3, 1))

@@ -56,6 +56,12 @@ def copy(source: Array, out: Array) -> None:
         out[i] = source[i]
 
 
+@inline
+def add_multiple(multiple: float, values: Array, out: Array) -> None:
+    for i in range(len(values)):
+        out[i] += multiple * values[i]
+
+
 @summing
 def total(values: Array) -> float:
     result = 0.0
@@ -83,6 +89,4 @@ def combine(origin: Array, vectors: Array, weights: Array, out: Array) -> None:
         for i in range(len(out)):
             out[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
     for j in range(whole, len(vectors)):
-        a, first = weights[j], vectors[j]
-        for i in range(len(out)):
-            out[i] += a * first[i]
+        add_multiple(weights[j], vectors[j], out)

@@ -12,8 +12,11 @@ from .posterior import Collapsed, Conditional
 from .target import log_density, record
 from .updates.clusters import step_clusters
 from .updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
+from .updates.hamiltonian import step_along_path
 from .updates.slice import slice_along
 from .vectors import copy
+
+BLOCK, PATH, TERMS = range(3)  # where each update's acceptances are counted
 
 
 class Plan(NamedTuple):
@@ -23,9 +26,8 @@ class Plan(NamedTuple):
     step: float
     caution: float
     steps: int  # from the proposal, in a sweep
-    slice_rate: (
-        float  # the share of sweeps that slice every scale, one coefficient and the coefficients' radius
-    )
+    leaps: int  # in the coefficients' path, or 0 if the proposal's block holds them
+    slice_rate: float  # the share of sweeps that slice every scale, one coefficient and their radius
     cluster_steps: Array  # for each term
     repeats: Indices  # for each term, in a sweep
     sweeps: int  # between draws
@@ -71,11 +73,16 @@ def _walk(
                     term = latent.approximation.terms[at]
                     own = slice(term["first"], term["first"] + term["levels"] * term["width"])
                     step, repeats = plan.cluster_steps[at], int(plan.repeats[at])
-                    accepted[1 + at] += step_clusters(
+                    accepted[TERMS + at] += step_clusters(
                         posterior, x, at, latent.noise[own], clusters[at, own], step, repeats, scratch, rng
                     )
                 if len(clusters):
                     current = log_density(posterior, x)
+                if plan.leaps:
+                    current, moved = step_along_path(
+                        posterior, x, k, current, plan.leaps, plan.caution, scratch, rng
+                    )
+                    accepted[PATH] += moved
             if rng.random() < plan.slice_rate:
                 current = _slices(posterior, x, k, current, whitened.candidate_x, rng)
                 whiten(plan.proposal, x, whitened)
@@ -83,7 +90,7 @@ def _walk(
                 current, moved = step_block(
                     posterior, x, current, plan.proposal, plan.step, plan.caution, whitened, rng
                 )
-                accepted[0] += moved / plan.steps
+                accepted[BLOCK] += moved / plan.steps
         record(posterior, x, rng, draws[draw])
         if len(trace):
             copy(x, trace[draw])
@@ -93,12 +100,10 @@ def _walk(
 class Chain:
     def __init__(self, posterior: Collapsed | Conditional, plan: Plan, x: Array, rng: Generator) -> None:
         self.posterior, self.plan, self.x, self.rng = posterior, plan, x, rng
-        self.accepted = np.zeros(
-            1 + len(plan.repeats)
-        )  # summed over sweeps: the block's share, then each term's
+        self.accepted = np.zeros(TERMS + len(plan.repeats))  # shares, summed over sweeps
         self._clusters = posterior.clusters if isinstance(posterior, Conditional) else None
         self._whitened = new_whitened(plan.proposal, len(x))
-        self._scratch = np.zeros((4, len(posterior.latent.noise)))
+        self._scratch = np.zeros((4, max(len(posterior.latent.noise), len(x))))
 
     def advance(self, draws: Array, trace: Array | None = None) -> float:
         """Fill [draw, parameter], and `trace` with [draw, coordinate]. Returns the log density at the end."""

@@ -27,8 +27,9 @@ _HEAVY_DF = 4.0
 
 
 class Proposal(NamedTuple):
-    """x[i] = bend[i]((root·v)[i]), for a spherical t vector v. The block is the first len(root) of x."""
+    """x[i] = bend[i]((root·v)[i]), for a spherical t vector v. The block is len(root) long."""
 
+    first: int  # of the block's places in x
     root: Array  # the Cholesky factor of a correlation matrix
     bends: Array  # [coordinate, knot]: increasing, straight between knots and beyond the last ones
     slopes: Array  # [coordinate, stretch], relative to the middle one's
@@ -67,25 +68,25 @@ def _shrink(estimates: Array, variances: Array) -> Array:
     return estimates * (1 - threshold / np.maximum(estimates**2, threshold + 1e-300))
 
 
-def _assemble(cubics: Array, correlations: Array) -> Proposal:
+def _assemble(first: int, cubics: Array, correlations: Array) -> Proposal:
     rises = np.maximum(np.diff(cubics @ _hermite(_KNOTS)), 0.3 * _SPACING * cubics[:, 1:2])
     middle = len(_KNOTS) // 2
     bends = np.cumsum(np.column_stack([np.zeros(len(rises)), rises]), axis=1)
     bends += cubics @ _hermite(np.zeros(1)) - bends[:, middle, None]
-    return Proposal(np.linalg.cholesky(correlations), bends, rises / rises[:, middle, None])
+    return Proposal(first, np.linalg.cholesky(correlations), bends, rises / rises[:, middle, None])
 
 
 def standard_proposal(coordinates: int) -> Proposal:
-    return _assemble(np.tile([0.0, 1, 0, 0], (coordinates, 1)), np.eye(coordinates))
+    return _assemble(0, np.tile([0.0, 1, 0, 0], (coordinates, 1)), np.eye(coordinates))
 
 
-def fit_proposal(trace: Array, effective: Array, standard: int) -> Proposal:
-    """Fit to trace[draw, coordinate], whose columns are worth `effective` independent draws.
+def fit_proposal(trace: Array, effective: Array, standard: int, first: int = 0) -> Proposal:
+    """Fit to trace[draw, coordinate] from `first` on. Its columns are worth `effective` independent draws.
 
-    The first `standard` coordinates are taken to be standard normal until the trace shows otherwise.
+    Coordinates before `standard` are taken to be standard normal until the trace shows otherwise.
     """
     scores, fitter = _normal_scores(len(trace))
-    effective = effective.copy()
+    trace, effective, standard = trace[:, first:], effective[first:].copy(), standard - first
     if standard and np.median(effective[:standard]) < 3 * standard:  # too few draws for so many coordinates
         effective[:standard] = 1e-9
     columns = np.ascontiguousarray(trace.T)
@@ -115,12 +116,12 @@ def fit_proposal(trace: Array, effective: Array, standard: int) -> Proposal:
     floor = max(np.linalg.eigvalsh(identity + observed).min(initial=1), 1e-3)
     if least < floor:
         correlations += (floor - least) / (1 - least) * (identity - correlations)
-    return _assemble(cubics, correlations)
+    return _assemble(first, cubics, correlations)
 
 
 @inline
 def bend(proposal: Proposal, v: Array, x: Array) -> float:
-    """Write the block of x that v stands for, and return the product of the slopes there."""
+    """Write the block x that v stands for, and return the product of the slopes there."""
     stretch, last = 1.0, proposal.slopes.shape[1] - 1
     for i in range(len(v)):
         place = (dot(proposal.root[i, : i + 1], v) + _REACH) / _SPACING
@@ -135,7 +136,7 @@ def bend(proposal: Proposal, v: Array, x: Array) -> float:
 @inner
 def whiten(proposal: Proposal, x: Array, whitened: Whitened) -> None:
     """Bring `whitened` up to date, after something else has moved x."""
-    v, bends = whitened.v, proposal.bends
+    v, bends, x = whitened.v, proposal.bends, x[proposal.first :]
     whitened.stretch[0] = 1.0
     for i in range(len(v)):
         knot = 0
@@ -175,7 +176,7 @@ def step_block(
     for i in range(size):
         candidate[i] = kept * v[i] + spread * rng.standard_normal()
     copy(x, whitened.candidate_x)
-    stretch = bend(proposal, candidate, whitened.candidate_x)
+    stretch = bend(proposal, candidate, whitened.candidate_x[proposal.first :])
     proposed = log_density(target, whitened.candidate_x)
     correction = (df + size) / 2 * math.log((df + dot(candidate, candidate)) / (df + squares))
     if not accepts(proposed - current + correction + math.log(stretch / whitened.stretch[0]), rng):

@@ -60,11 +60,11 @@ def fit_histogram(log_density: Callable[[Array], Array], centre: float) -> Histo
 
 
 @inline
-def propose(histogram: Histogram, rng: Generator) -> tuple[float, float]:
-    """A draw from the histogram, and its log density up to a constant."""
+def propose(histogram: Histogram, rng: Generator) -> tuple[float, int]:
+    """A draw from the histogram, and its bar."""
     uniform = rng.random()
     bar = int(histogram.guide[int(uniform * len(histogram.guide))])
     while histogram.cumulative[bar + 1] <= uniform:
         bar += 1
     left, right = histogram.edges[bar], histogram.edges[bar + 1]
-    return left + (right - left) * rng.random(), histogram.log_heights[bar]
+    return left + (right - left) * rng.random(), bar

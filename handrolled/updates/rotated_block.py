@@ -30,6 +30,7 @@ class Rotated(NamedTuple):
     squares: float  # the part of the residual sum of squares that no γ explains, in units of `unit`²
     rows: int
     unit: float
+    log_constant: float  # the part of the log marginal likelihood that depends on the prior and not on σ
 
 
 def rotate(factor: Array, rows: int, unit: float, means: Array, sds: Array) -> tuple[Rotated, Array, Array]:
@@ -46,8 +47,12 @@ def rotate(factor: Array, rows: int, unit: float, means: Array, sds: Array) -> t
     believed = left_over[k:] @ prior_columns / np.where(prior > 0, prior, 1)
     solved = np.linalg.solve(triangle, np.column_stack([explained, right.T]))
     squares = float(factor[k, k] / unit) ** 2
+    seen = left_over[:k] @ left
+    # Where the prior is flat, `believed` is rounding noise. It only adds a constant, which this takes out.
+    excess = np.sum((prior * seen - data * believed) ** 2) - left_over @ left_over
+    log_constant = float(excess / 2 - np.log(abs(triangle.diagonal())).sum())
     return (
-        Rotated(data, left_over[:k] @ left, prior, believed, squares, rows, unit),
+        Rotated(data, seen, prior, believed, squares, rows, unit, log_constant),
         solved[:, 0],
         solved[:, 1:],
     )
@@ -55,7 +60,7 @@ def rotate(factor: Array, rows: int, unit: float, means: Array, sds: Array) -> t
 
 @inline
 def log_marginal_likelihood(model: Rotated, sigma: float) -> float:
-    """log p(y | σ) + rows·log σ, with the coefficients integrated out."""
+    """log p(y | σ) + rows·log σ, with the coefficients integrated out of priors that are 1 at their peaks."""
     weight = (model.unit / sigma) ** 2
     squares, log_determinant, determinant = model.squares, 0.0, 1.0
     for j in range(len(model.data)):
@@ -65,7 +70,7 @@ def log_marginal_likelihood(model: Rotated, sigma: float) -> float:
         if not 1e-100 < determinant < 1e100:
             log_determinant += math.log(determinant)
             determinant = 1.0
-    return -(weight * squares + log_determinant + math.log(determinant)) / 2
+    return model.log_constant - (weight * squares + log_determinant + math.log(determinant)) / 2
 
 
 @inline

@@ -47,6 +47,19 @@ HARD = {
     "one group a row": lambda: generated("y ~ x + (1 | g)", rows=30, groups=30),
     "known errors and sigma": lambda: generated("y | se(se, sigma = TRUE) ~ x + (1 | g)"),
     "a spike of a prior": lambda: generated("y ~ x + w + factor(h)", priors={"b": "cauchy(0, 0.05)"}, sd=0),
+    "many narrow priors": lambda: generated(
+        "y ~ x * w * factor(h)", priors={"b": "cauchy(0, 0.02)"}, sd=0, slope=0.4
+    ),
+    "more columns than rows": lambda: generated(
+        "y ~ x * w * factor(g)", priors={"b": "student_t(3, 0, 0.3)"}, rows=18
+    ),
+    "many columns": lambda: generated("y ~ x * w * factor(g)", "bernoulli", _NORMAL, rows=200, groups=15),
+    "many columns and outliers": lambda: generated(
+        "y ~ x * w * factor(g)", "student", _NORMAL, rows=240, groups=10
+    ),
+    "many columns and groups": lambda: generated(
+        "y ~ x * w * factor(g) + (1 | h)", "bernoulli", _NORMAL, rows=200, groups=10
+    ),
     "rare events": lambda: generated("y ~ x + w", "bernoulli", _NORMAL, rows=400, intercept=-5, sd=0),
     "rare events in groups": lambda: generated(
         "y ~ x + (1 | g)", "bernoulli", _NORMAL, rows=200, intercept=-4

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 import pytest
-from trivet.handrolled import vectors
+from trivet.handrolled import target, vectors
 from trivet.handrolled.chains import generator
 from trivet.handrolled.effects import arrange, clusters
 from trivet.handrolled.problem import Problem
@@ -32,6 +32,11 @@ def look(pilot, point):
     return pilot.chain(pilot.plan._replace(sweeps=0), x, noise, generator(0)).advance(draw), draw[0]
 
 
+@numba.njit
+def find_gradient(posterior, x, out):
+    target.gradient(posterior, x, out)
+
+
 def log_jacobian(pilot, point):
     steps = 1e-5 * np.eye(len(point))
     return np.linalg.slogdet([look(pilot, point + step)[1] - look(pilot, point - step)[1] for step in steps])[
@@ -39,15 +44,35 @@ def log_jacobian(pilot, point):
     ]
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_the_target_is_the_posterior_times_the_jacobian(name):
-    model = generated(*MODELS[name], intercept=2.0 * (name == "nested"))
+def assert_is_posterior_times_jacobian(model):
     pilot, differences = Pilot(Problem(model)), []
     for point in np.random.default_rng(0).normal(size=(4, len(model.parameters))):
         own, values = look(pilot, point)
         posterior = density.log_likelihood(model, values[None]) + density.log_prior(model, values[None])
         differences.append(own - posterior[0] - log_jacobian(pilot, point))
     assert np.ptp(differences) < 1e-5
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_target_is_the_posterior_times_the_jacobian(name):
+    assert_is_posterior_times_jacobian(generated(*MODELS[name], intercept=2.0 * (name == "nested")))
+
+
+@pytest.mark.parametrize("family", ["student", "negbinomial"])
+def test_with_many_rows_the_target_is_the_same_though_its_matrix_is_fixed(family):
+    assert_is_posterior_times_jacobian(generated("y ~ x + w", family, rows=200))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_gradient_is_the_targets(name):
+    problem = Problem(generated(*MODELS[name]))
+    pilot, slopes = Pilot(problem), np.empty(problem.k)
+    point = np.random.default_rng(0).normal(size=len(problem.model.parameters))
+    x, noise = np.split(point, [len(pilot.x)])
+    find_gradient(problem.posterior(*pilot.fit, noise), x, slopes)
+    steps = 1e-5 * np.eye(problem.k, len(point))
+    rises = [look(pilot, point + step)[0] - look(pilot, point - step)[0] for step in steps]
+    np.testing.assert_allclose(slopes, np.divide(rises, 2e-5), rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize(

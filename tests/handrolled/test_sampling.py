@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
+from trivet.handrolled.design import as_regression
 from trivet.handrolled.engine import Handrolled
+from trivet.handrolled.linear import LinearSampler
+from trivet.handrolled.shrinkage import ShrinkageSampler
 from trivet.handrolled.textbook import Textbook, TextbookHalfNormal
 
 import trivet
@@ -66,6 +69,41 @@ def test_a_gaussian_model_agrees_with_its_exact_posterior(formula, priors, rows)
     intercept = {} if "0 +" in formula else {"Intercept": "normal(1, 3)"}
     model = generated(formula, priors={"b": "normal(0.5, 1)"} | intercept | priors, rows=rows)
     assert trivet.check(model, engines=["handrolled", "exact"], seed=1).verdict == "agree"
+
+
+@pytest.mark.parametrize("sampler", ["Gibbs", "stand-ins"])
+@pytest.mark.parametrize(
+    ("formula", "priors", "rows"),
+    [
+        ("y ~ I(x + 5) + w", {"b": "cauchy(-0.2, 0.08)"}, 14),
+        ("y ~ x + I(x + 0.1 * w)", {"b": "student_t(4, 1, 0.5)", "sigma": "gamma(20, 10)"}, 30),
+        ("y ~ I(x + w) * factor(c)", {"b": "normal(1, 0.2)", "b_factorc1": "student_t(4, 2, 0.3)"}, 30),
+        (
+            "y ~ x + w + se",
+            {"b": "student_t(4, 0, 0.3)", "b_w": "normal(1, 0.1)", "Intercept": "normal(2, 0.3)"},
+            40,
+        ),
+        ("y | se(se) ~ x + w", {"b": "student_t(2, 0, 0.1)"}, 30),
+        ("y ~ x + w", {"b_x": "cauchy(0, 0.1)", "Intercept": "cauchy(2, 0.2)", "sigma": "constant(2)"}, 30),
+        ("y ~ x * w * factor(c)", {"b_x": "cauchy(0, 0.2)", "b": "normal(0, 1)"}, 9),
+    ],
+)
+def test_each_way_with_student_priors_agrees_with_the_exact_posterior(sampler, formula, priors, rows):
+    model = generated(formula, priors={"Intercept": "normal(1, 3)"} | priors, rows=rows)
+    regression = as_regression(model)
+    gibbs = ShrinkageSampler(regression)
+    chosen = gibbs if sampler == "Gibbs" else LinearSampler(regression, gibbs.pilot)
+
+    def draw(model, samples, rng):
+        return chosen.sample([rng.integers(2**32)], samples).draws[0]
+
+    assert trivet.check(model, engines=["exact"], sampler=draw, seed=1).verdict == "agree"
+
+
+def test_many_columns_move_along_a_path_and_agree_with_stan():
+    model = HARD["many columns and outliers"]()
+    assert list(Handrolled(model).sample([1], 10).acceptance) == ["coefficients", "scales"]
+    assert trivet.check(model, engines=["handrolled", "stan"], resolution=0.15, seed=1).verdict == "agree"
 
 
 def test_a_model_needs_no_coefficient_and_no_learnt_scale():

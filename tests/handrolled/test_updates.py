@@ -40,6 +40,12 @@ def _log_density(skewed, x):
     return _pair_log_density(x[0], x[1])
 
 
+@implements(target.gradient, Skewed)
+def _gradient(skewed, x, out):
+    out[1] = TIE * x[0] - x[1]
+    out[0] = SKEW - math.exp(x[0]) - TIE * out[1]
+
+
 @implements(target.cluster_log_densities, Skewed)
 def _cluster_log_densities(skewed, x, term, out):
     for pair in range(len(skewed.noise) // 2):
@@ -123,8 +129,8 @@ def histogram(update, rng):
     @numba.njit
     def move(points, weights, fitted, rng):
         for i in range(POINTS * MOVES):
-            proposed, log_height = propose(fitted, rng)
-            weight = -(proposed**2) / 2 - log_height
+            proposed, bar = propose(fitted, rng)
+            weight = -(proposed**2) / 2 - fitted.log_heights[bar]
             if weight - weights[i % POINTS] > math.log(rng.random()):
                 points[i % POINTS], weights[i % POINTS] = proposed, weight
 
@@ -184,6 +190,55 @@ def clusters(update, rng):
     return before, points, skewed_uniforms(points)
 
 
+def hamiltonian(update, rng):
+    points, step_along_path, log_density = skewed_points(rng), update.step_along_path, target.log_density
+
+    @numba.njit
+    def move(points, skewed, scratch, rng):
+        for x in points:
+            current = log_density(skewed, x)
+            for at in range(MOVES):
+                current, _ = step_along_path(skewed, x, 2, current, 1 + at % 3, 0.2, scratch, rng)
+
+    before = points.copy()
+    move(points, Skewed(np.zeros(0)), np.zeros((3, 2)), rng)
+    return before, points, skewed_uniforms(points)
+
+
+def mixing_precisions(update, rng):
+    """Student-t draws stay so, when they are redrawn from the normals that the precisions give."""
+    df, scale = np.array([1.0, 4]), np.array([0.3, 2])
+    before, precisions = scale * rng.standard_t(df, (POINTS, 2)), np.zeros((POINTS, 2))
+    draw = update.draw_precisions
+
+    @numba.njit
+    def move(priors, points, precisions, rng):
+        for i in range(POINTS):
+            draw(priors, points[i], precisions[i], rng)
+
+    move(tabulate([Prior("cauchy", (0, 0.3)), Prior("student_t", (4, 0, 2))]), before, precisions, rng)
+    points = rng.normal(0, precisions**-0.5)
+    return before, points, stats.t.cdf(points / scale, df)
+
+
+def jump(update, rng):
+    """Each target has one peak at the prior's centre and another near the likelihood's."""
+    grid, step, columns = 0.01 * np.sinh(np.linspace(-8, 8, 200_000)), update.jump, []
+
+    @numba.njit
+    def move(points, df, scale, height, rng):
+        for i in range(POINTS * MOVES):
+            points[i % POINTS] = step(points[i % POINTS], 3.0, 0.9, df, scale, height, rng)
+
+    for df, scale in ((1.0, 0.05), (3.0, 0.3)):
+        density = stats.norm.pdf(grid, 3, 0.9) * stats.t.pdf(grid / scale, df)
+        cdf = integrate.cumulative_trapezoid(density, grid, initial=0)
+        points = (before := np.interp(rng.random(POINTS), cdf / cdf[-1], grid)).copy()
+        move(points, df, scale, update.student_height(df, scale), rng)
+        columns.append((before, points, np.interp(points, grid, cdf / cdf[-1])))
+    return np.transpose(columns, (1, 2, 0))
+
+
 # An update's file, its trial, and a way to break it.
 UPDATES = {
     "one_coefficient": (one_coefficient, "/ math.sqrt(precision)", "/ precision"),
@@ -201,6 +256,9 @@ UPDATES = {
     "slice": (slices, "(stop - first) * t", "t"),
     "fitted_proposal": (fitted_proposal, " + math.log(stretch / whitened.stretch[0])", ""),
     "clusters": (clusters, "/ (2 * variance)", "/ (3 * variance)"),
+    "hamiltonian": (hamiltonian, "_rotate(candidate, momentum, angle / 2)\n        gradient", "gradient"),
+    "mixing_precisions": (mixing_precisions, "(df + 1) / 2", "df / 2"),
+    "jump": (jump, "math.sqrt(2 * math.pi) * sd", "1.0"),
 }
 
 
