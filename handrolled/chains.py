@@ -1,17 +1,14 @@
 """What the hand-written engines share: random streams, and chains run side by side in threads."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
-from importlib.metadata import version
 from threading import Event
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from trivet.engine import Array
+from trivet.processes import usable_cores
+from trivet.runtime import version
 
 from .jit import source_digest
 
@@ -22,23 +19,12 @@ _WORTH_THREADS = 2e6
 type Advance = Callable[[Array], object]  # moves a chain on, filling the rows of [draw, parameter]
 
 
-@cache
 def installed_versions() -> dict[str, str]:
     return {"handrolled": source_digest(), "numba": version("numba"), "numpy": version("numpy")}
 
 
 def generator(seed: int) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(seed))
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """Keep BLAS to one thread, since its rounding depends on how many it has."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def pieces(draws: Array, cost: float) -> Iterator[Array]:
@@ -58,8 +44,7 @@ def run_chains(chains: Sequence[Advance], samples: int, parameters: int, cost: f
                 return
             advance(piece)
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, len(chains))
+    threads = min(usable_cores(), len(chains))
     if threads < 2 or cost * samples * len(chains) < _WORTH_THREADS:
         for advance, own in zip(chains, draws, strict=True):
             run(advance, own)

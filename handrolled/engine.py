@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from trivet.engine import Run
 from trivet.model import Model
+from trivet.runtime import serial_blas
 
-from .chains import installed_versions, serial_blas
+from .chains import installed_versions
 from .design import as_regression
 from .general import GeneralSampler
 from .linear import LinearSampler, is_proper_when_flat
 from .priors import KIND, STUDENT
-from .shrinkage import ShrinkageSampler
+from .shrinkage import ShrinkageSampler, prior_widths
 
 
 def _sampler_for(model: Model) -> LinearSampler | ShrinkageSampler | GeneralSampler:
@@ -20,7 +21,8 @@ def _sampler_for(model: Model) -> LinearSampler | ShrinkageSampler | GeneralSamp
         return GeneralSampler(model)
     if not (regression.priors[:, KIND] == STUDENT).any():
         return LinearSampler(regression)
-    if not is_proper_when_flat(regression):
+    # A narrow prior can make a second peak, which only jumps are sure to find.
+    if prior_widths(regression).min() < 0.65 or not is_proper_when_flat(regression):
         return ShrinkageSampler(regression)
     if (flat := LinearSampler(regression)).typical_stay(200) < 1.5:
         return flat

@@ -7,8 +7,9 @@ import numpy as np
 
 from trivet.engine import Run
 from trivet.model import Model
+from trivet.runtime import serial_blas
 
-from .chains import generator, run_chains, serial_blas
+from .chains import generator, run_chains
 from .problem import Problem
 from .tuning import Pilot
 from .walk import BLOCK, PATH, TERMS, Chain

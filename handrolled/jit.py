@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 
 from trivet.errors import TrivetError
 from trivet.files import cache_folder, replacing
+from trivet.runtime import digest_of_sources
 
 type Indices = NDArray[np.uint32]  # unsigned, which spares each look-up the test for a negative index
 
@@ -73,8 +74,7 @@ def implements[F: Callable[..., Any]](generic: Callable[..., Any], target: type)
 
 @cache
 def source_digest() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
-    return sha256(sources).hexdigest()[:16]
+    return digest_of_sources([PACKAGE])[:16]
 
 
 def _folder() -> Path:

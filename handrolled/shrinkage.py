@@ -139,6 +139,13 @@ def _sweeps(chain: _Chain, candidate: Array, rng: Generator, draws: Array) -> No
         draw[0] -= dot(regression.centres, draw)
 
 
+def prior_widths(regression: Regression) -> Array:
+    """Each Student-t prior's scale in standard errors, given the other coefficients. Others are infinite."""
+    priors, lengths = regression.priors, np.linalg.norm(regression.factor[:, :-1], axis=0)
+    informed = (priors[:, KIND] == STUDENT) & (lengths > 0)
+    return np.where(informed, priors[:, SCALE], np.inf) * np.where(informed, lengths, 1) / regression.unit
+
+
 def _lay_out(regression: Regression, pattern: Pattern, precisions: Array, spread: float) -> _Layout:
     factor, priors, k = regression.factor.copy(), regression.priors, len(precisions)
     factor[:, k] -= factor[:, :k] @ priors[:, LOCATION]
@@ -148,8 +155,7 @@ def _lay_out(regression: Regression, pattern: Pattern, precisions: Array, spread
     # [distances, -1] = inverse · θ, and the last row of `inverse` only passes the -1 on.
     inverse = np.triu(np.linalg.inv(triangle))
     whitened = factor @ inverse
-    errors = regression.unit / np.maximum(np.linalg.norm(factor[:, :k], axis=0), 1e-300)
-    narrow = (priors[:, KIND] == STUDENT) & (priors[:, SCALE] < errors) & (errors < 1e100)
+    narrow = prior_widths(regression) < 1
     heights = [student_height(*priors[j, [DF, SCALE]]) if narrow[j] else 0.0 for j in range(k)]
     return _Layout(
         regression,

@@ -9,8 +9,9 @@ from numpy.random import Generator
 from trivet.engine import Array, Run
 from trivet.errors import UnsupportedModelError
 from trivet.model import Model
+from trivet.runtime import serial_blas
 
-from .chains import generator, installed_versions, run_chains, serial_blas
+from .chains import generator, installed_versions, run_chains
 from .design import column_centres, uncentring
 from .jit import kernel
 from .priors import tabulate

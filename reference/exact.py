@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.metadata import version
 
 import numpy as np
 
 from trivet.engine import Array, Marginals, Run
 from trivet.errors import EngineError
 from trivet.model import Model
+from trivet.runtime import version
 
 from .exact_conditional import Conditional
 from .exact_design import standardise

@@ -12,7 +12,7 @@ from .approximation import Approximation
 from .design import Design
 from .structure import SCALE_PRIORS, Structure, general_form, ordered_terms, scale_aliases
 
-type Arrays = dict[str, Any]
+type Arrays = dict[str, Any]  # until they are stacked, a linear function is its intercepts and slopes
 
 
 def lower_factor(correlations: Array, size: int) -> Array:
@@ -32,10 +32,9 @@ def model_arrays(model: Model, structure: Structure, design: Design, fit: Approx
     origin, basis, arrays = _rotation(model, fit)
     arrays |= {
         "origin": design.uncentre @ origin,
-        "basis": design.uncentre @ basis,
+        "basis": (design.uncentre @ basis).T,
         "plain": np.int32(len(owned_by(model, None))),
-        "base": design.offset + design.X @ origin,
-        "Q": design.X @ basis,
+        "mu": (design.offset + design.X @ origin, design.X @ basis),
         "y": design.y,
         "replaced": float(len(model.y) - len(design.y)),
         "pilot_sigma": fit.sigma if fit else 1.0,
@@ -45,7 +44,10 @@ def model_arrays(model: Model, structure: Structure, design: Design, fit: Approx
     if model.trials is not None:
         arrays["trials"] = model.trials
     arrays |= _priors(model, origin, basis) | _terms(model, structure, design)
-    return arrays | _centring(model, structure, fit, origin, basis)
+    arrays |= _centring(model, structure, fit, origin, basis)
+    intercepts, slopes = zip(*map(arrays.pop, structure.linear_functions), strict=True)
+    ends = np.cumsum([0, *map(len, intercepts)], dtype=np.int32)
+    return arrays | {"intercepts": np.concatenate(intercepts), "slopes": np.vstack(slopes).T, "ends": ends}
 
 
 def _priors(model: Model, origin: Array, basis: Array) -> Arrays:
@@ -58,12 +60,11 @@ def _priors(model: Model, origin: Array, basis: Array) -> Arrays:
             code = SCALE_PRIORS.index(prior.kind) if prior.proper else -1
             arrays[f"{alias}_prior"] = np.array([code, *prior.args, 1.0, 1.0, 1.0][:4])
     priors = [general_form(prior) for prior in model.coefficient_priors]
-    rows = []
     for kind, count in (("normal", 2), ("student_t", 3)):
         places = [at for at in owned_by(model, None) if priors[at].kind == kind]
         arrays[f"{kind}_args"] = np.reshape([priors[at].args for at in places], (-1, count)).T
-        rows += places
-    return arrays | {"prior_origin": origin[rows], "prior_basis": basis[rows]}
+        arrays[kind] = origin[places], basis[places]
+    return arrays
 
 
 def _rotation(model: Model, fit: Approximation | None) -> tuple[Array, Array, Arrays]:
@@ -128,8 +129,7 @@ def _centring(
                 arrays[f"link{t}_{c}_{s}_{d}"] = fit.links[key, (s, d)].sum(axis=1) if fit else zeros
                 pull += fit.links[key, (s, d)] @ fit.means[s, d] if fit else 0
         arrays[f"information{t}_{c}"] = fit.information[key] if fit else zeros
-        arrays[f"pull{t}_{c}"] = pull @ np.r_[-origin, 1]
-        arrays[f"slope{t}_{c}"] = pull[:, :-1] @ basis
+        arrays[f"pull{t}_{c}"] = pull @ np.r_[-origin, 1], -pull[:, :-1] @ basis
     return arrays
 
 

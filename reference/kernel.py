@@ -5,7 +5,6 @@ import hashlib
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -13,7 +12,9 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from trivet.engine import Array
+from trivet.errors import notify
 from trivet.files import cache_folder, lock, replacing
+from trivet.runtime import version
 
 from .structure import Structure
 
@@ -74,7 +75,7 @@ def _is_whole(path: Path) -> bool:
 
 
 def _compile(path: Path, structure: Structure, arrays: Mapping[str, Any]) -> dict[str, int]:
-    print("Compiling PyMC's model (once for this kind of model).", file=sys.stderr, flush=True)
+    notify("Compiling PyMC's model (once for this kind of model).")
     from .lowering import compile_functions
 
     functions = compile_functions(structure, arrays)

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 from pymc.pytensorf import compile as compile_graph
 from pytensor import config
-from pytensor.graph import graph_replace, rewrite_graph
+from pytensor.graph import graph_inputs, graph_replace, node_rewriter, rewrite_graph
 from pytensor.graph.rewriting.basic import in2out
 
 from .portable import digamma_as_series
@@ -42,6 +42,7 @@ def compile_functions(structure: Structure, arrays: Mapping[str, Any]) -> dict[s
     logp: Any = rewrite_graph(
         model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
     )
+    logp = _without_normalisers(logp, list(pieces))
     slopes: Any = pt.grad(logp, list(pieces), disconnected_inputs="ignore")
     gradient: Any = pt.concatenate([pt.atleast_1d(slope) for slope in slopes])
     without_digamma = in2out(digamma_as_series)
@@ -75,6 +76,17 @@ def compile_functions(structure: Structure, arrays: Mapping[str, Any]) -> dict[s
         return 0
 
     return {"density": density, "expand": expand}
+
+
+def _without_normalisers(logp: Any, variables: list[Any]) -> Any:
+    """Every log-gamma of data alone only adds a constant, and for counts it is most of a row's cost."""
+
+    @node_rewriter([pt.gammaln])
+    def as_zero(_graph: Any, node: Any) -> list[Any] | None:
+        varies = {variable.name for variable in variables} & {v.name for v in graph_inputs(node.inputs)}
+        return None if varies else [pt.zeros_like(node.inputs[0], dtype=node.outputs[0].dtype)]
+
+    return rewrite_graph(logp, include=[], custom_rewrite=in2out(as_zero))
 
 
 @intrinsic

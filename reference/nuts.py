@@ -13,6 +13,7 @@ import numpy as np
 from trivet.engine import Array, Run
 from trivet.errors import EngineError
 from trivet.processes import usable_cores
+from trivet.runtime import serial_blas
 
 type Chain = tuple[Array, Any]  # the values [draw, parameter] with warm-up first, and which draws diverged
 
@@ -49,7 +50,6 @@ def run_chains(
 ) -> list[Chain]:
     """Sample nutpie's `model`, and keep these variables flattened. Chains are threads, one to a core."""
     import pyarrow as pa
-    from threadpoolctl import threadpool_limits
 
     core = nutpie_core()
 
@@ -70,7 +70,7 @@ def run_chains(
     running: deque[Any] = deque()
     chains = []
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))  # so that the number of cores changes no draw
+        stack.enter_context(serial_blas())
         stack.callback(lambda: [sampler.abort() for sampler in running if not sampler.is_empty(True)])
         try:
             for seed in seeds:

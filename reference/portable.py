@@ -10,9 +10,11 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
+_WORTH_BLAS = 100  # entries
+
 
 class MatrixTimesVector(Op):
-    """A matrix of data, or its transpose, times a vector."""
+    """A matrix of data, or its transpose, times a vector. Its long side is best the contiguous one."""
 
     __props__ = ("transposed",)
 
@@ -33,7 +35,7 @@ class MatrixTimesVector(Op):
         return [pt.zeros_like(inputs[0]), MatrixTimesVector(not self.transposed)(inputs[0], cotangents[0])]
 
 
-times: Any = MatrixTimesVector()
+times: Any = MatrixTimesVector(transposed=True)  # of a matrix [element of the vector, row]
 
 
 @register_funcify_default_op_cache_key(MatrixTimesVector)
@@ -41,8 +43,14 @@ def _lower_product(op: MatrixTimesVector, **_: Any) -> Any:
     transposed = op.transposed
 
     def product(matrix: Any, vector: Any) -> Any:
-        vector = np.ascontiguousarray(vector)
-        return np.dot(vector, matrix) if transposed else np.dot(matrix, vector)
+        if matrix.size > _WORTH_BLAS:
+            vector = np.ascontiguousarray(vector)
+            return np.dot(vector, matrix) if transposed else np.dot(matrix, vector)
+        result = np.zeros(matrix.shape[1] if transposed else matrix.shape[0])
+        for i in range(matrix.shape[0]):
+            for j in range(matrix.shape[1]):
+                result[j if transposed else i] += matrix[i, j] * vector[i if transposed else j]
+        return result
 
     return numba_njit(product)
 

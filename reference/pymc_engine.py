@@ -1,17 +1,17 @@
 """The `pymc` engine: the PyMC model of regression.py, sampled by nutpie."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 
 import numpy as np
 
 from trivet.engine import Array, Run
 from trivet.model import Model
+from trivet.runtime import serial_blas, version
 
 from .nuts import Chain, nutpie_core, run_chains, until_smooth
 from .structure import structure_of
 
-_WARMUP = 400
+_WARMUP = 200
 
 
 class PyMC:
@@ -20,8 +20,6 @@ class PyMC:
         return {package: version(package) for package in ("pymc", "pytensor", "nutpie")}
 
     def __init__(self, model: Model) -> None:
-        from threadpoolctl import threadpool_limits
-
         from .approximation import approximate
         from .design import design_of
         from .inputs import model_arrays, starting_point
@@ -31,7 +29,7 @@ class PyMC:
         self.parameters = model.parameters
         self.versions = self.installed_versions()
         self._model, self._structure = model, structure_of(model)
-        with threadpool_limits(1):
+        with serial_blas():
             self._design = design_of(model)
             fit = approximate(model, self._structure, self._design)
             arrays = model_arrays(model, self._structure, self._design, fit)
@@ -55,7 +53,7 @@ class PyMC:
         )
         # The coordinates leave crossed terms' effects correlated, in a few directions.
         low_rank = self._structure.crossed
-        tuning = _WARMUP * (2 if low_rank else 1) if warmup is None else warmup
+        tuning = _WARMUP * (4 if low_rank else 1) if warmup is None else warmup
 
         def chains(target: float) -> list[Chain]:
             settings = {"num_tune": tuning, "num_draws": samples, "target_accept": target}
@@ -63,7 +61,7 @@ class PyMC:
             return [(values[:, self._places], diverged) for values, diverged in drawn]
 
         # A scale that rests on few values has a long tail, which needs smaller steps.
-        few = self._model.hyperscales or any(len(term.levels) < 15 for term in self._model.groups)
+        few = self._model.hyperscales or any(len(term.levels) < 8 for term in self._model.groups)
         return until_smooth(chains, samples, 0.9 if few else 0.8)
 
     def log_density(self, points: Array) -> Array:

@@ -30,7 +30,10 @@ def build(structure: Structure, arrays: Mapping[str, Any]) -> pm.Model:
         sharpness = (data["pilot_sigma"] / scales["sigma"]) ** 2 if follows_sigma else 1.0
 
         theta = _coefficients(structure, data, scales, sharpness)
-        mu = data["base"] + times(data["Q"], theta)
+        linear = _linear_functions(structure, data, theta)
+        for kind in ("normal", "student_t"):
+            pm.Potential(f"b_{kind}", pm.logp(_DISTRIBUTIONS[kind](data[f"{kind}_args"]), linear[kind]))
+        mu = linear["mu"]
         effects: dict[str, Tensor] = {}
         correlations = []
         for t, size in enumerate(structure.columns):
@@ -38,7 +41,7 @@ def build(structure: Structure, arrays: Mapping[str, Any]) -> pm.Model:
             if structure.correlations[t] == "lkj":
                 pairs = [(factor[i], factor[j]) for i in range(size) for j in range(i)]
                 correlations += [sum(a * b for a, b in zip(*pair, strict=False)) for pair in pairs]
-            _add_effects(effects, t, structure, factor, data, scales, theta, sharpness)
+            _add_effects(effects, t, structure, factor, data, scales, linear, sharpness)
             for c in range(size):
                 mu += effects[f"{t}_{c}"][data[f"index{t}"]] * data[f"Z{t}_{c}"]
         _observe(structure, data, mu, scales)
@@ -83,18 +86,19 @@ def _standard_normal(
 def _coefficients(
     structure: Structure, data: Mapping[str, Tensor], scales: Tensor, sharpness: Tensor
 ) -> Tensor:
-    """QR-rotated coefficients theta. The priors are on the model's own, which are linear in theta."""
+    """QR-rotated coefficients theta. The model's own are linear in them."""
     blocks = [pm.Flat("z_b", shape=(data["plain"],))]
     for h in range(structure.hyperscales):
         tau = scales[f"tau{h}"]
         information, pull = data[f"information_tau{h}"], data[f"pull_tau{h}"]
         blocks.append(tau * _standard_normal(f"z_tau{h}", tau, information, pull, sharpness))
-    theta = pt.concatenate(blocks)
-    b = data["prior_origin"] + times(data["prior_basis"], theta)  # those with normal priors, then Student-t
-    normals = data["normal_args"].shape[1]
-    for kind, values in (("normal", b[:normals]), ("student_t", b[normals:])):
-        pm.Potential(f"b_{kind}", pm.logp(_DISTRIBUTIONS[kind](data[f"{kind}_args"]), values))
-    return theta
+    return pt.concatenate(blocks)
+
+
+def _linear_functions(structure: Structure, data: Mapping[str, Tensor], theta: Tensor) -> dict[str, Tensor]:
+    """All that is linear in theta comes from one product, which is most of a small model's cost."""
+    values, ends = data["intercepts"] + times(data["slopes"], theta), data["ends"]
+    return {name: values[ends[at] : ends[at + 1]] for at, name in enumerate(structure.linear_functions)}
 
 
 def _correlation_factor(t: int, size: int, kind: str, data: Mapping[str, Tensor]) -> list[list[Tensor]]:
@@ -122,14 +126,14 @@ def _add_effects(
     factor: list[list[Tensor]],
     data: Mapping[str, Tensor],
     scales: Mapping[str, Tensor],
-    theta: Tensor,
+    linear: Mapping[str, Tensor],
     sharpness: Tensor,
 ) -> None:
     """Term t's effects, sd * L @ e, a column at a time and each given those before it."""
     normals: list[Tensor] = []
     for c, row in enumerate(factor):
         column, sd = f"{t}_{c}", scales[f"sd{t}_{c}"]
-        pull = data[f"pull{column}"] - times(data[f"slope{column}"], theta)
+        pull = linear[f"pull{column}"]
         for s in (*structure.holders[t], t):
             for earlier in [name for name in effects if name.startswith(f"{s}_")]:
                 held = effects[earlier] if s == t else effects[earlier][data[f"holder{t}_{s}"]]

@@ -19,6 +19,12 @@ class Structure:
     holders: tuple[tuple[int, ...], ...]  # of each group term: the earlier ones that it is nested in
 
     @property
+    def linear_functions(self) -> list[str]:
+        """Of theta: the rows' predictors, the coefficients under each kind of prior, and the pulls."""
+        pulls = [f"pull{t}_{c}" for t, size in enumerate(self.columns) for c in range(size)]
+        return ["mu", "normal", "student_t", *pulls]
+
+    @property
     def crossed(self) -> bool:
         return any(len(holders) < place for place, holders in enumerate(self.holders))
 

@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from trivet.errors import EngineError, InputError
+from trivet.errors import EngineError, InputError, notify
 from trivet.files import cache_folder, lock, replacing
 from trivet.processes import process_group
 
-from .installation import RELATIVE_PREFIX, CmdStan, cached_prefix, find_cmdstan, install_cmdstan, notify
+from .installation import RELATIVE_PREFIX, CmdStan, cached_prefix, find_cmdstan, install_cmdstan
 
 _ACTIVATE_AND_RUN = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done; exec "$@"'
 

@@ -6,10 +6,10 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trivet.engine import Array, Run
 from trivet.model import Model
+from trivet.runtime import serial_blas
 
 from . import installation
 from .compiler import compile_program
@@ -31,7 +31,7 @@ class Stan:
         self.parameters = model.parameters
         self._executable = compile_program(SOURCE, check_indices=False)
         self.versions = self.installed_versions()
-        with threadpool_limits(1):  # so that the number of cores changes no draw
+        with serial_blas():
             self._layout = Layout(model)
             self._coordinates = fitted_coordinates(model, self._layout.rows)
             self._runner = Runner(self._executable, self._layout.data(self._coordinates))

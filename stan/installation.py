@@ -8,11 +8,11 @@ import sys
 import threading
 from collections.abc import Coroutine
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
-from trivet.errors import EngineError
+from trivet.errors import EngineError, notify
 from trivet.files import cache_folder
+from trivet.runtime import version
 
 REQUIREMENT = "cmdstan >=2.35,<3"
 # A conda environment, as seen from its bin/cmdstan. Make and the compiler's scripts can't cope with
@@ -87,10 +87,6 @@ def examine() -> str:
         if missing := [tool for tool in tools if not shutil.which(tool)]:
             raise EngineError(f"CmdStan at {found.home} needs {' and '.join(missing)} on the PATH.")
     return f"CmdStan {found.version} at {found.home} (from {found.origin})"
-
-
-def notify(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def install_cmdstan() -> CmdStan:

@@ -3,10 +3,10 @@
 import shutil
 from contextlib import suppress
 from hashlib import sha256
-from importlib.metadata import version
 from typing import Any
 
 from trivet.files import cache_folder
+from trivet.runtime import version
 from trivet.storage import fetch, store
 
 

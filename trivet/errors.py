@@ -1,5 +1,6 @@
 """The failures that users see as one clear message and exit status 2."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -29,3 +30,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return (
         f" The choices are: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}." if listed else ""
     )
+
+
+def notify(text: str) -> None:
+    """Tell the user something at once, on standard error, so that standard output can hold JSON alone."""
+    print(text, file=sys.stderr, flush=True)

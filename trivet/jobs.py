@@ -16,12 +16,12 @@ from itertools import islice
 from typing import Any
 
 import cloudpickle
-from threadpoolctl import threadpool_limits
 
 from trivet.checkpoints import Checkpoints
-from trivet.errors import InputError, TrivetError
+from trivet.errors import InputError, TrivetError, notify
 from trivet.processes import process_group, usable_cores
 from trivet.report.terminal import progress
+from trivet.runtime import serial_blas
 
 _IN_FLIGHT = 256  # tasks handed over at once
 _LOG_SECONDS = 30  # between lines of progress where standard error is no terminal
@@ -49,7 +49,7 @@ def run_jobs(
     checkpoints = Checkpoints(resume) if resume else None
     results = checkpoints.finished() if checkpoints else {}
     if results:
-        _notice(f"Resuming: {len(results):,} of {len(tasks):,} tasks were finished earlier.")
+        notify(f"Resuming: {len(results):,} of {len(tasks):,} tasks were finished earlier.")
     waiting = {number: task for number, task in enumerate(tasks) if number not in results}
     processes = min(workers or usable_cores(), len(waiting))
     if not waiting or (processes == 1 and not scheduler):
@@ -115,7 +115,7 @@ def _elsewhere(
 
 def _perform(function: Callable[[Any], Any], task: Any) -> Any:
     # One BLAS thread everywhere: the number of threads changes the order of sums, and so the draws.
-    with threadpool_limits(1, "blas"), redirect_stdout(sys.stderr):
+    with serial_blas(), redirect_stdout(sys.stderr):
         return function(task)
 
 
@@ -158,7 +158,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise TrivetError(f"Can't reach a Dask scheduler at {address}: {error}") from error
     with client:
         if not client.nthreads():
-            _notice(f"Waiting for a worker to join {address}.")
+            notify(f"Waiting for a worker to join {address}.")
         try:
             yield client.get_executor(pure=False)
         except KilledWorker as error:
@@ -178,11 +178,7 @@ def _progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         update(text)
         if not sys.stderr.isatty() and time.monotonic() - logged > _LOG_SECONDS:
             logged = time.monotonic()
-            _notice(text)
+            notify(text)
 
     with progress() as update:
         yield show
-
-
-def _notice(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

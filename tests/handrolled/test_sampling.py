@@ -100,6 +100,17 @@ def test_each_way_with_student_priors_agrees_with_the_exact_posterior(sampler, f
     assert trivet.check(model, engines=["exact"], sampler=draw, seed=1).verdict == "agree"
 
 
+def test_it_finds_a_narrow_priors_peak_far_from_the_data():
+    noise = np.resize([1.0, -1], 100)
+    priors = {"b": "cauchy(0, 1e-5)", "sigma": "constant(1)"}
+    draws = (
+        Handrolled(Model("y ~ 0 + Intercept", {"y": 0.5 + noise}, priors=priors)).sample(SEEDS, 5000).draws
+    )
+    grid = 1e-5 * np.sinh(np.linspace(-13, 13, 100_001))
+    masses = np.exp(-50 * (grid - 0.5) ** 2) / np.hypot(grid, 1e-5)
+    assert np.mean(draws < 0.1) == pytest.approx(masses[grid < 0.1].sum() / masses.sum(), abs=0.03)
+
+
 def test_many_columns_move_along_a_path_and_agree_with_stan():
     model = HARD["many columns and outliers"]()
     assert list(Handrolled(model).sample([1], 10).acceptance) == ["coefficients", "scales"]

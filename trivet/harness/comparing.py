@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trivet import seeds
 from trivet.draws import Draws, load_draws, load_function, match, parse_map, parse_names, rename
@@ -25,6 +24,7 @@ from trivet.harness.engines import versions
 from trivet.harness.user import given
 from trivet.report.terminal import progress
 from trivet.result import ModelResult, Result
+from trivet.runtime import serial_blas
 from trivet.verdict.look import BUDGET, Goal
 from trivet.verdict.parties import Party, Sampler
 from trivet.verdict.rounds import settle
@@ -55,7 +55,7 @@ def compare(
     sources = parties if isinstance(parties, Mapping) else _labelled(parties)
     if len(sources) < 2:
         raise InputError("A comparison takes two or more parties.")
-    with progress() as update, threadpool_limits(1, "blas"), redirect_stdout(sys.stderr):
+    with progress() as update, serial_blas(), redirect_stdout(sys.stderr):
         sides = []
         for label, source in sources.items():
             update(f"{label}: loading")

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
 from os import PathLike
 from typing import Any
 
@@ -14,6 +13,7 @@ from trivet.draws import parse_names
 from trivet.engine import Engine, HasMarginals, load
 from trivet.errors import InputError, UnsupportedModelError
 from trivet.model import Model
+from trivet.runtime import version
 from trivet.verdict.parties import Likelihood, Party, Sampler, exact_party
 
 DEFAULT_ENGINES = ("handrolled", "pymc", "stan")

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_limits
-
 from trivet import limits, seeds
 from trivet.engine import Array, HasMarginals, load
 from trivet.errors import InputError
@@ -13,6 +11,7 @@ from trivet.model import Model
 from trivet.outputs import SIGNATURE
 from trivet.report.terminal import progress
 from trivet.result import ModelResult, Result
+from trivet.runtime import serial_blas
 from trivet.verdict.look import ailment
 from trivet.verdict.parties import Sampler
 from trivet.verdict.summary import made_exact
@@ -54,7 +53,7 @@ class Fit:
         limits.require("chains", chains, MAX_CHAINS)
         values = chains * (samples + (warmup or 0)) * len(model.parameters)
         limits.require("values to hold (draws × parameters)", values, limits.MAX_DRAW_VALUES)
-        with progress() as update, threadpool_limits(1, "blas"):
+        with progress() as update, serial_blas():
             update(f"{engine}: setting up")
             sampler = bind(engine, load(engine), model, seed)
             update(f"{engine}: drawing {chains * samples:,}")

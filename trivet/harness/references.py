@@ -13,6 +13,7 @@ from trivet.harness.densities import check_densities
 from trivet.harness.engines import Lineup, Update, as_party
 from trivet.model import Model
 from trivet.result import ModelResult
+from trivet.runtime import digest_of_sources
 from trivet.seeds import derive
 from trivet.storage import fetch, store
 from trivet.verdict.look import Goal, Look, ailment
@@ -96,6 +97,4 @@ def _versions(factory: Any) -> dict[str, str]:
 def source_digest() -> str:
     """Tells builds of trivet apart, since those installed from git share a version number."""
     specs = [find_spec(f"trivet{part}") for part in ("", ".handrolled", ".reference", ".stan")]
-    folders = {Path(spec.origin).parent for spec in specs if spec and spec.origin}
-    sources = {path for folder in folders for kind in ("*.py", "*.stan") for path in folder.rglob(kind)}
-    return sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
+    return digest_of_sources(Path(spec.origin).parent for spec in specs if spec and spec.origin)

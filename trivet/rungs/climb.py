@@ -7,12 +7,12 @@ from math import inf, isnan, nan
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from trivet import engine as engines
 from trivet import limits, outputs, seeds
 from trivet.errors import InputError, TrivetError
 from trivet.model import Model
+from trivet.runtime import serial_blas
 
 from .design import Design
 from .evidence import best_scales, holding, mode_given, scale_units, void_correlations
@@ -60,7 +60,7 @@ def ladder(
         outputs.claim(path)
 
     try:
-        with threadpool_limits(1):  # the same sums, and so the same optima, on any number of cores
+        with serial_blas():
             result = _Climb(model, engine, samples, seed).run(fixed, progress)
     except np.linalg.LinAlgError as error:
         raise TrivetError(

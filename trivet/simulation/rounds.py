@@ -1,6 +1,5 @@
 """Replicating until the verdict is settled. The schedule counts replications, never time."""
 
-import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -14,7 +13,7 @@ from trivet import limits
 from trivet.checkpoints import Checkpoints
 from trivet.draws.names import listing
 from trivet.engine import Array
-from trivet.errors import EngineError, InputError
+from trivet.errors import EngineError, InputError, notify
 from trivet.jobs import by_value, run_jobs
 from trivet.result import Verdict
 from trivet.simulation.assessment import Assessment, assess
@@ -101,7 +100,7 @@ def calibrate(
             )
         except KeyboardInterrupt:
             if identity:
-                print(f"To resume, repeat the call with --seed {experiment.seed}.", file=sys.stderr)
+                notify(f"To resume, repeat the call with --seed {experiment.seed}.")
             raise
         tally.add(batches, goal)
         found = tally.assess(alpha * share)
