@@ -22,6 +22,7 @@ class Coordinates:
     shrunk_pull: Array
     evidence: list[Evidence]
     units: dict[str, float]  # the rough size of each positive parameter, where it isn't 1
+    widths: dict[str, float]  # the rough SD of its log, likewise
     pilot_sigma: float = 0.0
 
 
@@ -40,7 +41,16 @@ def plain_coordinates(model: Model, rows: Rows) -> Coordinates:
         Evidence(np.zeros(column.levels), np.zeros(column.levels), np.zeros((column.levels, len(order))), ())
         for column in rows.columns
     ]
-    return Coordinates(prior_centres(model), np.eye(len(order))[:, order], nothing, nothing, evidence, {})
+    return Coordinates(prior_centres(model), np.eye(len(order))[:, order], nothing, nothing, evidence, {}, {})
+
+
+def _widths(model: Model) -> dict[str, float]:
+    rows = len(model.y)
+    counts = {name: len(term.levels) for term in model.groups for name in term.sds}
+    return {
+        name: max(count, 1) ** -0.5
+        for name, count in (counts | {"sigma": rows, "nu": rows / 50, "shape": rows / 20}).items()
+    }
 
 
 def fitted_coordinates(model: Model, rows: Rows) -> Coordinates:
@@ -84,5 +94,6 @@ def fitted_coordinates(model: Model, rows: Rows) -> Coordinates:
         pull[len(plain) :],
         pilot.evidence,
         units,
+        _widths(model),
         pilot.sigma if follows_sigma else 0.0,
     )

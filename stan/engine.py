@@ -5,8 +5,6 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
-import numpy as np
-
 from trivet.engine import Array, Run
 from trivet.model import Model
 from trivet.runtime import serial_blas
@@ -19,7 +17,9 @@ from .layout import Layout
 from .runner import Runner
 
 SOURCE = Path(__file__).with_name("regression.stan")
-_WARMUP = 500
+_WARMUP = 300
+# The metric has little to learn here. Stan's own last phase, of 50 draws, ends on needlessly small steps.
+_PHASES = {"adapt_init_phase": 25, "adapt_metric_window": 40, "adapt_step_size": 150}
 _MOST_FOR_DENSE_METRIC = 150  # parameters
 
 
@@ -41,14 +41,17 @@ class Stan:
         # The coordinates leave crossed terms' effects correlated, which a dense metric has to learn.
         crossed = any(parents(fine, coarse) is None for coarse, fine in combinations(columns, 2))
         dense = crossed and len(self.parameters) <= _MOST_FOR_DENSE_METRIC
-        variances = self._layout.rough_variances()
+        # A scale that rests on few values has a long tail, which needs smaller steps.
+        few = model.hyperscales or any(len(term.levels) < 8 for term in model.groups)
+        warmup = _WARMUP * (6 if dense else 1) if warmup is None else warmup
+        metric = {"metric_type": "dense_e" if dense else "diag_e"}
         return self._runner.sample(
             self._layout.output_columns(),
             seeds,
             samples,
-            _WARMUP * (4 if dense else 1) if warmup is None else warmup,
-            acceptance=0.9 if model.groups or model.hyperscales else 0.8,
-            metric=np.diag(variances) if dense else variances,
+            warmup,
+            acceptance=0.9 if few else 0.8 if model.groups else 0.7,
+            adaptation=metric | (_PHASES if warmup >= _WARMUP else {}),
             finish=partial(self._layout.finish, chosen=self._coordinates),
         )
 

@@ -137,6 +137,7 @@ class Layout:
         first = self._first_effects()
         return {
             "scale_unit": [chosen.units.get(name, 1.0) for name in self.free_scales],
+            "scale_width": [chosen.widths.get(name, 1.0) for name in self.free_scales],
             "pilot_sigma": chosen.pilot_sigma,
             "origin": chosen.origin,
             "basis": chosen.basis,
@@ -150,15 +151,6 @@ class Layout:
             "link_weight": _joined([link.weight for link in links]),
             "link_effect": _joined([first[link.column] + link.parent for link in links]),
         }
-
-    def rough_variances(self) -> Array:
-        """Of Stan's unconstrained parameters. All are standardised but the logs of the scales."""
-        counts = {name: len(term.levels) for term in self.terms for name in term.sds}
-        counts["sigma"] = len(self.model.y)
-        variances = np.ones(len(self.model.parameters))
-        for at, name in enumerate(self.free_scales, len(self.model.coefficients)):
-            variances[at] /= counts.get(name, 1)
-        return variances
 
     def output_columns(self) -> list[str]:
         """The column of Stan's output behind each parameter."""
@@ -178,10 +170,11 @@ class Layout:
         return [columns[name] for name in self.model.parameters]
 
     def finish(self, output: Array, chosen: Coordinates) -> Array:
-        """Turn theta and the relative scales, in `output[..., parameter]`, into the parameters, in place."""
+        """Turn theta and z_scale, in `output[..., parameter]`, into the parameters, in place."""
         for name in self.free_scales:
             scale = output[..., self.model.parameters.index(name)]
-            scale[...] = self._scale_base(name) + chosen.units.get(name, 1.0) * scale
+            relative = np.exp(chosen.widths.get(name, 1.0) * scale)
+            scale[...] = self._scale_base(name) + chosen.units.get(name, 1.0) * relative
         coefficients = output[..., : len(chosen.origin)]
         coefficients[...] = chosen.origin + coefficients @ chosen.basis.T
         if self.model.centred:
@@ -223,7 +216,7 @@ class Layout:
             z_r.append(np.linalg.solve(scaled, effects.mT).reshape(len(points), -1))
             jacobian -= levels * np.linalg.slogdet(scaled)[1]
         z_scale = np.log(table(self.free_scales) - [self._scale_base(name) for name in self.free_scales])
-        return np.column_stack([z_b, z_scale, *partials, *z_r]), jacobian
+        return np.column_stack([z_b, z_scale, *partials, *z_r]), jacobian - z_scale.sum(axis=1)
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -3,9 +3,9 @@
 // The density is that of brms's generated programs. What differs is the coordinates that NUTS
 // moves in: coordinates.py chooses them so that the posterior is close to a standard normal.
 functions {
-  vector scales(data vector base, array[] int free, data vector unit, vector z) {
+  vector scales(data vector base, array[] int free, data vector unit, data vector width, vector z) {
     vector[rows(base)] scale = base;
-    for (s in 1:size(free)) scale[free[s]] = base[free[s]] + unit[s] * z[s];
+    for (s in 1:size(free)) scale[free[s]] = base[free[s]] + unit[s] * exp(width[s] * z[s]);
     return scale;
   }
 
@@ -23,9 +23,16 @@ functions {
      The data say of each effect roughly exp(pull * effect - information * effect^2 / 2), and
      z is e standardised under that: non-centred where the data are weak, and else centred. */
   tuple(vector, real) innovations(vector z, real spread, real sharpness, data vector information, vector pull) {
-    vector[rows(z)] width = inv_sqrt(1 + square(spread) * sharpness * information);
-    vector[rows(z)] e = width .* (z + spread * sharpness * width .* pull);
-    return (e, sum(log(width)) - 0.5 * dot_self(e));
+    vector[rows(z)] e;
+    real log_density = 0;
+    real gain = spread * sharpness;
+    real power = spread * gain;
+    for (j in 1:rows(z)) {
+      real width = inv_sqrt(fma(power, information[j], 1));
+      e[j] = width * fma(gain * width, pull[j], z[j]);
+      log_density += log(width);
+    }
+    return (e, log_density - 0.5 * dot_self(e));
   }
 
   /* The Cholesky factor with these canonical partial correlations, and their LKJ log density. */
@@ -90,6 +97,7 @@ data {
 
   // Coordinates. These change the sampler's speed, and not the posterior.
   vector[S] scale_unit;
+  vector[S] scale_width;  // the rough SD of its log
   real<lower=0> pilot_sigma;  // the sigma behind each information and pull, or 0 if there is none
   vector[K] origin;
   matrix[K, K] basis;
@@ -106,6 +114,8 @@ data {
 transformed data {
   matrix[N, K] Q = X * basis;
   vector[N] base = offsets + X * origin;
+  matrix[N, K + 1] base_and_Q = append_col(base, Q);
+  vector[rows(y)] y_less_base = y - head(base, rows(y));
   int K_plain = K - sum(K_shrunk);
   // The coefficients' standardised distances from their priors' centres are linear in theta.
   vector[K_normal] normal_origin = (origin[normal_at] - normal_args[1]) ./ normal_args[2];
@@ -119,7 +129,7 @@ transformed data {
 }
 parameters {
   vector[K] z_b;
-  vector<lower=0>[S] z_scale;
+  vector[S] z_scale;
   vector<lower=-1, upper=1>[P] partial;
   vector[M] z_r;
 }
@@ -129,7 +139,7 @@ transformed parameters {
   vector[M] r;
   real log_hierarchy = 0;  // the log prior of shrunk, cor and r, in the sampler's coordinates
   if (hierarchical) {
-    vector[3 + C + H] scale = scales(scale_base, scale_at, scale_unit, z_scale);
+    vector[3 + C + H] scale = scales(scale_base, scale_at, scale_unit, scale_width, z_scale);
     real sharpness = pilot_sigma > 0 ? square(pilot_sigma / scale[1]) : 1;
     int k = 0;
     for (h in 1:H) {
@@ -170,12 +180,15 @@ transformed parameters {
           column_pull -= segment(link_weight, link + 1, J) .* r[segment(link_effect, link + 1, J)];
           link += J;
         }
-        vector[J] expected = zeros_vector(J);
-        for (j in 1:(i - 1)) expected += scale[3 + c] * L.1[i, j] * e[j].1;
-        if (i > 1) column_pull -= segment(information, m + 1, J) .* expected;
+        vector[J] expected;
+        if (i > 1) {
+          expected = scale[3 + c] * L.1[i, 1] * e[1].1;
+          for (j in 2:(i - 1)) expected += scale[3 + c] * L.1[i, j] * e[j].1;
+          column_pull -= segment(information, m + 1, J) .* expected;
+        }
         real spread = scale[3 + c] * L.1[i, i];
         e[i] = innovations(segment(z_r, m + 1, J), spread, sharpness, segment(information, m + 1, J), column_pull);
-        r[(m + 1):(m + J)] = expected + spread * e[i].1;
+        for (j in 1:J) r[m + j] = i > 1 ? fma(spread, e[i].1[j], expected[j]) : spread * e[i].1[j];
         log_hierarchy += e[i].2;
         m += J;
       }
@@ -184,10 +197,11 @@ transformed parameters {
 }
 model {
   vector[K] theta = z_b;
-  vector[3 + C + H] scale = scales(scale_base, scale_at, scale_unit, z_scale);
+  vector[3 + C + H] scale = scales(scale_base, scale_at, scale_unit, scale_width, z_scale);
   real sigma = scale[1];
   if (H > 0) theta[(K_plain + 1):] = shrunk;
 
+  target += dot_product(scale_width, z_scale);  // the Jacobian of `scales`
   if (hierarchical) target += log_hierarchy;
   if (K_normal > 0) zeros ~ normal_id_glm(normal_basis, normal_origin, theta, 1.0);
   if (K_student > 0) student_origin + student_basis * theta ~ student_t(student_args[1], 0, 1);
@@ -196,12 +210,17 @@ model {
   if (N_folded > 0) target += -N_folded * log(sigma);
   if (G == 0 && family == 1 && !has_se) {
     y ~ normal_id_glm(Q, base, theta, sigma);
+  } else if (G == 0 && family == 2 && !has_se) {
+    y_less_base ~ student_t(scale[2], Q * theta, sigma);
   } else if (G == 0 && family == 3) {
     counts ~ bernoulli_logit_glm(Q, base, theta);
   } else if (G == 0 && family == 5) {
     counts ~ poisson_log_glm(Q, base, theta);
+  } else if (G == 0 && family == 6 && scale[3] < 1e4) {
+    // Past that shape the GLM form loses precision. Both forms keep their constants, so that they meet.
+    target += neg_binomial_2_log_glm_lpmf(counts | Q, base, theta, scale[3]);
   } else {
-    vector[N] mu = base + Q * theta;
+    vector[N] mu = base_and_Q * append_row(1, theta);
     if (G > 0) mu += csr_matrix_times_vector(N, M, Z_values, Z_effects, Z_starts, r);
     if (has_se) {
       vector[N] spread = sqrt(square(sigma) + square(se));
@@ -214,7 +233,6 @@ model {
     if (family == 3) counts ~ bernoulli_logit(mu);
     if (family == 4) counts ~ binomial_logit(trials, mu);
     if (family == 5) counts ~ poisson_log(mu);
-    // The GLM form of this one loses all precision at a large shape, and chains get stuck there.
-    if (family == 6) counts ~ neg_binomial_2_log(mu, scale[3]);
+    if (family == 6) target += neg_binomial_2_log_lpmf(counts | mu, scale[3]);
   }
 }

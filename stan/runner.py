@@ -68,20 +68,20 @@ class Runner:
         warmup: int,
         *,
         acceptance: float = 0.8,
-        metric: Array | None = None,
+        adaptation: Mapping[str, Any] | None = None,
         finish: Callable[[Array], Array] = lambda output: output,
     ) -> Run:
         """One chain for each seed, drawn again with smaller steps for as long as they diverge.
 
-        `metric` is the inverse metric to adapt from: a vector for a diagonal one, or a matrix.
+        `adaptation` holds further arguments for CmdStanPy's sampler.
         """
         for target in (acceptance, *_CAUTIOUS_ACCEPTANCE):
             settings: dict[str, Any] = {"iter_warmup": warmup, "iter_sampling": samples}
             if warmup:
-                settings |= {"adapt_delta": target, "save_warmup": True}
+                settings |= {"adapt_delta": target, "save_warmup": True, **(adaptation or {})}
             else:
                 settings |= {"adapt_engaged": False}
-            output = self._chains([*columns, "divergent__"], seeds, settings, metric)
+            output = self._chains([*columns, "divergent__"], seeds, settings)
             kept = output.shape[1] - samples  # a program without parameters has no warm-up
             divergences = int(output[:, kept:, -1].sum())
             tolerated = 0 if target == acceptance else _TOLERATED_DIVERGENCES * len(seeds) * samples
@@ -101,19 +101,13 @@ class Runner:
             self._run(command, group)
             return _read(output, ["lp__"], len(unconstrained))[:, 0]
 
-    def _chains(
-        self, columns: Sequence[str], seeds: Sequence[int], settings: dict[str, Any], metric: Array | None
-    ) -> Array:
+    def _chains(self, columns: Sequence[str], seeds: Sequence[int], settings: dict[str, Any]) -> Array:
         # Leaving the group ends the chains, so it is left before the pool waits for its threads.
         with (
             _scratch_folder() as folder,
             ThreadPoolExecutor(usable_cores()) as pool,
             process_group() as group,
         ):
-            if metric is not None:
-                (file := folder / "metric.json").write_text(dump_stan_json({"inv_metric": metric}))
-                kind = "dense_e" if metric.ndim == 2 else "diag_e"
-                settings = settings | {"metric_type": kind, "metric_file": str(file)}
 
             def chain(number: int, seed: int) -> Array:
                 output = folder / f"chain{number}.csv"

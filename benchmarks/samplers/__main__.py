@@ -1,7 +1,8 @@
 """Time trivet's engines beside nutpie, CmdStan, JAGS and MCMCpack, and write benchmark-samplers.md and .json.
 
-CASES are names or patterns, such as 'ern*'. Each case's result replaces its last one as soon as it is
-measured. JAGS and MCMCpack need Rscript (or TRIVET_RSCRIPT), with rjags, MCMCpack and jsonlite.
+CASES are names or patterns, such as 'ern*', or sizes to generate, such as poisson_500x8_40groups. Each
+case's result replaces its last one as soon as it is measured. JAGS and MCMCpack need Rscript (or
+TRIVET_RSCRIPT), with rjags, MCMCpack and jsonlite.
 """
 
 import json
@@ -29,15 +30,16 @@ def _machine():
 @click.command(help=__doc__)
 @click.argument("patterns", metavar="[CASES]...", nargs=-1)
 @click.option("--large", is_flag=True, help="Add the cases on which peers take minutes.")
+@click.option("--fresh", default=0, help="Add this many generated cases of random sizes.")
 @click.option("--missing", is_flag=True, help="Skip the cases that already have a result.")
 @click.option("--seconds", default=0.7, show_default=True, help="How long a run should take.")
-@click.option("--limit", default=12.0, show_default=True, help="Seconds after which a peer's run is stopped.")
+@click.option("--limit", default=12.0, show_default=True, help="Seconds allowed for a peer's run, at least.")
 @click.option("--repeats", default=3, show_default=True)
 @click.option("--peers", "libraries", type=click.Choice(_LIBRARIES), multiple=True, default=_LIBRARIES)
 @click.option("--workers", type=click.IntRange(min=1), help="Cases at once, each on its own core.")
 @click.option("--out", type=Path, default=Path(__file__).parents[2] / "reports")
 @click.option("--seed", type=int, help="By default a fresh one, and so fresh generated data.")
-def main(patterns, large, missing, workers, out, seed, **settings):
+def main(patterns, large, fresh, missing, workers, out, seed, **settings):
     if "r" in settings["libraries"] and not r_peers.rscript():
         raise click.UsageError(
             "There is no Rscript. Set TRIVET_RSCRIPT, or use --peers nutpie --peers cmdstan."
@@ -49,11 +51,12 @@ def main(patterns, large, missing, workers, out, seed, **settings):
         for name in cases.names(large or bool(patterns))
         if any(fnmatch(name, p) for p in patterns or "*")
     ]
+    names = list(dict.fromkeys([*names, *filter(cases.Generated.named, patterns), *cases.fresh(fresh, seed)]))
     if not names:
         raise click.UsageError(f"No case matches. The cases are: {', '.join(cases.names(True))}.")
     names = [name for name in names if not (missing and name in results)]
     origin = {
-        "command": f"python -m benchmarks.samplers{' --large' * large} --seed {seed}"
+        "command": f"python -m benchmarks.samplers{' --large' * large} --fresh {fresh} --seed {seed}"
         f" --seconds {settings['seconds']:g} --limit {settings['limit']:g}",
         "machine": _machine(),
     }

@@ -1,5 +1,6 @@
 """The models to time: the real data beside the checkout, and generated data."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from trivet import seeds
 from trivet.model import Model
 
 REAL = Path(__file__).parents[3] / "shared" / "cases"
+_FAMILIES = ("gaussian", "student", "bernoulli", "poisson", "negbinomial")
 TARGETS = {
     "Gaussian regression": 15,
     "Student-t, logistic, Poisson and negative binomial regression": 15,
@@ -30,6 +32,12 @@ class Generated:
     def name(self):
         grouping = f"_{self.groups}{'slopes' if self.slopes else 'groups'}" if self.groups else ""
         return f"{self.family}_{self.rows}x{self.columns}{grouping}"
+
+    @classmethod
+    def named(cls, name):
+        """The case of any such name, or None."""
+        parts = re.fullmatch(rf"({'|'.join(_FAMILIES)})_(\d+)x(\d+)(?:_(\d+)(groups|slopes))?", name)
+        return parts and cls(parts[1], int(parts[2]), int(parts[3]), int(parts[4] or 0), parts[5] == "slopes")
 
     def model(self, seed):
         rng = np.random.default_rng(seeds.derive(seed, self.name))
@@ -75,7 +83,16 @@ LARGE = (
     Generated("student", 1000, 3, 50),
     Generated("negbinomial", 2000, 5, 100),
 )
-_GENERATED = {case.name: case for case in (*USUAL, *LARGE)}
+
+
+def fresh(count, seed):
+    """Names of cases at random sizes: each family in turn, and every other one in groups."""
+    rng = np.random.default_rng(seeds.derive(seed, "fresh"))
+    for at in range(count):
+        rows = int(100 * 30 ** rng.random())
+        columns = int(3 * min(rows / 30, 30) ** rng.random())
+        groups = at % 2 * int(8 * (rows / 50) ** rng.random())
+        yield Generated(_FAMILIES[at % 5], rows, columns, groups, bool(rng.integers(2))).name
 
 
 def names(large):
@@ -84,7 +101,8 @@ def names(large):
 
 
 def load(name, seed):
-    return _GENERATED[name].model(seed) if name in _GENERATED else Model.from_file(REAL / f"{name}.toml")
+    generated = Generated.named(name)
+    return generated.model(seed) if generated else Model.from_file(REAL / f"{name}.toml")
 
 
 def kind(model):

@@ -21,6 +21,9 @@ FIRST_DRAWS, MOST_DRAWS = 1000, 100_000  # in a chain
 SAME_LIBRARY = {"pymc": "nutpie", "stan": "CmdStan"}
 _MOST_COMPARED, _MOST_HELD = 3e6, 3e7  # values in a run
 _CHECKED_DRAWS = 10_000  # in a chain, by thinning
+_LONGER = 3  # times as many draws, where too few leave a check inconclusive
+_HOPEFUL_ESS = 400  # under which that wouldn't be enough
+_MOST_PATIENCE = 8  # times the limit
 
 
 def smallest_ess(draws):
@@ -59,6 +62,13 @@ class Trial:
             return row | {"verdict": "failed", "note": str(getattr(error, "stderr", error))[-200:]}, None
         return row | {"rates": [smallest_ess(draws) / seconds], "seconds": [seconds]}, _thinned(draws)
 
+    def lengthen(self, peer, row):
+        """The draws of a longer run, which replaces the row's, for a check that was inconclusive."""
+        row["draws"] *= _LONGER
+        draws, seconds = peer.run(self._seed(peer, "longer"), row["draws"], 3 * _LONGER * self.limit)
+        row |= {"rates": [smallest_ess(draws) / seconds], "seconds": [seconds]}
+        return _thinned(draws)
+
     def repeat(self, peer, row, repeats):
         """A run that takes several times the usual is timed only once."""
         for repeat in range(1, repeats if row["seconds"][0] < 4 * self.seconds else 1):
@@ -85,6 +95,11 @@ def measure(name, seed, seconds, limit, repeats, libraries):
     own = engines.peer("handrolled", model)
     own_row, reference = trial.first(own)
     trial.repeat(own, own_row, repeats)
+    if own_row["draws"] == FIRST_DRAWS:
+        reference, _ = own.run(seed, _LONGER * FIRST_DRAWS, None)
+    # Wait until a peer that hasn't finished is known to be slower than the target needs.
+    patience = 1.5 * cases.TARGETS[cases.kind(model)] * CHAINS * FIRST_DRAWS / min(own_row["rates"])
+    trial.limit = float(np.clip(patience, limit, _MOST_PATIENCE * limit))
     timed = []
 
     def time_once(peer):
@@ -92,6 +107,18 @@ def measure(name, seed, seconds, limit, repeats, libraries):
         if draws is not None:
             row["verdict"] = trial.verdict(peer, draws, reference)
         timed.append((peer, row))
+
+    def settle(library):
+        """Time the library's best setting again, after a second chance for any that may be better."""
+        rows = [pair for pair in timed if pair[0].library == library and pair[1]["rates"]]
+        for peer, row in sorted(rows, key=lambda pair: -pair[1]["rates"][0]):
+            if row["verdict"] == "inconclusive" and row["rates"][0] * row["seconds"][0] > _HOPEFUL_ESS:
+                row["verdict"] = trial.verdict(peer, trial.lengthen(peer, row), reference)
+            if row["verdict"] == "agree":
+                return trial.repeat(peer, row, repeats)
+
+    def confirmed():
+        return any(row["verdict"] == "agree" for _, row in timed)
 
     with tempfile.TemporaryDirectory() as scratch:
         sources = {
@@ -101,20 +128,16 @@ def measure(name, seed, seconds, limit, repeats, libraries):
         }
         for peer in chain.from_iterable(sources[library] for library in libraries):
             time_once(peer)
-        for engine, library in SAME_LIBRARY.items():
-            if any(row["library"] == library and row["rates"] for _, row in timed):
-                time_once(engines.peer(engine, model))
         for library in dict.fromkeys(peer.library for peer, _ in timed):
-            passed = [pair for pair in timed if pair[0].library == library and pair[1]["verdict"] == "agree"]
-            if passed:
-                trial.repeat(*max(passed, key=lambda pair: pair[1]["rates"][0]), repeats)
+            settle(library)
+    for engine, library in SAME_LIBRARY.items():
+        finished = any(row["library"] == library and row["rates"] for _, row in timed)
+        if finished or not confirmed():
+            time_once(engines.peer(engine, model))
+            settle(engine)
 
     rows = [row for _, row in timed]
-    if not any(row["verdict"] == "agree" for row in rows) and model.family == "gaussian" and not model.groups:
-        with redirect_stderr(io.StringIO()):  # no peer finished, but the posterior is known exactly
-            own_row["verdict"] = trivet.check(model, engines=["exact"], draws=reference, seed=seed).verdict
-    else:
-        own_row["verdict"] = "agree" if any(row["verdict"] == "agree" for row in rows) else "unconfirmed"
+    own_row["verdict"] = "agree" if confirmed() else "unconfirmed"
     for row in (own_row, *rows):
         row["rate"] = statistics.median(row["rates"]) if row["rates"] else None
     size = {

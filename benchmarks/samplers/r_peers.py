@@ -75,6 +75,8 @@ def _with_mcmcpack_priors(model):
     for name, prior in model.priors.items():
         if prior.kind in ("student_t", "cauchy"):
             priors[name] = Prior("normal", (prior.loc, prior.scale))
+        elif name in model.coefficients and not prior.proper and model.family != "gaussian":
+            priors[name] = Prior("normal", (0, _VAGUE))  # its random walks never move if only some are flat
     if "sigma" in priors:
         priors["sigma"] = Prior("gamma", (1e-3, 1e-9))
     return model.replace(priors=priors)

@@ -15,12 +15,14 @@ building the engine. Compiling, starting R and reading data don't. A run starts 
 lengthened, up to 100,000, until warm-up is a small part of it. Each library's best setting is then repeated,
 unless one run takes several seconds, and the median is shown.
 
-A rate counts only if `trivet.compare` says that its draws agree with `handrolled`'s. Those count only
-if another sampler's agree with them, or the exact posterior does. MCMCpack takes only normal priors on
-coefficients and an inverse gamma on σ², so its draws are checked against that model. It has no Student-t
-regression, and its multilevel and negative binomial models take other priors, so those aren't run. A peer
-that passes the time limit is credited with "<", the rate it would have had by finishing just then with
-independent draws."""
+A rate counts only if `trivet.compare` says that its draws agree with `handrolled`'s. A run that is too
+short to tell is made three times as long. `handrolled`'s count only if another sampler's agree with them:
+where no peer finishes, `pymc`'s. MCMCpack takes only normal priors on coefficients and an inverse gamma
+on σ², so its draws are checked against that model. It has no Student-t regression, and its multilevel and
+negative binomial models take other priors, so those aren't run. A peer that passes the time limit is
+credited with "<", the rate it would have had by finishing just then with independent draws, and the ratio
+is then a lower bound, marked ">". The limit grows, up to 8 times, until that bound is half as much again
+as the target."""
 
 
 def _best(case, *libraries):
@@ -33,6 +35,10 @@ def _best(case, *libraries):
 def ratio(case, over, under):
     above, below = _best(case, *over)[0], _best(case, *under)[0]
     return above / below if above and below else None
+
+
+def _is_bound(case, *libraries):
+    return "at_most" in (_best(case, *libraries)[1] or {})
 
 
 def _rate(case, library):
@@ -73,10 +79,14 @@ def _targets(cases):
     rows.append(_target_row("handrolled on ern3", "8 times MCMCregress", ern3, True, lambda m, w: m >= 8))
     for engine, library in (("pymc", "nutpie"), ("stan", "CmdStan")):
         ratios = {
-            name: ratio(case, [library], [engine]) for name, case in cases.items() if _best(case, engine)[0]
+            name: ratio(case, [library], [engine])
+            for name, case in cases.items()
+            if _best(case, library)[0] and not _is_bound(case, library)
         }
         target = f"at most 1.2 times the time of hand-written {library}"
         rows.append(_target_row(f"{engine} engine", target, ratios, False, lambda m, w: w <= 1.2))
+        if over := sum(value > 1.2 for value in ratios.values() if value):
+            rows[-1][-1] = f"not in {over}"
     return Table(("work", "target", "cases", "median", "worst", "met"), rows, labels=2)
 
 
@@ -87,7 +97,7 @@ def _by_case(cases):
             name,
             f"{case['rows']:,} × {case['columns']}"
             + (f", {case['groups']:,} groups" if case["groups"] else ""),
-            _times(ratio(case, ["handrolled"], _PEERS)),
+            ">" * _is_bound(case, *_PEERS) + _times(ratio(case, ["handrolled"], _PEERS)),
             *(_rate(case, library) for library in libraries),
         ]
         for name, case in sorted(
