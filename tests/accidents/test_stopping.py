@@ -46,6 +46,17 @@ def test_a_reader_that_leaves_early_costs_neither_the_reports_nor_the_status(stu
     assert one_runs_reports(study.contents("report"), [918273641])
 
 
+@pytest.mark.parametrize("command", [("ladder",), ("sbc", "--replications", "50")], ids=["ladder", "sbc"])
+def test_other_commands_outlast_their_reader_too(study, command):
+    arguments = (*command, MODEL, "--seed", "1", "--out")
+    expected = study.start(*arguments, "read")
+    running = study.start(*arguments, "unread")
+    running.stdout.close()
+    expected.communicate()
+    assert running.wait() == expected.returncode != 2, running.stderr.read()
+    assert study.contents("unread").keys() == study.contents("read").keys() != set()
+
+
 def test_a_run_killed_while_writing_leaves_whole_reports_and_no_lock(study):
     study.write("writing.py", WRITING)
     running = study.start("writing.py", program=[sys.executable])

@@ -57,10 +57,11 @@ def command(
 
     from trivet.harness.fitting import Fit
     from trivet.loo import compare_models
+    from trivet.report.terminal import emit
 
     fits = [Fit.run(model, "handrolled", 4, 2000, None, result.seed).draws for model in resolved]
     ranking = compare_models(resolved, fits, result.seed, out)
     status = finish(result, out, as_json, loo=ranking.to_dict())
     if not as_json:
-        click.echo(f"\n{ranking}")
+        emit(f"\n{ranking}\n")
     return status

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from trivet.cli import options
-from trivet.errors import InputError
 
 
 @click.command("ladder")
@@ -33,28 +32,17 @@ def command(
     --out is a folder, which gets ladder.html and ladder.json.
     """
     from trivet.outputs import to_json
-    from trivet.report.terminal import progress
+    from trivet.report.terminal import emit, progress
     from trivet.result import EXIT_STATUS
     from trivet.rungs.climb import FILES, ladder
 
-    fixed = _settings(fix)
+    fixed = options.assignments("--fix", fix, "NAME=VALUE, such as tau=1")
     [model] = options.load_models([path], **model_options)
     with progress() as update:
         result = ladder(
             model, fix=fixed, engine=engine, samples=samples, check=check, seed=seed, out=out, progress=update
         )
-    click.echo(to_json(result.to_dict()).rstrip() if as_json else str(result))
+    emit(to_json(result.to_dict()) if as_json else f"{result}\n")
     if out:
-        click.echo(f"Wrote {out / FILES[0]}", err=True)
+        emit(f"Wrote {out / FILES[0]}\n", err=True)
     return EXIT_STATUS[result.check.verdict if result.check else None]
-
-
-def _settings(settings: tuple[str, ...]) -> dict[str, Any]:
-    fixed: dict[str, str] = {}
-    for setting in settings:
-        name, equals, value = (part.strip() for part in setting.rpartition("="))
-        if not (name and equals):
-            raise InputError(f"--fix takes NAME=VALUE, such as tau=1, not {setting!r}.")
-        if fixed.setdefault(name, value) != value:
-            raise InputError(f"--fix gives {name} two values: {fixed[name]} and {value}.")
-    return fixed

@@ -93,21 +93,23 @@ def load_models(
             models.append(Model.from_file(path, sheet=sheet, encoding=encoding))
         elif formula:
             options: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "name": path.stem}
-            models.append(Model(formula, path, family=family or "gaussian", priors=_priors(prior), **options))
+            priors = assignments("--prior", prior, "NAME=PRIOR, such as b='normal(0, 3)'")
+            models.append(Model(formula, path, family=family or "gaussian", priors=priors, **options))
         else:
             raise InputError(f"{path} isn't a .toml model file. If it is a table, give --formula too.")
     return models
 
 
-def _priors(settings: Sequence[str]) -> dict[str, str]:
-    priors: dict[str, str] = {}
+def assignments(option: str, settings: Sequence[str], form: str) -> dict[str, Any]:
+    """The NAME=VALUE settings of a repeatable option, whose `form` an error message shows."""
+    values: dict[str, str] = {}
     for setting in settings:
-        name, equals, prior = (part.strip() for part in setting.partition("="))
-        if not equals or "(" in name:
-            raise InputError(f"--prior takes NAME=PRIOR, such as b='normal(0, 3)', not {setting!r}.")
-        if priors.setdefault(name, prior) != prior:
-            raise InputError(f"--prior gives {name} two priors: {priors[name]} and {prior}.")
-    return priors
+        name, equals, value = (part.strip() for part in setting.partition("="))
+        if not (name and equals) or "(" in name:
+            raise InputError(f"{option} takes {form}, not {setting!r}.")
+        if values.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name} two values: {values[name]} and {value}.")
+    return values
 
 
 def user_arguments(*, map: Sequence[str] = (), sampler: str | None = None, **others: Any) -> dict[str, Any]:

@@ -27,6 +27,7 @@ def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
     An interrupted run resumes when it is repeated with the same --seed.
     """
     from trivet import outputs
+    from trivet.report.terminal import emit
     from trivet.result import EXIT_STATUS
     from trivet.simulation.calibration import FILES
     from trivet.simulation.ranks import sbc
@@ -39,7 +40,7 @@ def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
     )
     reserve(out, FILES)
     result = sbc(model, **user, **options.given(**given))
-    click.echo(outputs.to_json(result.to_dict()).rstrip() if as_json else str(result))
+    emit(outputs.to_json(result.to_dict()) if as_json else f"{result}\n")
     if out:
-        click.echo(f"ECDF plots: {result.write(out)[0]}", err=True)
+        emit(f"ECDF plots: {result.write(out)[0]}\n", err=True)
     return EXIT_STATUS[result.verdict]

@@ -57,7 +57,7 @@ class Flag:
     parties: tuple[str, ...]
     quantity: str
     statistic: str
-    positive: bool = True
+    positive: bool = True  # so that only a difference in the same direction confirms it
 
 
 @dataclass(frozen=True)
