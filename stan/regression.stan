@@ -24,15 +24,14 @@ functions {
      z is e standardised under that: non-centred where the data are weak, and else centred. */
   tuple(vector, real) innovations(vector z, real spread, real sharpness, data vector information, vector pull) {
     vector[rows(z)] e;
-    real log_density = 0;
+    vector[rows(z)] widths;
     real gain = spread * sharpness;
     real power = spread * gain;
     for (j in 1:rows(z)) {
-      real width = inv_sqrt(fma(power, information[j], 1));
-      e[j] = width * fma(gain * width, pull[j], z[j]);
-      log_density += log(width);
+      widths[j] = inv_sqrt(fma(power, information[j], 1));
+      e[j] = widths[j] * fma(gain * widths[j], pull[j], z[j]);
     }
-    return (e, log_density - 0.5 * dot_self(e));
+    return (e, sum(log(widths)) - 0.5 * dot_self(e));
   }
 
   /* The Cholesky factor with these canonical partial correlations, and their LKJ log density. */
@@ -116,6 +115,7 @@ transformed data {
   vector[N] base = offsets + X * origin;
   matrix[N, K + 1] base_and_Q = append_col(base, Q);
   vector[rows(y)] y_less_base = y - head(base, rows(y));
+  matrix[M, K + 1] pull_and_slope = append_col(pull, -pull_slope);
   int K_plain = K - sum(K_shrunk);
   // The coefficients' standardised distances from their priors' centres are linear in theta.
   vector[K_normal] normal_origin = (origin[normal_at] - normal_args[1]) ./ normal_args[2];
@@ -126,6 +126,8 @@ transformed data {
   array[N + 1] int Z_starts;
   for (n in 0:N) Z_starts[n + 1] = n * C + 1;
   int hierarchical = H + G > 0;
+  int one_intercept = C == 1 && min(Z_values) == 1 && max(Z_values) == 1;
+  int only_se = has_se && scale_base[1] == 0 && (S == 0 || scale_at[1] > 1);
 }
 parameters {
   vector[K] z_b;
@@ -152,7 +154,7 @@ transformed parameters {
       k += count;
     }
 
-    vector[M] pulls = pull - pull_slope * append_row(head(z_b, K_plain), shrunk);
+    vector[M] pulls = pull_and_slope * append_row(1, append_row(head(z_b, K_plain), shrunk));
     int c = 0;
     int m = 0;
     int p = 0;
@@ -221,8 +223,11 @@ model {
     target += neg_binomial_2_log_glm_lpmf(counts | Q, base, theta, scale[3]);
   } else {
     vector[N] mu = base_and_Q * append_row(1, theta);
-    if (G > 0) mu += csr_matrix_times_vector(N, M, Z_values, Z_effects, Z_starts, r);
-    if (has_se) {
+    if (one_intercept) mu += r[Z_effects];
+    else if (G > 0) mu += csr_matrix_times_vector(N, M, Z_values, Z_effects, Z_starts, r);
+    if (family == 1 && only_se) {
+      y ~ normal(mu, se);
+    } else if (has_se) {
       vector[N] spread = sqrt(square(sigma) + square(se));
       if (family == 1) y ~ normal(mu, spread);
       if (family == 2) y ~ student_t(scale[2], mu, spread);
