@@ -64,3 +64,8 @@ def autocorrelation_times(trace: Array) -> Array:
     jumps = np.mean(np.diff(trace, axis=0) ** 2, axis=0)
     times = np.divide(4 * trace.var(axis=0), jumps, out=np.full(len(jumps), np.inf), where=jumps > 0) - 1
     return np.clip(times, 1, len(trace))
+
+
+def slowest_ranks(draws: Array) -> float:
+    """The longest such time in draws[draw, parameter]. It uses ranks, as a tail may have no variance."""
+    return float(autocorrelation_times(draws.argsort(axis=0).argsort(axis=0).astype(float)).max())

@@ -16,10 +16,11 @@ from . import target
 from .approximation import LOG_DENSITY, SQUARES, Approximation, Factors, factor_at
 from .effects import Effects
 from .families import Response, log_likelihood, row_derivatives, row_log_likelihoods
-from .jit import Indices, implements, inline
-from .priors import KIND, STUDENT, log_prior, log_prior_slope
+from .jit import Indices, implements, inline, inner
+from .priors import KIND, SCALE, STUDENT, log_prior, log_prior_slope
 from .scales import SIGMA, add_level_slopes, level_log_prior
-from .sparse import back_substitute, forward_substitute
+from .sparse import back_substitute, find_noise, forward_substitute
+from .updates.mixing_precisions import draw_precisions, sum_priors
 from .vectors import combine, copy, dot
 
 # Far enough out, overflow and rounding could make up a high density. Past these, there is none.
@@ -37,6 +38,9 @@ class Coefficients(NamedTuple):
     priors: Array  # with locations of 0, and a scale of 1 in place of a learnt one
     prior_scales: Indices  # where the scale that multiplies each prior's is
     stand_ins: Array  # the precisions of the normal priors that the approximation has in their place
+    # Where Student-t priors are narrow, a chain draws those precisions, and `priors` holds the normals.
+    mixed: Array  # the model's own priors then, and else empty
+    to_distances: Array  # for `sum_priors`, with rows of 0 under a learnt scale
 
 
 class Latent(NamedTuple):
@@ -86,6 +90,29 @@ def _find_effects(latent: Latent, slot: int) -> None:
     back_substitute(pattern, latent.factors.entries[slot], noise, latent.theta, 0, len(noise))
 
 
+@inline
+def _find_distances(latent: Latent) -> None:
+    coefficients, gamma = latent.coefficients, latent.theta[len(latent.noise) :]
+    combine(coefficients.prior_origin, coefficients.prior_basis, gamma, latent.distances)
+
+
+@inner
+def redraw_precisions(latent: Latent, x: Array, rng: Generator) -> None:
+    """Draw the Student-t priors' precisions, and change the noise in x so that θ stays where it is."""
+    coefficients, approximation = latent.coefficients, latent.approximation
+    _find_coefficients(latent, _factor(latent, x), x)
+    _find_distances(latent)
+    draw_precisions(coefficients.mixed, latent.distances, coefficients.stand_ins, rng)
+    for j in range(len(latent.distances)):
+        if coefficients.mixed[j, KIND] == STUDENT:
+            coefficients.priors[j, SCALE] = 1 / math.sqrt(coefficients.stand_ins[j])
+    sum_priors(coefficients.to_distances, coefficients.stand_ins, approximation.coefficient_priors[-1])
+    latent.factors.summaries[:] = math.nan
+    latent.factors.kept[0] = slot = _factor(latent, x)
+    first, stop = len(latent.noise), len(latent.theta) - 1
+    find_noise(approximation.pattern, latent.factors.entries[slot], latent.theta, x, first, stop)
+
+
 @implements(target.log_density, Collapsed)
 def _collapsed_log_density(posterior: Collapsed, x: Array) -> float:
     latent, coefficients = posterior.latent, posterior.latent.coefficients
@@ -99,8 +126,8 @@ def _collapsed_log_density(posterior: Collapsed, x: Array) -> float:
         result -= posterior.rows * math.log(latent.factors.values[slot, SIGMA])
     if posterior.has_stand_ins:
         _find_coefficients(latent, slot, x)
-        gamma, distances = latent.theta[len(latent.noise) :], latent.distances
-        combine(coefficients.prior_origin, coefficients.prior_basis, gamma, distances)
+        _find_distances(latent)
+        distances = latent.distances
         for j in range(len(distances)):
             if coefficients.priors[j, KIND] == STUDENT:
                 result += log_prior(coefficients.priors, j, distances[j])
@@ -136,8 +163,7 @@ def _conditional_log_density(posterior: Conditional, x: Array) -> float:
         term = posterior.effects.terms[at]
         for level in range(term["levels"]):
             result += level_log_prior(term, whiteners, latent.theta, term["first"] + level * term["width"])
-    gamma = latent.theta[len(latent.noise) :]
-    combine(coefficients.prior_origin, coefficients.prior_basis, gamma, latent.distances)
+    _find_distances(latent)
     for j in range(len(latent.distances)):
         result += log_prior(
             coefficients.priors, j, latent.distances[j] / values[coefficients.prior_scales[j]]
@@ -163,7 +189,7 @@ def _conditional_gradient(posterior: Conditional, x: Array, out: Array) -> None:
         term = effects.terms[at]
         for level in range(term["levels"]):
             add_level_slopes(term, whiteners, latent.theta, term["first"] + level * term["width"], slopes)
-    combine(coefficients.prior_origin, coefficients.prior_basis, latent.theta[first:], distances)
+    _find_distances(latent)
     for j in range(len(distances)):  # from here on, the priors' slopes
         scale = values[coefficients.prior_scales[j]]
         distances[j] = log_prior_slope(coefficients.priors, j, distances[j] / scale) / scale

@@ -13,6 +13,9 @@ from .posterior import Coefficients, Collapsed, Conditional, Latent
 from .scales import ONE, SHAPE, SIGMA, describe_scales, scale_names
 from .sparse import analyse, places
 
+# Student-t priors' precisions are drawn if any scale is under this many standard errors, given all else.
+_NARROW = 0.4
+
 
 class Problem:
     def __init__(self, model: Model) -> None:
@@ -48,6 +51,7 @@ class Problem:
         )
         self.priors[:, priors.LOCATION] = 0
         self.priors[np.isnan(self.priors[:, priors.SCALE]), priors.SCALE] = 1
+        self._has_own_scale = np.array([not prior.scale_name for prior in own], bool)
         self.is_student = self.priors[:, priors.KIND] == priors.STUDENT
 
     def _find_pattern(self) -> None:
@@ -80,6 +84,10 @@ class Problem:
         model, k = self.model, self.k
         centres = column_centres(model)
         factor = triangular_factor(model.X, centres, working - self.offset, weights)
+        widths = self.priors[self.is_student, priors.SCALE] * np.linalg.norm(
+            factor[:, :k][:, self.is_student], axis=0
+        )
+        self.mixes = bool((widths < _NARROW).any())
         prior_rows = np.column_stack([np.diag(1 / prior_sds), self.locations / prior_sds])
         factor = np.linalg.qr(np.vstack([factor, prior_rows]), mode="r")
         basis = np.linalg.inv(factor[:k, :k])
@@ -95,6 +103,8 @@ class Problem:
             self.priors,
             self.prior_scales,
             np.zeros(k),
+            self.priors[: k * self.mixes],
+            np.column_stack([np.triu(basis), self.locations - origin]) * self._has_own_scale[:, None],
         )
         self._centres = centres
 
@@ -146,7 +156,11 @@ class Problem:
 
     def posterior(self, data: Array, stand_ins: Array, noise: Array) -> Collapsed | Conditional:
         """The posterior for one chain, which owns `noise`. `data` is from `sum_rows`."""
-        coefficients = self.coefficients._replace(stand_ins=stand_ins)
+        table = self.priors.copy()
+        if self.mixes:
+            table[self.is_student] = priors.NORMAL, np.inf, 0, 0
+            table[self.is_student, priors.SCALE] = stand_ins[self.is_student] ** -0.5
+        coefficients = self.coefficients._replace(priors=table, stand_ins=stand_ins.copy())
         distances = np.vstack([coefficients.prior_basis, -coefficients.prior_origin])
         scales, counts = np.unique(self.prior_scales, return_counts=True)
         blocks = np.zeros((len(scales), len(self._upper[0])))
@@ -170,7 +184,7 @@ class Problem:
         )
         rows = len(self.origin)
         if self.collapses:
-            return Collapsed(latent, rows * self.learns_sigma, bool(self.is_student.any()))
+            return Collapsed(latent, rows * self.learns_sigma, bool(self.is_student.any()) and not self.mixes)
         scratch = np.zeros(rows), np.zeros(rows), np.zeros(len(theta))
         return Conditional(
             latent, self.response, self.origin, self.design, self.effects, self.clusters, *scratch

@@ -14,13 +14,13 @@ from numpy.random import Generator
 from trivet.engine import Array, Run
 
 from . import target
-from .chains import autocorrelation_times, generator, run_chains
+from .chains import generator, run_chains, slowest_ranks
 from .design import Regression
 from .jit import implements, inline, kernel
 from .priors import DF, KIND, LOCATION, SCALE, STUDENT, log_prior, mixing_precisions
 from .sparse import Pattern, analyse, back_substitute, factorise
 from .updates.jump import jump, student_height
-from .updates.mixing_precisions import draw_precisions
+from .updates.mixing_precisions import draw_precisions, sum_priors
 from .updates.slice import slice_along
 from .vectors import add_multiple, combine, dot
 
@@ -50,6 +50,7 @@ class _Chain(NamedTuple):
     distances: Array  # of the coefficients from their priors' locations
     precisions: Array  # of their priors
     position: Array  # one number: log(σ / unit) / spread
+    jumps: Array  # one number: how many were accepted
     # The rest is worked out afresh in each sweep.
     residuals: Array
     prior: Array  # the packed matrix M for which θᵀMθ = Σ precision · distance²
@@ -94,17 +95,8 @@ def _jump_each(chain: _Chain, sigma: float, rng: Generator) -> None:
             squares = dot(column, column)
             mean, sd = old - dot(column, chain.residuals) / squares, sigma / math.sqrt(squares)
             chain.distances[j] = jump(old, mean, sd, priors[j, DF], priors[j, SCALE], layout.heights[j], rng)
+            chain.jumps[0] += chain.distances[j] != old
             add_multiple(chain.distances[j] - old, column, chain.residuals)
-
-
-@inline
-def _sum_priors(chain: _Chain) -> None:
-    starts = chain.layout.pattern.starts
-    chain.prior[:] = 0
-    for j in range(len(chain.precisions)):
-        row = chain.layout.to_distances[j]
-        for i in range(j, len(row)):
-            add_multiple(chain.precisions[j] * row[i], row[i:], chain.prior[starts[i] :])
 
 
 @inline
@@ -127,7 +119,7 @@ def _sweeps(chain: _Chain, candidate: Array, rng: Generator, draws: Array) -> No
             combine(layout.residuals, layout.columns, chain.distances, chain.residuals)
             _jump_each(chain, sigma, rng)
             draw_precisions(regression.priors, chain.distances, chain.precisions, rng)
-            _sum_priors(chain)
+            sum_priors(layout.to_distances, chain.precisions, chain.prior)
             if len(regression.sigma_prior):
                 current = target.log_density(chain, chain.position)
                 slice_along(chain, chain.position, 0, 1, False, current, candidate, rng)
@@ -178,7 +170,9 @@ def _new_chain(layout: _Layout, precisions: Array, rng: Generator) -> _Chain:
     position = rng.standard_normal(1) * len(layout.regression.sigma_prior)
     residuals, (prior, entries), scratch = np.empty(k + 1), np.empty((2, len(layout.data))), np.empty(k + 2)
     distances = layout.to_distances @ theta
-    return _Chain(layout, distances, precisions.copy(), position, residuals, prior, entries, theta, scratch)
+    return _Chain(
+        layout, distances, precisions.copy(), position, np.zeros(1), residuals, prior, entries, theta, scratch
+    )
 
 
 class ShrinkageSampler:
@@ -202,16 +196,19 @@ class ShrinkageSampler:
             regression = regression._replace(unit=float(np.median(sigmas)))
             spread = 1.5 * float(np.log(sigmas[len(sigmas) // 2 :]).std()) + 0.5 / math.sqrt(regression.rows)
         self.pilot = precisions, sigmas  # draws of the priors' precisions and of σ
-        ranks = np.concatenate(draws).argsort(axis=0).argsort(axis=0)  # a tail may have no variance
-        slowest = autocorrelation_times(ranks.astype(float)).max()
-        sweeps = min(math.ceil(slowest / 4), _MOST_SWEEPS)
+        sweeps = min(math.ceil(slowest_ranks(np.concatenate(draws)) / 4), _MOST_SWEEPS)
         self._layout = _lay_out(regression, pattern, self._precisions, spread)._replace(sweeps=sweeps)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        chains = [
-            partial(_sweeps, _new_chain(self._layout, self._precisions, rng), np.empty(1), rng)
-            for rng in map(generator, seeds)
+        layout, rngs = self._layout, list(map(generator, seeds))
+        chains = [_new_chain(layout, self._precisions, rng) for rng in rngs]
+        advances = [
+            partial(_sweeps, chain, np.empty(1), rng) for chain, rng in zip(chains, rngs, strict=True)
         ]
-        cost = self._cost * self._layout.sweeps
-        early = run_chains(chains, _WARMUP if warmup is None else warmup, self._width, cost)
-        return Run(run_chains(chains, samples, self._width, cost), early)
+        cost = self._cost * layout.sweeps
+        early = run_chains(advances, _WARMUP if warmup is None else warmup, self._width, cost)
+        before = sum(chain.jumps[0] for chain in chains)
+        draws = run_chains(advances, samples, self._width, cost)
+        tried = len(chains) * samples * layout.sweeps * np.count_nonzero(layout.heights)
+        accepted = sum(chain.jumps[0] for chain in chains) - before
+        return Run(draws, early, {"jumps": float(accepted / tried)} if tried else {})

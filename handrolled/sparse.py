@@ -119,19 +119,31 @@ def factorise(pattern: Pattern, entries: Array, column: Array) -> tuple[float, f
 
 
 @inline
+def _later_part(pattern: Pattern, factor: Array, theta: Array, j: int) -> float:
+    """Row j of Lᵀ times θ, without the diagonal."""
+    start, end = pattern.starts[j], pattern.starts[j + 1]
+    if end - start >= _LONG and end - start == len(theta) - j:
+        return dot(factor[start + 1 : end], theta[j + 1 :])
+    result = 0.0
+    for at in range(np.uint32(start + 1), end):
+        result += factor[at] * theta[pattern.rows[at]]
+    return result
+
+
+@inline
 def back_substitute(
     pattern: Pattern, factor: Array, noise: Array, theta: Array, first: int, stop: int
 ) -> None:
     """Solve for theta[first:stop] in θ = P⁻¹h + L⁻ᵀ·noise, given its later entries. Its last one is -1."""
     for j in range(stop - 1, first - 1, -1):
-        start, end = pattern.starts[j], pattern.starts[j + 1]
-        known = 0.0
-        if end - start >= _LONG and end - start == len(theta) - j:
-            known = dot(factor[start + 1 : end], theta[j + 1 :])
-        else:
-            for at in range(np.uint32(start + 1), end):
-                known += factor[at] * theta[pattern.rows[at]]
-        theta[j] = (noise[j - first] - known) * factor[start]
+        theta[j] = (noise[j - first] - _later_part(pattern, factor, theta, j)) * factor[pattern.starts[j]]
+
+
+@inline
+def find_noise(pattern: Pattern, factor: Array, theta: Array, noise: Array, first: int, stop: int) -> None:
+    """The inverse of `back_substitute`."""
+    for j in range(first, stop):
+        noise[j - first] = theta[j] / factor[pattern.starts[j]] + _later_part(pattern, factor, theta, j)
 
 
 @inline

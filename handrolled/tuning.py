@@ -12,7 +12,7 @@ from trivet.engine import Array
 from trivet.errors import EngineError
 
 from . import fitting
-from .chains import autocorrelation_times, generator, pieces
+from .chains import autocorrelation_times, generator, pieces, slowest_ranks
 from .fitting import Fit
 from .priors import mixing_precisions
 from .problem import Problem
@@ -56,7 +56,14 @@ class Pilot:
 
     def draw_cost(self, plan: Plan) -> float:
         slices = 8 * plan.slice_rate * (2 + len(self.problem.scales.learnt))
-        evaluations = plan.steps + 2.5 * plan.leaps + slices + int(plan.repeats.sum()) + 2 * len(plan.repeats)
+        evaluations = (
+            plan.steps
+            + 2.5 * plan.leaps
+            + slices
+            + int(plan.repeats.sum())
+            + 2 * len(plan.repeats)
+            + 4 * self.problem.mixes
+        )
         return self._evaluation_cost * (1 + plan.sweeps * evaluations)
 
     def _look(self) -> tuple[float, Array]:
@@ -149,17 +156,20 @@ class Pilot:
             self._try_without_path(trace, effective)
         for length in (128, 256) if self.plan.leaps else (128, 512, longest):
             self._adopt_proposal(trace, effective)
-            trace, _ = self._run(length, self.plan._replace(slice_rate=max(16 / length, 0.01)))
+            plan = self.plan._replace(slice_rate=max(16 / length, 0.01))
+            trace, draws = self._run(length, plan, keep=length * self.problem.mixes)
             times = autocorrelation_times(trace)
             effective = length / times
         self._adopt_proposal(trace, effective)
         # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
         misfit = max(0.8 - self.acceptance, 0.0) if self.plan.step == 1 else 0.0
         slowest = float(times.max(initial=1))
+        # Drawn precisions move the coefficients, and their noise doesn't show how slowly.
+        wait = max(slowest, slowest_ranks(draws[:, :k])) if self.problem.mixes else slowest
         self.plan = self.plan._replace(
             caution=min(_LEAST_CAUTION + misfit, 0.4),
             slice_rate=min((0.003 * slowest**2 + misfit**2) / (2 + scales), 1.0),
-            sweeps=min(math.ceil(slowest / 4 + 4 * misfit), _MOST_SWEEPS),
+            sweeps=min(math.ceil(wait / 4 + 4 * misfit), _MOST_SWEEPS),
         )
 
     def _try_without_path(self, trace: Array, effective: Array) -> None:

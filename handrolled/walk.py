@@ -8,7 +8,7 @@ from numpy.random import Generator
 from trivet.engine import Array
 
 from .jit import Indices, inline, kernel
-from .posterior import Collapsed, Conditional
+from .posterior import Collapsed, Conditional, redraw_precisions
 from .target import log_density, record
 from .updates.clusters import step_clusters
 from .updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
@@ -68,6 +68,10 @@ def _walk(
     whiten(plan.proposal, x, whitened)
     for draw in range(len(draws)):
         for _ in range(plan.sweeps):
+            if len(latent.coefficients.mixed):
+                redraw_precisions(latent, x, rng)
+                current = log_density(posterior, x)
+                whiten(plan.proposal, x, whitened)
             if clusters is not None:
                 for at in range(len(clusters)):
                     term = latent.approximation.terms[at]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from trivet.harness import fit as fit
     from trivet.harness.baselines import baseline as baseline
     from trivet.model import Model as Model
+    from trivet.result import Result as Result
     from trivet.rungs.climb import ladder as ladder
     from trivet.simulation.joint import geweke as geweke
     from trivet.simulation.ranks import sbc as sbc
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Model": "trivet.model",
-    "ladder": "trivet.rungs.climb",
+    "Result": "trivet.result",
     "TrivetError": "trivet.errors",
     "assert_agrees": "trivet.testing",
     "baseline": "trivet.harness.baselines",
@@ -28,6 +29,7 @@ _HOMES = {
     "compare": "trivet.harness",
     "fit": "trivet.harness",
     "geweke": "trivet.simulation.joint",
+    "ladder": "trivet.rungs.climb",
     "sbc": "trivet.simulation.ranks",
 }
 __all__ = list(_HOMES)

@@ -21,6 +21,12 @@ class UnsupportedModelError(EngineError):
     """The model is valid, but outside what this engine covers."""
 
 
+def listing(words: Iterable[str], most: int = 12) -> str:
+    """The first few words, for a message."""
+    words = list(words)
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message: the nearest choice, or else the first few."""
     by_case = {choice.casefold(): choice for choice in choices}

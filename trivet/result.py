@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from math import isfinite
+from pathlib import Path
 from typing import Any, Literal
 
 from trivet.engine import Array
@@ -168,6 +169,12 @@ class Result:
             versions=self.versions,
             models=[model.to_dict() for model in self.models],
         )
+
+    def write(self, folder: str | Path) -> list[Path]:
+        """Write the reports into `folder`, as --out does."""
+        from trivet.report import write_reports
+
+        return write_reports(self, Path(folder))
 
     def __str__(self) -> str:
         from trivet.report.terminal import to_text

@@ -8,6 +8,8 @@ TRIVET_RSCRIPT), with rjags, MCMCpack and jsonlite.
 import json
 import platform
 import re
+import shlex
+import sys
 import traceback
 from fnmatch import fnmatch
 from pathlib import Path
@@ -34,17 +36,26 @@ def _machine():
 @click.option("--missing", is_flag=True, help="Skip the cases that already have a result.")
 @click.option("--seconds", default=0.7, show_default=True, help="How long a run should take.")
 @click.option("--limit", default=12.0, show_default=True, help="Seconds allowed for a peer's run, at least.")
-@click.option("--repeats", default=3, show_default=True)
-@click.option("--peers", "libraries", type=click.Choice(_LIBRARIES), multiple=True, default=_LIBRARIES)
+@click.option("--repeats", default=3, show_default=True, help="Runs of each library's best setting.")
+@click.option(
+    "--peers",
+    "libraries",
+    type=click.Choice(_LIBRARIES),
+    multiple=True,
+    default=_LIBRARIES,
+    help="[default: all]",
+)
 @click.option("--workers", type=click.IntRange(min=1), help="Cases at once, each on its own core.")
-@click.option("--out", type=Path, default=Path(__file__).parents[2] / "reports")
-@click.option("--seed", type=int, help="By default a fresh one, and so fresh generated data.")
-def main(patterns, large, fresh, missing, workers, out, seed, **settings):
+@click.option(
+    "--out", type=Path, default="trivet-report", show_default=True, help="The folder for the results."
+)
+@click.option("--seed", "given_seed", type=int, help="By default a fresh one, and so fresh generated data.")
+def main(patterns, large, fresh, missing, workers, out, given_seed, **settings):
     if "r" in settings["libraries"] and not r_peers.rscript():
         raise click.UsageError(
             "There is no Rscript. Set TRIVET_RSCRIPT, or use --peers nutpie --peers cmdstan."
         )
-    seed, stored = seeds.resolve(seed), out / "benchmark-samplers.json"
+    seed, stored = seeds.resolve(given_seed), out / "benchmark-samplers.json"
     results = json.loads(stored.read_text())["cases"] if stored.exists() else {}
     names = [
         name
@@ -55,9 +66,11 @@ def main(patterns, large, fresh, missing, workers, out, seed, **settings):
     if not names:
         raise click.UsageError(f"No case matches. The cases are: {', '.join(cases.names(True))}.")
     names = [name for name in names if not (missing and name in results)]
+    if not cases.REAL.is_dir():
+        click.echo(f"The real cases are left out, as there is no folder {cases.REAL}.", err=True)
+    repeating = sys.argv[1:] + ["--seed", str(seed)] * (given_seed is None)
     origin = {
-        "command": f"python -m benchmarks.samplers{' --large' * large} --fresh {fresh} --seed {seed}"
-        f" --seconds {settings['seconds']:g} --limit {settings['limit']:g}",
+        "command": shlex.join(["python", "-m", "benchmarks.samplers", *repeating]),
         "machine": _machine(),
     }
 

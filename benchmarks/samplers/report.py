@@ -113,7 +113,7 @@ def _compiling(cases):
         for row in case["samplers"]:
             seconds.setdefault(row["library"], []).append(row["compile_seconds"])
     rows = [
-        [name, f"{statistics.median(times):.2f}", f"{max(times):.1f}"]
+        [name, f"{statistics.median(times):.2f}", f"{max(times):.2f}"]
         for name, times in seconds.items()
         if any(times)
     ]

@@ -10,6 +10,7 @@ from trivet.engine import Array
 
 from ..jit import inline
 from ..priors import DF, KIND, SCALE, STUDENT
+from ..vectors import add_multiple
 
 
 @inline
@@ -20,3 +21,17 @@ def draw_precisions(priors: Array, distances: Array, precisions: Array, rng: Gen
             df = priors[j, DF]
             rate = (df * priors[j, SCALE] ** 2 + distances[j] ** 2) / 2
             precisions[j] = rng.standard_gamma((df + 1) / 2) / rate
+
+
+@inline
+def sum_priors(to_distances: Array, precisions: Array, packed: Array) -> None:
+    """Write the upper triangle of the matrix M for which θᵀMθ = Σ precision · distance², a row at a time.
+
+    The distances are `to_distances` · θ, for an upper triangular `to_distances`.
+    """
+    packed[:] = 0
+    start, size = 0, to_distances.shape[1]
+    for i in range(size):
+        for j in range(min(i + 1, len(precisions))):
+            add_multiple(precisions[j] * to_distances[j, i], to_distances[j, i:], packed[start:])
+        start += size - i

@@ -53,6 +53,14 @@ HARD = {
     "more columns than rows": lambda: generated(
         "y ~ x * w * factor(g)", priors={"b": "student_t(3, 0, 0.3)"}, rows=18
     ),
+    "narrow priors on log odds": lambda: generated(
+        "y ~ x * w * factor(h)", "bernoulli", {"b": "cauchy(0, 0.03)"}, rows=200, sd=0, slope=1
+    ),
+    "narrow priors beside a learnt one": lambda: generated(
+        "y ~ x * w + (1 | g)",
+        "poisson",
+        {"b": "student_t(3, 0.1, 0.02)", "b_x": "normal(0, tau)", "tau": "gamma(4, 4)"},
+    ),
     "many columns": lambda: generated("y ~ x * w * factor(g)", "bernoulli", _NORMAL, rows=200, groups=15),
     "many columns and outliers": lambda: generated(
         "y ~ x * w * factor(g)", "student", _NORMAL, rows=240, groups=10

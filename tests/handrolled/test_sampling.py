@@ -15,7 +15,7 @@ from trivet.handrolled.textbook import Textbook, TextbookHalfNormal
 
 import trivet
 from tests.handrolled.examples import HARD, effective_share, generated
-from trivet import demo
+from trivet import demo, density
 from trivet.errors import UnsupportedModelError
 from trivet.model import Model
 
@@ -62,6 +62,8 @@ def test_a_hard_model_agrees_with_stan(name):
         ("y | se(se) ~ x + offset(w)", {}, 20),
         ("y ~ 0 + Intercept", {"b": "normal(6, 0.9)", "sigma": "cauchy(0, 1)"}, 12),
         ("y ~ x + (1 | g)", {}, 24),
+        ("y ~ I(x + 2) + w + (1 | g)", {"b_w": "cauchy(0.3, 0.03)", "sigma": "constant(1)"}, 24),
+        ("y ~ x + w", {"b": "normal(0, tau)", "tau": "gamma(4, 4)", "b_x": "student_t(2, 0, 0.05)"}, 20),
         ("y ~ x + w", {"b": "normal(0, tau)", "tau": "cauchy(0, 1)"}, 20),
     ],
 )
@@ -109,6 +111,17 @@ def test_it_finds_a_narrow_priors_peak_far_from_the_data():
     grid = 1e-5 * np.sinh(np.linspace(-13, 13, 100_001))
     masses = np.exp(-50 * (grid - 0.5) ** 2) / np.hypot(grid, 1e-5)
     assert np.mean(draws < 0.1) == pytest.approx(masses[grid < 0.1].sum() / masses.sum(), abs=0.03)
+
+
+def test_a_narrow_prior_on_log_odds_matches_quadrature():
+    model = generated("y ~ 0 + x", "bernoulli", {"b": "cauchy(0, 0.03)"}, sd=0, slope=1)
+    grid = 0.03 * np.sinh(np.linspace(-6, 6, 2001))
+    log_masses = density.log_likelihood(model, grid[:, None]) - np.log(np.hypot(grid, 0.03))
+    masses = np.exp(log_masses - log_masses.max())
+    below = np.interp(
+        Handrolled(model).sample(SEEDS, 20_000).draws[..., 0], grid, masses.cumsum() / masses.sum()
+    )
+    assert abs(below.mean() - 0.5) < 4 * array_stats.mcse(below) < 0.02
 
 
 def test_many_columns_move_along_a_path_and_agree_with_stan():
@@ -161,12 +174,13 @@ def test_a_chain_depends_on_its_seed_alone(arguments):
 
 
 _SCALING = """
-import resource, sys, time
+import sys, time
 from tests.handrolled.examples import generated
 from trivet.handrolled.engine import Handrolled
 
 Handrolled(generated("y ~ x + (1 | g)"))
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+# getrusage's peak would include that of the process which started this one.
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
 before, rows = peak(), int(sys.argv[1])
 model = generated("y ~ x + w + (1 | g)", rows=rows, groups=rows // 100)
 start = time.process_time()

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -117,3 +118,19 @@ def test_help_and_the_plugin_load_nothing_heavy():
         "assert not {'numpy', 'scipy', 'pandas', 'rich'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_fit_warns_of_a_mean_that_doesnt_exist(run, tmp_path):
+    (table := tmp_path / "zeros.csv").write_text("y,x\n1,0\n3,0\n2,0\n5,0\n4,0\n3,0\n1,0\n2,0\n4,0\n2,0\n")
+    arguments = "fit", table, "--formula", "y ~ x", "--prior", "sigma=constant(1)", "--seed", 1, "--prior"
+    for prior, warned in (("b=cauchy(0, 1)", True), ("b=normal(0, 1)", False)):
+        notes = run(*arguments, prior)[1]["models"][0]["notes"]
+        assert any("Heavy tails" in note and "b_x" in note for note in notes) == warned
+
+
+def test_the_ladder_and_sbc_take_a_model_files_path(model_file):
+    model = trivet.Model.from_file(model_file)
+    for call in (trivet.ladder, partial(trivet.sbc, replications=50, workers=1)):
+        assert call(model_file, seed=1).to_dict() == call(model, seed=1).to_dict()
+    with pytest.raises(TypeError, match="'out'"):
+        trivet.sbc(model, out="folder")

@@ -1,5 +1,6 @@
 """Follow each tutorial as a reader would: save its files, apply its diffs, and run its commands."""
 
+import inspect
 import os
 import re
 import subprocess
@@ -7,6 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import trivet
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
@@ -40,8 +43,9 @@ def test_tutorial(page, tmp_path):
             assert all(line in printed for line in lines), printed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/architecture.md"])
-def test_python_examples(page):
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/python.md", "docs/architecture.md"])
+def test_python_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = [text for language, text in blocks(page) if language == "python"]
     assert examples
     names = {}
@@ -49,6 +53,18 @@ def test_python_examples(page):
     for name, test in names.items():
         if name.startswith("test_"):
             test()
+
+
+def test_the_reference_gives_each_public_signature():
+    written = " ".join(" ".join(text for kind, text in blocks("docs/python.md") if kind == "text").split())
+    for name in set(trivet.__all__) - {"Result", "TrivetError"}:
+        signature = inspect.signature(getattr(trivet, name))
+        bare = [
+            p.replace(annotation=p.empty)
+            for p in signature.parameters.values()
+            if not callable(p.default) or p.default is p.empty
+        ]
+        assert f"{name}{inspect.Signature(bare)}" in written
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

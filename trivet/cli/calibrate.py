@@ -11,7 +11,10 @@ FILES = ("calibration.md", "detection.html")
 
 @click.command("calibrate")
 @click.option(
-    "--scale", type=click.FloatRange(0, 100, min_open=True), default=1.0, help="Multiplies the runs."
+    "--scale",
+    type=click.FloatRange(0, 100, min_open=True),
+    default=1.0,
+    help="Multiplies the number of runs. 1 takes about an hour of one core.",
 )
 @options.cluster_options
 @options.common

@@ -20,7 +20,7 @@ def reserve(out: Path | None, names: Sequence[str] | None = None) -> None:
 def finish(result: "Result", out: Path | None, as_json: bool, **extras: object) -> int:
     """Print the result before writing any report, so that a full disk doesn't lose it."""
     from trivet.outputs import to_json
-    from trivet.report import terminal, write_reports
+    from trivet.report import terminal
     from trivet.result import EXIT_STATUS, document
 
     if as_json:
@@ -28,5 +28,5 @@ def finish(result: "Result", out: Path | None, as_json: bool, **extras: object) 
     else:
         terminal.show(result)
     if out:
-        terminal.emit(f"Report: {write_reports(result, out)[0]}\n", err=True)
+        terminal.emit(f"Report: {result.write(out)[0]}\n", err=True)
     return EXIT_STATUS[result.verdict]

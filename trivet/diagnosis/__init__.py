@@ -6,8 +6,7 @@ faults (with recoding and gibbs) lists what could be wrong, and fitting tests ea
 from dataclasses import dataclass
 
 from trivet.diagnosis.fitting import explain
-from trivet.draws.names import listing
-from trivet.errors import EngineError
+from trivet.errors import EngineError, listing
 from trivet.model import Model
 from trivet.result import Cause
 from trivet.verdict.parties import Chains

@@ -10,8 +10,8 @@ from trivet import density
 from trivet.diagnosis.gibbs import faulty_updates
 from trivet.diagnosis.hypothesis import Hypothesis
 from trivet.diagnosis.recoding import recodings
-from trivet.draws.names import listing
 from trivet.engine import Array
+from trivet.errors import listing
 from trivet.model import Model, Prior
 
 _SINGLY = 8  # parameters of a kind that are also tried one at a time

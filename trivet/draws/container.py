@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from trivet.draws.names import listing
 from trivet.engine import Array
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 
 
 @dataclass(frozen=True)

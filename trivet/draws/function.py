@@ -16,9 +16,9 @@ import numpy as np
 from trivet.draws.container import Draws
 from trivet.draws.deadline import Overdue, deadline
 from trivet.draws.memory import from_object
-from trivet.draws.names import are_placeholders, listing
+from trivet.draws.names import are_placeholders
 from trivet.draws.sampler import UserSampler, hang
-from trivet.errors import EngineError, InputError, suggestion
+from trivet.errors import EngineError, InputError, listing, suggestion
 
 if TYPE_CHECKING:
     from trivet.model import Model

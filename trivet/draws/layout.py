@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trivet.draws.container import Draws
-from trivet.draws.names import are_placeholders, listing, placeholders
+from trivet.draws.names import are_placeholders, placeholders
 from trivet.engine import Array
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 
 CHAIN = re.compile(r"\.?chains?(__|[_ .]?(id|no|number))?", re.IGNORECASE)
 _COUNTER = re.compile(r"\.?(iter(ation)?|draw|sample|sweep|step)s?(__)?", re.IGNORECASE)

@@ -9,8 +9,8 @@ from typing import Any
 from trivet.draws.container import Draws, pooled
 from trivet.draws.layout import places_rows
 from trivet.draws.memory import from_object, require_room
-from trivet.draws.names import are_placeholders, listing, parse_names
-from trivet.errors import InputError
+from trivet.draws.names import are_placeholders, parse_names
+from trivet.errors import InputError, listing
 
 
 def load_draws(

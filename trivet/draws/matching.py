@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from trivet.draws.container import Draws
-from trivet.draws.names import are_placeholders, listing, parse_names
-from trivet.errors import InputError, suggestion
+from trivet.draws.names import are_placeholders, parse_names
+from trivet.errors import InputError, listing, suggestion
 
 _MOST_SUGGESTED = 40
 # What people call a residual scale, and what such a column then holds.

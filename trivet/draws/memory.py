@@ -11,9 +11,9 @@ import numpy as np
 from trivet import limits
 from trivet.draws.container import Draws
 from trivet.draws.layout import CHAIN, from_table, places_rows
-from trivet.draws.names import elements, listing, numbered, placeholders
+from trivet.draws.names import elements, numbered, placeholders
 from trivet.engine import Array
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 
 _MANY_CHAINS = 16
 _LONG_FORM = ("parameter", "param", "variable", ".variable", "name", "key", "term")  # a row for each value

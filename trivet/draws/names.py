@@ -33,8 +33,3 @@ def parse_names(names: str | Sequence[str]) -> tuple[str, ...]:
     """A list of names, or one text with commas between them. The comma in `L[1,2]` is no separator."""
     listed = split_outside_brackets(names, ",") if isinstance(names, str) else names
     return tuple(str(name).strip() for name in listed)
-
-
-def listing(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -16,8 +16,8 @@ from trivet import seeds
 from trivet.engine import Array
 from trivet.errors import InputError
 from trivet.harness import references
-from trivet.harness.engines import Choice, Lineup, ModelLike, as_models, versions
-from trivet.model import Model
+from trivet.harness.engines import Choice, Lineup, as_models, versions
+from trivet.model import Model, ModelLike
 from trivet.outputs import claim, write_text
 from trivet.report.terminal import progress
 from trivet.result import Result, document

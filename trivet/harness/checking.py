@@ -10,20 +10,11 @@ from trivet import seeds
 from trivet.errors import InputError
 from trivet.harness.baselines import Baselines
 from trivet.harness.densities import check_densities
-from trivet.harness.engines import (
-    DEFAULT_ENGINES,
-    Choice,
-    Lineup,
-    ModelLike,
-    Update,
-    as_models,
-    as_party,
-    versions,
-)
+from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_models, as_party, versions
 from trivet.harness.references import reference, source_digest
 from trivet.harness.user import USER, User
 from trivet.jobs import run_jobs
-from trivet.model import Model
+from trivet.model import Model, ModelLike
 from trivet.report.terminal import progress
 from trivet.result import ModelResult, Result
 from trivet.verdict.look import BUDGET, Goal

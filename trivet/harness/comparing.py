@@ -17,9 +17,9 @@ from trivet.draws import Draws, load_draws, load_function, match, parse_map, par
 from trivet.draws.function import describe
 from trivet.draws.load import named
 from trivet.draws.matching import subset
-from trivet.draws.names import are_placeholders, listing
+from trivet.draws.names import are_placeholders
 from trivet.engine import Engine, Run, load
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 from trivet.harness.engines import versions
 from trivet.harness.user import given
 from trivet.report.terminal import progress

@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from os import PathLike
 from typing import Any
 
 from trivet import density
 from trivet.draws import parse_names
 from trivet.engine import Engine, HasMarginals, load
 from trivet.errors import InputError, UnsupportedModelError
-from trivet.model import Model
+from trivet.model import Model, ModelLike, as_model
 from trivet.runtime import version
 from trivet.verdict.parties import Likelihood, Party, Sampler, exact_party
 
@@ -22,7 +21,6 @@ _LIKELIHOOD_TERMS = 2e7  # draws × rows
 type Update = Callable[[str], None]
 type Factory = Callable[[Model], Engine]
 type Choice = str | Sequence[str] | Mapping[str, Factory] | None
-type ModelLike = Model | str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -71,14 +69,6 @@ def likelihood_of(model: Model) -> Likelihood:
     from_sums = model.family == "gaussian" and not model.groups and model.se is None
     most = 50_000 if from_sums else int(min(max(_LIKELIHOOD_TERMS / len(model.y), 400), 50_000))
     return Likelihood(lambda values: density.log_likelihood(model, values), most)
-
-
-def as_model(model: ModelLike) -> Model:
-    if isinstance(model, str | PathLike):
-        return Model.from_file(model)
-    if not isinstance(model, Model):
-        raise InputError(f"A trivet.Model or a model file's path is needed, not {type(model).__name__}.")
-    return model
 
 
 def as_models(models: ModelLike | Sequence[ModelLike]) -> list[Model]:

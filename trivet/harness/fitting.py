@@ -1,17 +1,19 @@
 """`fit`: one engine's draws, with no verdict."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from trivet import limits, seeds
 from trivet.engine import Array, HasMarginals, load
-from trivet.errors import InputError
-from trivet.harness.engines import ModelLike, as_model, bind, versions
-from trivet.model import Model
+from trivet.errors import InputError, listing
+from trivet.harness.engines import bind, versions
+from trivet.model import Model, ModelLike, as_model
 from trivet.outputs import SIGNATURE
 from trivet.report.terminal import progress
 from trivet.result import ModelResult, Result
 from trivet.runtime import serial_blas
+from trivet.verdict.differences import HEAVY_KURTOSIS
 from trivet.verdict.look import ailment
 from trivet.verdict.parties import Sampler
 from trivet.verdict.summary import made_exact
@@ -69,6 +71,9 @@ class Fit:
             party.summary, party.exact = made_exact(party.summary, party.engine), True
         elif why := ailment(party):
             sentence += f" Don't rely on them: it {why}."
+        heavy = compress(party.summary.names, party.summary.margins.kurtosis > HEAVY_KURTOSIS)
+        if not party.exact and (names := list(heavy)):
+            notes.append(f"Heavy tails, so trust the interval and not the mean or SD: {listing(names)}.")
         engines, description = {party.name: party.result()}, self.model.describe()
         entry = ModelResult(self.model.name, sentence, engines, description=description, notes=tuple(notes))
         return Result((entry,), party.seed, versions=versions())

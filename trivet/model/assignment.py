@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trivet.errors import InputError, suggestion
+from trivet.errors import InputError, listing, suggestion
 from trivet.model.groups import GroupTerm
-from trivet.model.names import brms_name, listing, normalised
+from trivet.model.names import brms_name, normalised
 from trivet.model.priors import Prior
 
 FAMILY_PARAMETERS = ("sigma", "nu", "shape")

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from trivet import limits
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 from trivet.model.design import Design, Predictor
 from trivet.model.formula import GroupFormula, read_formula
 from trivet.model.frame import Frame
 from trivet.model.groups import GroupTerm, crossed
-from trivet.model.names import brms_name, listing
+from trivet.model.names import brms_name
 from trivet.model.response import read_family, read_response
 from trivet.model.syntax import Node
 from trivet.model.variables import Factor, Undecided, as_factor

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trivet.errors import InputError
-from trivet.model.names import listing
+from trivet.errors import InputError, listing
 from trivet.model.syntax import Name
 from trivet.model.variables import (
     Factor,

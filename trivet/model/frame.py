@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trivet.errors import InputError, suggestion
+from trivet.errors import InputError, listing, suggestion
 from trivet.model.columns import place, read_column
 from trivet.model.expressions import evaluate
 from trivet.model.formula import INTERCEPT, Formula
-from trivet.model.names import listing
 from trivet.model.syntax import Name, Node
 from trivet.model.variables import Basis, Factor, Floats, Mask, Numbers, Undecided, Variable, as_numbers
 

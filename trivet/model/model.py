@@ -208,3 +208,14 @@ def _require_types(formula: object, family: object, priors: object, levels: obje
         and all(np.ndim(np.array(v, object)) == 1 and all(map(np.isscalar, v)) for v in levels.values())
     ):
         raise InputError('levels must give a list for each column, such as group = ["control", "drug"].')
+
+
+type ModelLike = Model | str | PathLike[str]
+
+
+def as_model(model: ModelLike) -> Model:
+    if isinstance(model, str | PathLike):
+        return Model.from_file(model)
+    if not isinstance(model, Model):
+        raise InputError(f"A trivet.Model or a model file's path is needed, not {type(model).__name__}.")
+    return model

@@ -63,9 +63,3 @@ def require_distinct(names: Iterable[str]) -> None:
                 f"Two parameters would both be named {name!r}, since brms's names drop spaces and "
                 "brackets, and join columns to their levels. Rename one of the columns or levels."
             )
-
-
-def listing(words: Iterable[str], most: int = 6) -> str:
-    """The first few words, for a message."""
-    words = list(words)
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

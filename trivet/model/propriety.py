@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 from trivet.model.groups import GroupTerm
-from trivet.model.names import listing
 from trivet.model.separation import separating_direction
 from trivet.model.spans import null_space, perfect_fit
 from trivet.model.variables import Floats, Mask

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trivet.errors import InputError, suggestion
+from trivet.errors import InputError, listing, suggestion
 from trivet.model.formula import Formula
 from trivet.model.frame import Frame
-from trivet.model.names import listing
 from trivet.model.syntax import Name, walk
 from trivet.model.variables import Factor, Floats, Numbers, as_factor, as_numbers
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from trivet.errors import InputError
-from trivet.model.names import english_order, listing, number_text
+from trivet.errors import InputError, listing
+from trivet.model.names import english_order, number_text
 
 type Floats = NDArray[np.float64]
 type Integers = NDArray[np.int64]

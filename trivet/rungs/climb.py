@@ -11,7 +11,7 @@ import numpy as np
 from trivet import engine as engines
 from trivet import limits, outputs, seeds
 from trivet.errors import InputError, TrivetError
-from trivet.model import Model
+from trivet.model import Model, ModelLike, as_model
 from trivet.runtime import serial_blas
 
 from .design import Design
@@ -28,7 +28,7 @@ MOST_UNKNOWNS = 5_000  # finding which of them the data determine takes their sq
 
 
 def ladder(
-    model: Model,
+    model: ModelLike,
     *,
     fix: Mapping[str, float] | None = None,
     engine: str | None = None,
@@ -45,8 +45,7 @@ def ladder(
     `handrolled`; `engine` names another. `check` has the default engines cross-check the posterior given
     ML-II's scales. `out` is a folder for the web page and the JSON.
     """
-    if not isinstance(model, Model):
-        raise InputError(f"The ladder takes a trivet.Model, not {type(model).__name__}.")
+    model = as_model(model)
     if samples is not None and samples < 100:
         raise InputError(f"samples must be at least 100, not {samples}.")
     seed, fixed = seeds.resolve(seed), check_fixed(model, fix or {})

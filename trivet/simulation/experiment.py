@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from trivet import density
-from trivet.draws.names import listing
 from trivet.draws.sampler import HangError
 from trivet.engine import Array
-from trivet.errors import EngineError, InputError, TrivetError
+from trivet.errors import EngineError, InputError, TrivetError, listing
 from trivet.model import Model
 from trivet.simulation.scores import SCORES, Evidence
 

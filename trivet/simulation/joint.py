@@ -18,7 +18,7 @@ from trivet.draws.function import describe
 from trivet.draws.sampler import DEFAULT_TIMEOUT, hang
 from trivet.engine import Array
 from trivet.errors import InputError, suggestion
-from trivet.model import Model
+from trivet.model import Model, ModelLike, as_model
 from trivet.simulation.calibration import Calibration
 from trivet.simulation.experiment import Experiment, ReplicationError
 from trivet.simulation.rounds import ALPHA, calibrate
@@ -41,7 +41,7 @@ _CLIP = 8  # standard deviations of a chain's mean change in log-likelihood, whi
 
 
 def geweke(
-    model: Model,
+    model: ModelLike,
     step: Step,
     *,
     steps: int = 50,
@@ -58,12 +58,12 @@ def geweke(
     `state` maps each parameter to its value. The step returns those that it updates, or a vector of
     them all. Each replication takes `steps` steps. Nothing here shows that the step mixes well.
     """
-    if not isinstance(model, Model) or not callable(step):
+    if not callable(step):
         raise InputError("trivet.geweke takes a model and then a function step(model, state, rng).")
     if steps < 1 or not timeout > 0:
         raise InputError("steps must be 1 or more, and timeout above 0.")
     return calibrate(
-        _Joint(model, seeds.resolve(seed), step, steps, timeout),
+        _Joint(as_model(model), seeds.resolve(seed), step, steps, timeout),
         aim=_AIM,
         replications=replications,
         resolution=resolution,

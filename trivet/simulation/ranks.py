@@ -13,7 +13,7 @@ from trivet import density, limits, seeds
 from trivet.draws import CommandSampler, FunctionSampler, load_function
 from trivet.engine import Array, Engine, load
 from trivet.errors import InputError
-from trivet.model import Model
+from trivet.model import Model, ModelLike, as_model
 from trivet.simulation.calibration import Calibration
 from trivet.simulation.experiment import Experiment, RepeatedChainError, ReplicationError
 from trivet.simulation.rounds import ALPHA, COARSE, calibrate
@@ -37,7 +37,7 @@ _MOST_RANKED = 2000  # draws of a chain; a longer one is thinned
 
 
 def sbc(
-    model: Model,
+    model: ModelLike,
     sampler: str | Callable[..., Any] | None = None,
     *,
     engine: str | None = None,
@@ -58,8 +58,11 @@ def sbc(
     Without `replications`, they go on until a fault shows or `resolution` is reached. A user's
     sampler also takes `burn`, `names`, `map`, `only` and `timeout`, as in `trivet.check`.
     """
-    if not isinstance(model, Model):
+    if callable(model):
         raise InputError("trivet.sbc takes the model first: trivet.sbc(model, sampler).")
+    if unknown := user_options.keys() - {"burn", "names", "map", "only", "timeout"}:
+        raise TypeError(f"sbc() got an unexpected keyword argument {min(unknown)!r}")
+    model = as_model(model)
     if sum(choice is not None for choice in (sampler, engine, command)) > 1:
         raise InputError("Calibration tests one sampler: give --engine, --sampler or --command.")
     if isinstance(sampler, str):

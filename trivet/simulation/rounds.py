@@ -11,9 +11,8 @@ import numpy as np
 
 from trivet import limits
 from trivet.checkpoints import Checkpoints
-from trivet.draws.names import listing
 from trivet.engine import Array
-from trivet.errors import EngineError, InputError, notify
+from trivet.errors import EngineError, InputError, listing, notify
 from trivet.jobs import by_value, run_jobs
 from trivet.result import Verdict
 from trivet.simulation.assessment import Assessment, assess

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trivet.draws.names import listing
+from trivet.errors import listing
 from trivet.result import Difference, ModelResult
 from trivet.verdict.differences import heavy_tailed
 from trivet.verdict.look import LEAST_ESS, Contest, Look, ailment
