@@ -164,11 +164,13 @@ class Pilot:
         # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
         misfit = max(0.8 - self.acceptance, 0.0) if self.plan.step == 1 else 0.0
         slowest = float(times.max(initial=1))
+        # Beside a path, it costs little to guard against a scale's long tail that the pilot never saw.
+        guard = 0.25 if self.plan.leaps and scales else 0.0
         # Drawn precisions move the coefficients, and their noise doesn't show how slowly.
         wait = max(slowest, slowest_ranks(draws[:, :k])) if self.problem.mixes else slowest
         self.plan = self.plan._replace(
-            caution=min(_LEAST_CAUTION + misfit, 0.4),
-            slice_rate=min((0.003 * slowest**2 + misfit**2) / (2 + scales), 1.0),
+            caution=min(_LEAST_CAUTION + misfit + guard, 0.4),
+            slice_rate=min((0.003 * slowest**2 + misfit**2 + guard / 2) / (2 + scales), 1.0),
             sweeps=min(math.ceil(wait / 4 + 4 * misfit), _MOST_SWEEPS),
         )
 

@@ -83,9 +83,7 @@ def _walk(
                 if len(clusters):
                     current = log_density(posterior, x)
                 if plan.leaps:
-                    current, moved = step_along_path(
-                        posterior, x, k, current, plan.leaps, plan.caution, scratch, rng
-                    )
+                    current, moved = step_along_path(posterior, x, k, current, plan.leaps, scratch, rng)
                     accepted[PATH] += moved
             if rng.random() < plan.slice_rate:
                 current = _slices(posterior, x, k, current, whitened.candidate_x, rng)

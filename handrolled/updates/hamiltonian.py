@@ -16,6 +16,8 @@ from ..target import Target, gradient, log_density
 from ..vectors import copy, dot
 from .accept import accepts
 
+_SHORT_PATHS = 0.1
+
 
 @inline
 def _rotate(x: Array, momentum: Array, angle: float) -> None:
@@ -31,17 +33,16 @@ def step_along_path(
     size: int,
     current: float,
     leaps: int,
-    caution: float,
     scratch: Array,
     rng: Generator,
 ) -> tuple[float, bool]:
     """Move x[:size]. `current` is the log density at x. Returns the new one, and whether x moved.
 
-    A quarter turn would make a standard normal's draws independent. The share `caution` of paths are
+    A quarter turn would make a standard normal's draws independent. A few paths are
     shorter, which frees a chain where the density is steep. `scratch` has three rows as long as x.
     """
     candidate, momentum, slope = scratch[0, : len(x)], scratch[1, :size], scratch[2, :size]
-    turn = 0.9 + 0.25 * rng.random() if rng.random() > caution else rng.random() ** 2
+    turn = 0.9 + 0.25 * rng.random() if rng.random() > _SHORT_PATHS else rng.random() ** 2
     angle = turn * math.pi / (2 * leaps)
     copy(x, candidate)
     for i in range(size):

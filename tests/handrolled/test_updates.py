@@ -198,7 +198,7 @@ def hamiltonian(update, rng):
         for x in points:
             current = log_density(skewed, x)
             for at in range(MOVES):
-                current, _ = step_along_path(skewed, x, 2, current, 1 + at % 3, 0.2, scratch, rng)
+                current, _ = step_along_path(skewed, x, 2, current, 1 + at % 3, scratch, rng)
 
     before = points.copy()
     move(points, Skewed(np.zeros(0)), np.zeros((3, 2)), rng)
