@@ -65,9 +65,9 @@ def test_exported_posterior_agrees_with_an_engine(name, language, tmp_path):
     path = exported(model, language, tmp_path)
     given = (path, tmp_path / "model.json") if language == "stan" else (runpy.run_path(str(path))["model"](),)
     program = load(language, "programs")(*given)
-    draws = program.sample([1, 2, 3, 4], 2500).draws
+    draws = program.sample([1, 2, 3, 4], 10_000).draws
     ours = {name: draws[..., program.parameters.index(own)] for name, own in Variables(model).names.items()}
-    theirs = model.columns(load("stan")(model).sample([5, 6, 7, 8], 2500).draws)
+    theirs = model.columns(load("stan")(model).sample([5, 6, 7, 8], 10_000).draws)
     result = trivet.compare({"export": ours, "engine": {name: theirs[name] for name in ours}}, seed=1)
     assert result.verdict == "agree", result.models[0].sentence
 
