@@ -18,7 +18,7 @@ from trivet.runtime import version
 
 from .structure import Structure
 
-_SOURCES = ("regression.py", "lowering.py", "portable.py", "kernel.py")
+_SOURCES = ("structure.py", "regression.py", "lowering.py", "portable.py", "kernel.py")
 _FUNCTIONS = ("density", "expand")
 _DENSITY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 _loaded: dict[Path, dict[str, int]] = {}  # Numba never unloads code, so each is loaded once

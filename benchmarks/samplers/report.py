@@ -42,8 +42,8 @@ def _is_bound(case, *libraries):
 
 
 def _rate(case, library):
-    rate, row = _best(case, library)
-    return "–" if rate is None else f"{'<' * ('at_most' in row)}{float(f'{rate:.3g}'):,.0f}"
+    rate, _ = _best(case, library)
+    return "–" if rate is None else f"{'<' * _is_bound(case, library)}{float(f'{rate:.3g}'):,.0f}"
 
 
 def _times(value):

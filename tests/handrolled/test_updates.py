@@ -62,6 +62,12 @@ def skewed_uniforms(points):
     return np.column_stack([stats.gamma.cdf(np.exp(first), SKEW), stats.norm.cdf(second - TIE * first)])
 
 
+def moved_on_skewed(move, points, *arguments):
+    before = points.copy()
+    move(points, Skewed(np.zeros(0)), *arguments)
+    return before, points, skewed_uniforms(points)
+
+
 def regression(rng):
     """Correlated columns, and the exact posterior of their coefficients at σ = 2."""
     X = rng.normal(size=(8, 3)) + rng.normal(size=(8, 1))
@@ -149,9 +155,7 @@ def slices(update, rng):
             for first, stop, radial in ((0, 1, False), (0, 2, True), (1, 2, False)):
                 current = slice_along(skewed, x, first, stop, radial, current, spare, rng)
 
-    before = points.copy()
-    move(points, Skewed(np.zeros(0)), np.zeros(2), rng)
-    return before, points, skewed_uniforms(points)
+    return moved_on_skewed(move, points, np.zeros(2), rng)
 
 
 def fitted_proposal(update, rng):
@@ -172,9 +176,7 @@ def fitted_proposal(update, rng):
             for at in range(2 * MOVES):
                 current, _ = step_block(skewed, x, current, proposal, 1 - 0.4 * (at % 2), 0.4, whitened, rng)
 
-    before = points.copy()
-    move(points, Skewed(np.zeros(0)), proposal, update.new_whitened(proposal, 2), rng)
-    return before, points, skewed_uniforms(points)
+    return moved_on_skewed(move, points, proposal, update.new_whitened(proposal, 2), rng)
 
 
 def clusters(update, rng):
@@ -200,9 +202,7 @@ def hamiltonian(update, rng):
             for at in range(MOVES):
                 current, _ = step_along_path(skewed, x, 2, current, 1 + at % 3, scratch, rng)
 
-    before = points.copy()
-    move(points, Skewed(np.zeros(0)), np.zeros((3, 2)), rng)
-    return before, points, skewed_uniforms(points)
+    return moved_on_skewed(move, points, np.zeros((3, 2)), rng)
 
 
 def mixing_precisions(update, rng):

@@ -13,7 +13,7 @@ from trivet.outputs import SIGNATURE
 from trivet.report.terminal import progress
 from trivet.result import ModelResult, Result
 from trivet.runtime import serial_blas
-from trivet.verdict.differences import HEAVY_KURTOSIS
+from trivet.verdict.differences import heavy_tailed
 from trivet.verdict.look import ailment
 from trivet.verdict.parties import Sampler
 from trivet.verdict.summary import made_exact
@@ -71,7 +71,7 @@ class Fit:
             party.summary, party.exact = made_exact(party.summary, party.engine), True
         elif why := ailment(party):
             sentence += f" Don't rely on them: it {why}."
-        heavy = compress(party.summary.names, party.summary.margins.kurtosis > HEAVY_KURTOSIS)
+        heavy = compress(party.summary.names, heavy_tailed(party.summary, party.summary))
         if not party.exact and (names := list(heavy)):
             notes.append(f"Heavy tails, so trust the interval and not the mean or SD: {listing(names)}.")
         engines, description = {party.name: party.result()}, self.model.describe()
