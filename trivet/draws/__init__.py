@@ -1,5 +1,6 @@
 """Users' draws and samplers, turned into named chains that the harness can judge."""
 
+from trivet.draws.alignment import Alignment, align
 from trivet.draws.command import CommandSampler
 from trivet.draws.container import Draws
 from trivet.draws.function import FunctionSampler, load_function
@@ -9,9 +10,11 @@ from trivet.draws.matching import match
 from trivet.draws.names import parse_names
 
 __all__ = [
+    "Alignment",
     "CommandSampler",
     "Draws",
     "FunctionSampler",
+    "align",
     "load_draws",
     "load_function",
     "match",
