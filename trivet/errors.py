@@ -1,7 +1,7 @@
 """The failures that users see as one clear message and exit status 2."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -19,6 +19,13 @@ class EngineError(TrivetError, RuntimeError):
 
 class UnsupportedModelError(EngineError):
     """The model is valid, but outside what this engine covers."""
+
+
+def entry[T](table: Mapping[str, T], name: str, what: str, who: str) -> T:
+    """`who`'s own entry for the family, link or prior called `name`. A missing one is refused."""
+    if name not in table:
+        raise UnsupportedModelError(f"{who} doesn't cover the {what} {name}.")
+    return table[name]
 
 
 def listing(words: Iterable[str], most: int = 12) -> str:

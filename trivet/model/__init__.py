@@ -1,7 +1,25 @@
 """A table, a brms formula and priors, resolved into the arrays and names that every engine shares."""
 
+from trivet.model.families import FAMILIES, LINKS, Family, Link, Parameter
 from trivet.model.groups import GroupTerm
 from trivet.model.model import Model, ModelLike, as_model
-from trivet.model.priors import Prior
+from trivet.model.predictor import Predictor
+from trivet.model.priors import PRIORS, Prior, PriorKind
+from trivet.model.support import Support
 
-__all__ = ["GroupTerm", "Model", "ModelLike", "Prior", "as_model"]
+__all__ = [
+    "FAMILIES",
+    "LINKS",
+    "PRIORS",
+    "Family",
+    "GroupTerm",
+    "Link",
+    "Model",
+    "ModelLike",
+    "Parameter",
+    "Predictor",
+    "Prior",
+    "PriorKind",
+    "Support",
+    "as_model",
+]

@@ -1,20 +1,20 @@
 """Gives each parameter its prior: by its own name first, then by its group, then by its class."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from trivet.errors import InputError, listing, suggestion
+from trivet.model.families import FAMILIES, Parameter
 from trivet.model.groups import GroupTerm
 from trivet.model.names import brms_name, normalised
-from trivet.model.priors import Prior
+from trivet.model.predictor import Predictor
+from trivet.model.priors import PRIORS, Prior
+from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
 
-FAMILY_PARAMETERS = ("sigma", "nu", "shape")
-_REAL = ("normal", "student_t", "cauchy", "flat")
-_POSITIVE = (*_REAL, "exponential", "gamma", "inv_gamma", "constant")
-_KINDS = {"b": _REAL, "Intercept": _REAL, "cor": ("lkj", "constant")}
+_FAMILY_PARAMETERS = {one.name for family in FAMILIES.values() for one in family.parameters[1:]}
 
 
 @dataclass(frozen=True)
@@ -23,21 +23,24 @@ class Slot:
 
     name: str
     keys: tuple[str, ...]  # what can set it, from the most specific to its class
+    support: Support
     term: GroupTerm | None = None  # for correlations
 
 
-def slots(
-    coefficients: tuple[str, ...], centred: bool, groups: tuple[GroupTerm, ...], others: list[str]
-) -> list[Slot]:
-    found = [Slot("Intercept", ("Intercept",))] if centred else []
-    found += [Slot(name, (name, "b")) for name in coefficients[centred:]]
-    found += [Slot(name, (name, f"sd_{term.factor}", "sd")) for term in groups for name in term.sds]
+def slots(predictors: Mapping[str, Predictor], auxiliary: Iterable[Parameter]) -> list[Slot]:
+    found = []
+    for parameter, predictor in predictors.items():
+        names, of = predictor.prior_names, "" if parameter == "mu" else f"_{parameter}"
+        found += [Slot(name, (name,), REAL) for name in names[: predictor.centred]]
+        found += [Slot(name, (name, f"b{of}"), REAL) for name in names[predictor.centred :]]
+    terms = [term for predictor in predictors.values() for term in predictor.groups]
+    found += [Slot(name, (name, f"sd_{term.factor}", "sd"), POSITIVE) for term in terms for name in term.sds]
     found += [
-        Slot(term.cor_key, (term.cor_key, f"cor_{term.factor}", "cor"), term)
-        for term in groups
+        Slot(term.cor_key, (term.cor_key, f"cor_{term.factor}", "cor"), CORRELATION, term)
+        for term in terms
         if term.cor_key
     ]
-    return found + [Slot(name, (name,)) for name in others]
+    return found + [Slot(one.name, (one.name,), one.support) for one in auxiliary]
 
 
 def assign(
@@ -53,12 +56,12 @@ def assign(
         prior = chosen[key] if key else current[slot.name]
         if slot.term:
             prior = _correlations(slot.term, prior, chosen)
-        _require_suitable(key or slot.name, slot.keys[-1], prior)
+        _require_suitable(key or slot.name, slot, prior)
         priors[slot.name] = prior
 
     scales = dict.fromkeys(prior.scale_name for prior in priors.values() if prior.scale_name)
     for name in scales:
-        reserved = name in (*known, *FAMILY_PARAMETERS, "Intercept", "sd", "cor")
+        reserved = name in (*known, *_FAMILY_PARAMETERS, "Intercept", "sd", "cor")
         if reserved or not re.fullmatch(r"(?!(b|r|sd|cor)_)[A-Za-z]\w*", name, re.ASCII):
             raise InputError(
                 f"{name!r} can't be the name of a learnt scale. Choose a plain one, such as tau."
@@ -68,7 +71,7 @@ def assign(
                 f'The learnt scale {name} needs a prior of its own, such as {name} = "cauchy(0, 2.5)".'
             )
         priors[name] = chosen.get(name) or current[name]
-        _require_suitable(name, "scale", priors[name])
+        _require_suitable(name, Slot(name, (name,), POSITIVE), priors[name])
     for key in chosen:
         if key not in known and key not in scales:
             raise InputError(f"The prior for {key!r} matches no parameter.{_hint(key, known | set(scales))}")
@@ -100,21 +103,25 @@ def _hint(key: str, known: set[str]) -> str:
         return " Prior bounds (lb and ub) aren't supported."
     if (renamed := f"b_{brms_name(key.removeprefix('b_'))}") in known:
         return f" Did you mean {renamed!r}?"
-    if key in ("b", "sd", "cor", *FAMILY_PARAMETERS):
+    if key in ("b", "sd", "cor", *_FAMILY_PARAMETERS):
         return f" This model takes priors for {listing(sorted(known), 20)}."
     return suggestion(key, sorted(known))
 
 
-def _require_suitable(key: str, kind_of_parameter: str, prior: Prior) -> None:
-    allowed = _KINDS.get(kind_of_parameter, _POSITIVE)
+def _require_suitable(key: str, slot: Slot, prior: Prior) -> None:
+    is_coefficient, is_matrix = slot.keys[-1].split("_")[0] in ("b", "Intercept"), slot.term is not None
+    allowed = [k.name for k in PRIORS.values() if k.matrix == is_matrix and k.support.covers(slot.support)]
+    allowed = [kind for kind in allowed if kind != "constant"] + ["constant"] * (not is_coefficient)
     if prior.kind not in allowed:
         raise InputError(f"{key} can't take the prior {prior}. It takes {', '.join(allowed)}.")
-    if prior.scale_name and allowed is not _REAL:
+    if prior.scale_name and not is_coefficient:
         raise InputError(f"{key} can't take the prior {prior}: only coefficients can have a learnt scale.")
-    if prior.kind == "constant" and kind_of_parameter != "cor":
-        least = 1 if kind_of_parameter == "nu" else 0
-        if len(prior.args) > 1 or prior.args[0] <= 0 or prior.args[0] < least:
-            raise InputError(f"{key} = {prior} must be one number, {'at least 1' if least else 'above 0'}.")
+    if prior.kind == "constant" and not is_matrix:
+        (value, *more), lower, upper = prior.args, slot.support.lower, slot.support.upper
+        if more or not lower <= value < upper or value == lower == 0:
+            limits = f"at least {lower:g}" if lower else "above 0"
+            below = f" and below {upper:g}" if upper < np.inf else ""
+            raise InputError(f"{key} = {prior} must be one number, {limits}{below}.")
 
 
 def _correlations(term: GroupTerm, prior: Prior, chosen: Mapping[str, Prior]) -> Prior:

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from trivet import limits
 from trivet.errors import InputError, listing
-from trivet.model.design import Design, Predictor
+from trivet.model.design import Covariate, Design
 from trivet.model.formula import GroupFormula, read_formula
 from trivet.model.frame import Frame
 from trivet.model.groups import GroupTerm, crossed
 from trivet.model.names import brms_name
+from trivet.model.predictor import Predictor
 from trivet.model.response import read_family, read_response
 from trivet.model.syntax import Node
 from trivet.model.variables import Factor, Undecided, as_factor
@@ -19,10 +21,10 @@ from trivet.tables.grid import column_name
 
 
 def build(
-    text: str, table: pd.DataFrame, family: str, levels: Mapping[str, Sequence[Any]]
-) -> tuple[dict[str, Any], list[str]]:
-    """The model's fields other than its priors, and the names of the family's own parameters."""
-    family = read_family(family)
+    text: str, table: pd.DataFrame, written: str, levels: Mapping[str, Sequence[Any]]
+) -> dict[str, Any]:
+    """The model's fields other than its name, formula and priors."""
+    family, link = read_family(written)
     formula = read_formula(text, [name for name in table.columns if name])
     frame = Frame(table, formula, {column_name(name): order for name, order in levels.items()})
     response = read_response(formula, family, frame)
@@ -35,22 +37,21 @@ def build(
     limits.require("values in the design (rows × columns)", frame.rows * width, limits.MAX_DESIGN_VALUES)
 
     groups = _group_terms(formula.groups, varying, frame)
-    fields = {
-        "family": family,
+    offset = np.sum([frame.numbers(node) for node in formula.offsets], axis=0) if formula.offsets else None
+    names = tuple(f"b_{name}" for name in fixed.names)
+    mu = Predictor(link, fixed.matrix(frame.rows), names, formula.fixed.intercept, offset, groups)
+    absent = {"mu", "sigma"} if formula.se and not formula.sigma_beside_se else {"mu"}
+    return {
+        "family": family.name,
         "y": response.y,
         "trials": response.trials,
         "se": response.se,
-        "offset": sum(frame.numbers(node) for node in formula.offsets) if formula.offsets else None,
-        "X": fixed.matrix(frame.rows),
-        "coefficients": tuple(f"b_{name}" for name in fixed.names),
-        "centred": formula.fixed.intercept,
-        "groups": groups,
+        "predictors": {"mu": mu},
+        "auxiliary": tuple(one.name for one in family.parameters if one.name not in absent),
         "_dropped": frame.dropped,
         "_baselines": {k: level for design in (fixed, *varying) for k, level in design.baselines.items()},
         "_notes": (*table.attrs.get("reading_notes", ()), *response.notes, *_notes(frame, variables)),
     }
-    has_sigma = family in ("gaussian", "student") and (not formula.se or formula.sigma_beside_se)
-    return fields, ["sigma"] * has_sigma + {"student": ["nu"], "negbinomial": ["shape"]}.get(family, [])
 
 
 def _group_terms(
@@ -89,7 +90,7 @@ def _grouping(node: Node, frame: Frame) -> Factor:
     return Factor(factor.codes, factor.levels).take(~factor.missing)
 
 
-def _notes(frame: Frame, variables: Mapping[Node, Predictor]) -> list[str]:
+def _notes(frame: Frame, variables: Mapping[Node, Covariate]) -> list[str]:
     notes = [
         f"{node} is ordered ({' < '.join(variable.levels)}), so it has polynomial contrasts, as in R."
         for node, variable in variables.items()

@@ -4,27 +4,27 @@ from math import ceil, floor
 
 import numpy as np
 
+from trivet.model.families import LINKS, Family
+from trivet.model.predictor import Predictor
 from trivet.model.priors import Prior
 from trivet.model.variables import Floats
 
 
-def default_priors(family: str, y: Floats, offset: Floats | None) -> dict[str, Prior]:
+def default_priors(family: Family, y: Floats, mu: Predictor) -> dict[str, Prior]:
     """The default for each class of parameter."""
     location, scale = 0.0, 2.5
-    if family not in ("bernoulli", "binomial"):
-        linked = np.log(np.where(y == 0, 0.1, y)) if family in ("poisson", "negbinomial") else y
+    if of_response := LINKS["log" if family.log_scale else mu.link].of_response:
+        linked = of_response(y)
         median = float(np.median(linked))
         scale = max(scale, _round_to_tenth(1.4826 * float(np.median(np.abs(linked - median)))))
-        location = _round_to_tenth(median) - (0 if offset is None else float(offset.mean()))
+        location = _round_to_tenth(median) - (0 if mu.offset is None else float(mu.offset.mean()))
     spread = Prior("student_t", (3, 0, scale))
     return {
         "b": Prior("flat"),
         "Intercept": Prior("student_t", (3, float(f"{location:.15g}"), scale)),
         "sd": spread,
         "cor": Prior("lkj", (1,)),
-        "sigma": spread,
-        "nu": Prior("gamma", (2, 0.1)),
-        "shape": Prior("inv_gamma", (0.4, 0.3)),
+        **{parameter.name: parameter.prior or spread for parameter in family.parameters[1:]},
     }
 
 

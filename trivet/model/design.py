@@ -15,7 +15,7 @@ from trivet.model.syntax import Node
 from trivet.model.terms import Term, Terms
 from trivet.model.variables import Basis, Factor, Floats, Numbers
 
-type Predictor = Numbers | Factor | Basis
+type Covariate = Numbers | Factor | Basis
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Coding:
     """The columns that one variable brings to one term."""
 
     node: Node
-    variable: Predictor
+    variable: Covariate
     contrasts: bool  # for a factor: one column fewer than it has levels
 
     @property
@@ -54,7 +54,7 @@ class _Coding:
 class Design:
     """A design matrix's plan, whose size is known before it is filled."""
 
-    def __init__(self, terms: Terms, variables: Mapping[Node, Predictor], reserved_intercept: bool = False):
+    def __init__(self, terms: Terms, variables: Mapping[Node, Covariate], reserved_intercept: bool = False):
         for node in terms.variables:
             if isinstance(factor := variables[node], Factor) and len(factor.levels) < 2:
                 raise InputError(
@@ -94,7 +94,7 @@ class Design:
         return matrix
 
 
-def _codings(terms: Terms, variables: Mapping[Node, Predictor], constant: bool) -> Iterator[list[_Coding]]:
+def _codings(terms: Terms, variables: Mapping[Node, Covariate], constant: bool) -> Iterator[list[_Coding]]:
     """A factor takes contrasts where the rest of its term is already in the model, within an earlier term.
 
     With no constant in the model, the first factor stands in for it and keeps all its levels.

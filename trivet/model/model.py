@@ -1,7 +1,8 @@
 """The resolved model: all that the engines share."""
 
+import dataclasses
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,18 +12,20 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from trivet.errors import InputError
-from trivet.model.assignment import FAMILY_PARAMETERS, assign, slots
+from trivet.model.assignment import Slot, assign, slots
 from trivet.model.defaults import default_priors
+from trivet.model.families import FAMILIES
 from trivet.model.groups import GroupTerm
 from trivet.model.names import require_distinct
+from trivet.model.predictor import Predictor, read_only
 from trivet.model.priors import Prior
 from trivet.model.propriety import require_proper
+from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
 from trivet.model.variables import Floats
 from trivet.result import Description
 
-_ARRAYS = ("y", "X", "offset", "trials", "se")
-_PUBLIC = (*_ARRAYS, "name", "formula", "family", "coefficients", "centred", "groups")
-_STORED = (*_PUBLIC, "_priors", "_dropped", "_baselines", "_notes")
+_LABELS = ("name", "formula", "_dropped", "_baselines", "_notes")  # the fields that leave the posterior alone
+_OF_MU = tuple(field.name for field in dataclasses.fields(Predictor))
 
 
 class Model:
@@ -39,15 +42,11 @@ class Model:
     formula: str
     family: str
     y: Floats
-    X: Floats  # [row, coefficient], never centred
-    coefficients: tuple[str, ...]
-    # Whether the first coefficient's prior is priors["Intercept"], on the intercept at the predictors' means.
-    centred: bool
-    offset: Floats | None
     trials: Floats | None
     se: Floats | None
-    groups: tuple[GroupTerm, ...]
-    _priors: dict[str, Prior]
+    predictors: Mapping[str, Predictor]  # by the name of the family's parameter, with mu first
+    auxiliary: tuple[str, ...]  # the family's parameters that are single numbers, constant ones too
+    priors: Mapping[str, Prior]  # of every coefficient, SD, correlation matrix, learnt scale and auxiliary
     _dropped: int
     _baselines: dict[str, str]
     _notes: tuple[str, ...]
@@ -71,12 +70,15 @@ class Model:
         _require_types(formula, family, priors, levels)
         wanted = set(read_formula(formula).columns) - {".", "Intercept", "pi"}
         table = as_table(data, sheet=sheet, encoding=encoding, wanted=wanted)
-        fields, others = build(formula, table, family, levels or {})
-        targets = slots(fields["coefficients"], fields["centred"], fields["groups"], others)
-        defaults = default_priors(fields["family"], fields["y"], fields["offset"])
-        fields["_priors"] = assign(targets, priors or {}, {s.name: defaults[s.keys[-1]] for s in targets})
         name = name or (Path(data).stem if isinstance(data, str | PathLike) else "model")
-        self.__setstate__(fields | {"name": name, "formula": " ".join(formula.split())})
+        fields = build(formula, table, family, levels or {}) | {
+            "name": name,
+            "formula": " ".join(formula.split()),
+        }
+        self.__setstate__(fields | {"priors": {}})
+        defaults = default_priors(FAMILIES[self.family], self.y, self.predictors["mu"])
+        current = {slot.name: defaults[slot.keys[-1]] for slot in self._slots()}
+        self.__setstate__(fields | {"priors": assign(self._slots(), priors or {}, current)})
         require_distinct(self.parameters)
         require_proper(self)
 
@@ -94,36 +96,76 @@ class Model:
             raise InputError(f"{Path(path).name}: {error}") from None
 
     @property
-    def priors(self) -> Mapping[str, Prior]:
-        """The prior of every coefficient, SD, correlation matrix, learnt scale and family parameter."""
-        return MappingProxyType(self._priors)
+    def link(self) -> str:
+        """This and the next five are those of mu's predictor."""
+        return self.predictors["mu"].link
+
+    @property
+    def X(self) -> Floats:
+        return self.predictors["mu"].X
+
+    @property
+    def coefficients(self) -> tuple[str, ...]:
+        return self.predictors["mu"].coefficients
+
+    @property
+    def centred(self) -> bool:
+        return self.predictors["mu"].centred
+
+    @property
+    def offset(self) -> Floats | None:
+        return self.predictors["mu"].offset
+
+    @property
+    def groups(self) -> tuple[GroupTerm, ...]:
+        return self.predictors["mu"].groups
 
     @cached_property
     def coefficient_priors(self) -> tuple[Prior, ...]:
         """One prior for each column of X."""
-        names = ("Intercept",) * self.centred + self.coefficients[self.centred :]
-        return tuple(self._priors[name] for name in names)
+        return tuple(self.priors[name] for name in self.predictors["mu"].prior_names)
+
+    @cached_property
+    def terms(self) -> tuple[GroupTerm, ...]:
+        """The group terms of every predictor."""
+        return tuple(term for predictor in self.predictors.values() for term in predictor.groups)
 
     @cached_property
     def hyperscales(self) -> tuple[str, ...]:
         """The learnt scales, such as tau in normal(0, tau)."""
-        return tuple(dict.fromkeys(p.scale_name for p in self.coefficient_priors if p.scale_name))
+        priors = (self.priors[name] for one in self.predictors.values() for name in one.prior_names)
+        return tuple(dict.fromkeys(prior.scale_name for prior in priors if prior.scale_name))
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The names of what is sampled, which leaves out anything with a constant() prior."""
-        scales = [name for term in self.groups for name in term.sds]
-        scales += [name for term in self.groups for name in term.cors]
-        scales += [*self.hyperscales, *(name for name in FAMILY_PARAMETERS if name in self._priors)]
-        effects = (name for term in self.groups for name in term.effects)
-        return (*self.coefficients, *(name for name in scales if name not in self._constants), *effects)
+        return tuple(name for name, _ in self._sampled())
+
+    @property
+    def supports(self) -> Mapping[str, Support]:
+        """The bounds of each of `parameters`."""
+        return MappingProxyType(self._supports)
 
     @cached_property
-    def _constants(self) -> dict[str, float]:
-        cors = {term.cor_key: term.cors for term in self.groups}
+    def _supports(self) -> dict[str, Support]:
+        return dict(self._sampled())
+
+    def _sampled(self) -> list[tuple[str, Support]]:
+        found = [(name, REAL) for one in self.predictors.values() for name in one.coefficients]
+        found += [(name, POSITIVE) for term in self.terms for name in term.sds]
+        found += [(name, CORRELATION) for term in self.terms for name in term.cors]
+        found += [(name, POSITIVE) for name in self.hyperscales]
+        found += [(name, FAMILIES[self.family].parameter(name).support) for name in self.auxiliary]
+        found += [(name, REAL) for term in self.terms for name in term.effects]
+        return [pair for pair in found if pair[0] not in self.constants]
+
+    @cached_property
+    def constants(self) -> dict[str, float]:
+        """The value of each parameter that has a constant() prior."""
+        cors = {term.cor_key: term.cors for term in self.terms}
         return {
             name: value
-            for key, prior in self._priors.items()
+            for key, prior in self.priors.items()
             if prior.kind == "constant"
             for name, value in zip(cors.get(key, (key,)), prior.args, strict=True)
         }
@@ -131,32 +173,33 @@ class Model:
     def columns(self, values: Floats) -> dict[str, Floats]:
         """Split `values[..., parameter]` by name, and fill in the parameters that are held constant."""
         values = np.asarray(values)
-        named = {name: np.full(values.shape[:-1], value) for name, value in self._constants.items()}
+        named = {name: np.full(values.shape[:-1], value) for name, value in self.constants.items()}
         return {name: values[..., at] for at, name in enumerate(self.parameters)} | named
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that decides the posterior and its names."""
-        priors = sorted((name, str(prior)) for name, prior in self._priors.items())
-        terms = [(term.factor, term.levels, term.coefficients, term.correlated) for term in self.groups]
-        digest = hashlib.sha256(repr((self.family, self.centred, self.coefficients, priors, terms)).encode())
-        for array in self._arrays():
-            digest.update(repr(None if array is None else array.shape).encode())
-            if array is not None:
-                digest.update(np.ascontiguousarray(array).reshape(-1).data)
+        digest = hashlib.sha256()
+        for path, value in self.facts():
+            array = isinstance(value, np.ndarray)
+            digest.update(repr((path, value.shape if array else value)).encode())
+            if array:
+                digest.update(np.ascontiguousarray(value).reshape(-1).data)
         return digest.hexdigest()
+
+    def facts(self) -> Iterator[tuple[tuple[str, ...], Any]]:
+        """Every field that decides the posterior and its names, as a path and an array or a plain value."""
+        return _leaves((), {k: v for k, v in self.__getstate__().items() if k not in _LABELS})
 
     def describe(self) -> Description:
         """The model as it was resolved: priors, baselines, rows dropped, and which outcome is predicted."""
-        priors = {name: str(prior) for name, prior in self._priors.items()}
+        priors = {name: str(prior) for name, prior in self.priors.items()}
         rows, baselines = len(self.y), dict(self._baselines)
         return Description(self.formula, self.family, rows, self._dropped, priors, baselines, self._notes)
 
     def with_priors(self, priors: Mapping[str, str | Prior]) -> Self:
         """A copy with these priors changed. A class, such as "b", changes every parameter in it."""
-        others = [name for name in FAMILY_PARAMETERS if name in self._priors]
-        targets = slots(self.coefficients, self.centred, self.groups, others)
-        changed = self.replace(priors=assign(targets, priors, self._priors))
+        changed = self.replace(priors=assign(self._slots(), priors, self.priors))
         require_proper(changed)
         return changed
 
@@ -165,37 +208,49 @@ class Model:
 
         Priors that depended on the data stay frozen. If `centred` changes, the intercept keeps its prior.
         """
-        priors = dict(fields.pop("priors", self._priors))
-        if unknown := set(fields) - set(_PUBLIC):
+        state = self.__getstate__()
+        of_mu = {name: fields.pop(name) for name in _OF_MU if name in fields}
+        if unknown := set(fields) - set(state):
             raise TypeError(f"A model has no field {unknown.pop()!r} to replace.")
-        state = self.__getstate__() | fields
-        old, new = ("b_Intercept", "Intercept") if state["centred"] else ("Intercept", "b_Intercept")
-        if new not in priors:
-            priors = {new if name == old else name: prior for name, prior in priors.items()}
+        state |= fields
+        mu = dataclasses.replace(state["predictors"]["mu"], **of_mu)
+        state["predictors"] = {**state["predictors"], "mu": mu}
+        old, new = ("b_Intercept", "Intercept") if mu.centred else ("Intercept", "b_Intercept")
+        if new not in state["priors"]:
+            state["priors"] = {new if name == old else name: p for name, p in state["priors"].items()}
         copy = object.__new__(type(self))
-        copy.__setstate__(state | {"_priors": priors})
+        copy.__setstate__(state)
         return copy
 
-    def _arrays(self) -> list[np.ndarray | None]:
-        return [getattr(self, name) for name in _ARRAYS] + [a for t in self.groups for a in (t.index, t.Z)]
+    def _slots(self) -> list[Slot]:
+        return slots(self.predictors, map(FAMILIES[self.family].parameter, self.auxiliary))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in _STORED}
+        state = {name: vars(self)[name] for name in Model.__annotations__}
+        return state | {name: dict(state[name]) for name in ("predictors", "priors")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, groups=tuple(state["groups"]))
-        for name in _ARRAYS:
-            if state[name] is not None:  # a view, so that the caller's own array stays writable
-                self.__dict__[name] = np.ascontiguousarray(state[name], dtype=np.float64).view()
-        for array in self._arrays():
-            if array is not None:
-                array.flags.writeable = False
+        vars(self).update(state)
+        vars(self).update({name: read_only(state[name]) for name in ("y", "trials", "se")})
+        vars(self).update({name: MappingProxyType(dict(state[name])) for name in ("predictors", "priors")})
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("A model can't be changed. Use with_priors() or replace() for a changed copy.")
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.formula}, {self.family}, {len(self.y):,} rows>"
+
+
+def _leaves(path: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(value, Predictor | GroupTerm):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
+        value = {str(number): item for number, item in enumerate(value, 1)}
+    if isinstance(value, Mapping):
+        for key in sorted(value):
+            yield from _leaves((*path, key), value[key])
+    else:
+        yield path, str(value) if isinstance(value, Prior) else value
 
 
 def _require_types(formula: object, family: object, priors: object, levels: object) -> None:

@@ -1,22 +1,39 @@
 """One prior distribution, written as brms and Stan write it."""
 
 from dataclasses import dataclass
-from math import isfinite, nan
+from math import inf, isfinite, nan
 
 from trivet.errors import InputError, suggestion
 from trivet.model.expressions import number
+from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
 from trivet.model.syntax import Call, Name, parse_expression
 
-ARGUMENTS = {
-    "normal": ("location", "scale"),
-    "student_t": ("df", "location", "scale"),
-    "cauchy": ("location", "scale"),
-    "exponential": ("rate",),
-    "gamma": ("shape", "rate"),
-    "inv_gamma": ("shape", "scale"),
-    "lkj": ("eta",),
-    "flat": (),
-    "constant": ("value",),
+
+@dataclass(frozen=True)
+class PriorKind:
+    """The facts about a prior distribution. Its density is each engine's own."""
+
+    name: str
+    arguments: tuple[str, ...]  # in Stan's order. All but a location and a value are positive
+    support: Support
+    matrix: bool = False  # whether it is on a correlation matrix, and not on one number
+    # The power of x to which the mass within x of 0 is proportional, or the argument that is that power.
+    power_at_zero: float | str = 1
+
+
+PRIORS = {
+    kind.name: kind
+    for kind in (
+        PriorKind("normal", ("location", "scale"), REAL),
+        PriorKind("student_t", ("df", "location", "scale"), REAL),
+        PriorKind("cauchy", ("location", "scale"), REAL),
+        PriorKind("exponential", ("rate",), POSITIVE),
+        PriorKind("gamma", ("shape", "rate"), POSITIVE, power_at_zero="shape"),
+        PriorKind("inv_gamma", ("shape", "scale"), POSITIVE, power_at_zero=inf),
+        PriorKind("lkj", ("eta",), CORRELATION, matrix=True),
+        PriorKind("flat", (), REAL),
+        PriorKind("constant", ("value",), REAL),
+    )
 }
 _UNSUPPORTED = (
     "uniform lognormal beta logistic double_exponential horseshoe lasso R2D2 weibull chi_square dirichlet"
@@ -51,10 +68,10 @@ class Prior:
             return cls("normal", (0, 1))
         kind = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}.get(call.function, call.function)
         if kind in _UNSUPPORTED.split():
-            raise InputError(f"The prior {kind}() isn't supported.{suggestion('', ARGUMENTS)}")
-        if kind not in ARGUMENTS:
-            raise InputError(f"Unknown prior {kind!r}.{suggestion(kind, ARGUMENTS)}")
-        wanted = ARGUMENTS[kind]
+            raise InputError(f"The prior {kind}() isn't supported.{suggestion('', PRIORS)}")
+        if kind not in PRIORS:
+            raise InputError(f"Unknown prior {kind!r}.{suggestion(kind, PRIORS)}")
+        wanted = PRIORS[kind].arguments
         if any(call.keywords) or (
             len(call.operands) != len(wanted) and not (kind == "constant" and call.operands)
         ):
@@ -71,9 +88,9 @@ class Prior:
 
     def checked(self) -> "Prior":
         """This prior, if its arguments are in range."""
-        if self.kind not in ARGUMENTS:
-            raise InputError(f"Unknown prior {self.kind!r}.{suggestion(self.kind, ARGUMENTS)}")
-        roles = ("value",) * max(len(self.args), 1) if self.kind == "constant" else ARGUMENTS[self.kind]
+        if self.kind not in PRIORS:
+            raise InputError(f"Unknown prior {self.kind!r}.{suggestion(self.kind, PRIORS)}")
+        roles = PRIORS[self.kind].arguments * (max(len(self.args), 1) if self.kind == "constant" else 1)
         if len(roles) != len(self.args):
             raise InputError(f"{self} should be {self.kind}({', '.join(roles)}).")
         for role, value in zip(roles, self.args, strict=True):
@@ -86,31 +103,28 @@ class Prior:
         return self
 
     @property
+    def named(self) -> dict[str, float]:
+        """The arguments by name."""
+        return dict(zip(PRIORS[self.kind].arguments, self.args, strict=False))
+
+    @property
     def loc(self) -> float:
-        """The location of a normal, Student-t or Cauchy prior, and otherwise 0."""
-        return self.args[-2] if self._located else 0.0
+        """The location, or 0 where there is none."""
+        return self.named.get("location", 0.0)
 
     @property
     def scale(self) -> float:
         """The scale: infinite when flat, 1 / rate where there is a rate, and NaN where there is none."""
-        if self.kind in ("exponential", "gamma"):
-            return 1 / self.args[-1]
-        if self._located or self.kind == "inv_gamma":
-            return self.args[-1]
-        return float("inf") if self.kind == "flat" else nan
+        return self.named.get("scale", 1 / self.named.get("rate", nan)) if self.proper else inf
 
     @property
     def df(self) -> float:
         """The degrees of freedom: 1 for a Cauchy prior, and infinite for any other but Student's t."""
-        return {"student_t": self.args[:1], "cauchy": (1.0,)}.get(self.kind, (float("inf"),))[0]
+        return 1.0 if self.kind == "cauchy" else self.named.get("df", inf)
 
     @property
     def proper(self) -> bool:
         return self.kind != "flat"
-
-    @property
-    def _located(self) -> bool:
-        return self.kind in ("normal", "student_t", "cauchy")
 
     def __str__(self) -> str:
         if self.kind == "flat":

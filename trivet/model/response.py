@@ -1,4 +1,4 @@
-"""The families, and what each requires of its response."""
+"""Reads a family as brms writes it, and holds the response to what the family requires."""
 
 import re
 from dataclasses import dataclass
@@ -6,19 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from trivet.errors import InputError, listing, suggestion
+from trivet.model.families import BINARY, COUNT, FAMILIES, Family
 from trivet.model.formula import Formula
 from trivet.model.frame import Frame
 from trivet.model.syntax import Name, walk
 from trivet.model.variables import Factor, Floats, Numbers, as_factor, as_numbers
-
-LINKS = {
-    "gaussian": "identity",
-    "student": "identity",
-    "bernoulli": "logit",
-    "binomial": "logit",
-    "poisson": "log",
-    "negbinomial": "log",
-}
 
 
 @dataclass(frozen=True)
@@ -29,29 +21,32 @@ class Response:
     notes: tuple[str, ...]
 
 
-def read_family(text: str) -> str:
-    """The family's name, from `poisson`, `poisson()` or `poisson(link = "log")`."""
+def read_family(text: str) -> tuple[Family, str]:
+    """The family and its link, from `poisson`, `poisson()` or `poisson(link = "log")`."""
     written = re.fullmatch(r"\s*([\w.]+)\s*(?:\((.*)\)\s*)?", text, re.DOTALL)
-    family = written[1].lower() if written else text
-    family = {"normal": "gaussian"}.get(family, family)
-    if not written or family not in LINKS:
-        hint = suggestion(family, LINKS) if "_" not in family else suggestion("", LINKS)
+    name = written[1].lower() if written else text
+    name = {"normal": "gaussian"}.get(name, name)
+    if not written or name not in FAMILIES:
+        hint = suggestion(name, FAMILIES) if "_" not in name else suggestion("", FAMILIES)
         raise InputError(f"The family {text!r} isn't supported.{hint}")
-    link = re.sub(r"""^link=|["']""", "", "".join((written[2] or "").split()))
-    if link not in ("", LINKS[family]):
-        raise InputError(f"The link {link!r} isn't supported: {family} models use the {LINKS[family]} link.")
-    return family
+    links = FAMILIES[name].parameter("mu").links
+    link = re.sub(r"""^link=|["']""", "", "".join((written[2] or "").split())) or links[0]
+    if link not in links:
+        raise InputError(
+            f"The link {link!r} isn't supported: {name} models use the {' or '.join(links)} link."
+        )
+    return FAMILIES[name], link
 
 
-def read_response(formula: Formula, family: str, frame: Frame) -> Response:
+def read_response(formula: Formula, family: Family, frame: Frame) -> Response:
     label = f"The response {formula.response}"
     if not any(isinstance(node, Name) for node in walk(formula.response)):
         raise InputError(f"{label} doesn't depend on any column.")
-    if formula.trials and family != "binomial":
-        raise InputError(f"trials() needs the family binomial, not {family}.")
-    if formula.se and LINKS[family] != "identity":
-        raise InputError(f"se() needs the family gaussian or student, not {family}.")
-    if family == "bernoulli":
+    for addition in ("trials", "se"):
+        if getattr(formula, addition) and not getattr(family, addition):
+            takers = " or ".join(name for name, other in FAMILIES.items() if getattr(other, addition))
+            raise InputError(f"{addition}() needs the family {takers}, not {family.name}.")
+    if family.response == BINARY:
         return _binary(formula, frame)
 
     variable = frame.on_kept_rows(formula.response)
@@ -61,26 +56,22 @@ def read_response(formula: Formula, family: str, frame: Frame) -> Response:
         )
     y = as_numbers(variable, label)
     trials = se = None
-    if LINKS[family] != "identity":
-        frame.refuse(~_is_count(y), y, f"{label} of a {family} model must be a whole number from 0")
-    if family == "binomial":
+    wording = f"{label} of a {family.name} model must be {family.response.wording}"
+    frame.refuse(~family.response.allows(y), y, wording)
+    if family.trials:
         if not formula.trials:
             raise InputError(
-                f"A binomial model needs the number of trials: {formula.response} | trials(n) ~ ... "
+                f"A {family.name} model needs the number of trials: {formula.response} | trials(n) ~ ... "
                 "For a response of 0s and 1s, use the family bernoulli."
             )
         trials = frame.numbers(formula.trials)
-        frame.refuse(~_is_count(trials), trials, f"trials({formula.trials}) must be a whole number from 0")
+        frame.refuse(~COUNT.allows(trials), trials, f"trials({formula.trials}) must be {COUNT.wording}")
         frame.refuse(y > trials, y, f"{label} can't exceed trials({formula.trials})")
     if formula.se:
         se = frame.numbers(formula.se)
         wrong = se < 0 if formula.sigma_beside_se else se <= 0
         frame.refuse(wrong, se, f"se({formula.se}) must be positive")
     return Response(y, trials, se, ())
-
-
-def _is_count(values: Floats) -> np.ndarray:
-    return (values >= 0) & (values == np.floor(values)) & (values < 2**31)
 
 
 def _binary(formula: Formula, frame: Frame) -> Response:
