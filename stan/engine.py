@@ -9,12 +9,12 @@ from trivet.engine import Array, Run
 from trivet.model import Model
 from trivet.runtime import serial_blas
 
-from . import installation
-from .compiler import compile_program
+from .cmdstan import finding
+from .cmdstan.compiling import compile_program
+from .cmdstan.running import Runner
 from .coordinates import fitted_coordinates, plain_coordinates
 from .elimination import parents
 from .layout import Layout
-from .runner import Runner
 
 SOURCE = Path(__file__).with_name("regression.stan")
 _WARMUP = 300
@@ -24,8 +24,8 @@ _MOST_FOR_DENSE_METRIC = 150  # parameters
 
 
 class Stan:
-    installed_versions = staticmethod(installation.installed_versions)
-    examine = staticmethod(installation.examine)
+    installed_versions = staticmethod(finding.installed_versions)
+    examine = staticmethod(finding.examine)
 
     def __init__(self, model: Model) -> None:
         self.parameters = model.parameters

@@ -8,9 +8,9 @@ from typing import Any
 from trivet.engine import Run
 from trivet.errors import EngineError, InputError
 
-from . import installation
-from .compiler import compile_program
-from .runner import Runner
+from .cmdstan import finding
+from .cmdstan.compiling import compile_program
+from .cmdstan.running import Runner
 
 _WARMUP = 1000
 
@@ -18,7 +18,7 @@ _WARMUP = 1000
 class StanProgram:
     """Reports its parameters, transformed parameters and generated quantities, as `theta[1]` or `L[1,2]`."""
 
-    installed_versions = staticmethod(installation.installed_versions)
+    installed_versions = staticmethod(finding.installed_versions)
 
     def __init__(self, path: str | Path, data: str | Path | Mapping[str, Any] | None = None) -> None:
         path = Path(path)

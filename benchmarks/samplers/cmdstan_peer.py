@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from cmdstanpy import write_stan_json
-from trivet.stan.compiler import compile_program
+from trivet.stan.cmdstan.compiling import compile_program
 
 from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named, target_acceptance
 

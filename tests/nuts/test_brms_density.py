@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from trivet.stan.compiler import compile_program
+from trivet.stan.cmdstan.compiling import compile_program
 
 from tests.nuts import zoo
 from trivet.engine import load

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from trivet.stan.compiler import compile_program
+from trivet.stan.cmdstan.compiling import compile_program
 from trivet.stan.engine import SOURCE
 
 import trivet

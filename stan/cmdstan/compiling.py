@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,27 +15,39 @@ from trivet.errors import EngineError, InputError, notify
 from trivet.files import cache_folder, lock, replacing
 from trivet.processes import process_group
 
-from .installation import RELATIVE_PREFIX, CmdStan, cached_prefix, find_cmdstan, install_cmdstan
+from .finding import EXE, RELATIVE_PREFIX, CmdStan, cached_prefix, find_cmdstan
+from .installing import install_cmdstan, is_damaged
 
 _ACTIVATE_AND_RUN = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done; exec "$@"'
 
 
 @dataclass(frozen=True)
 class Executable:
-    """A compiled program. It finds its libraries when it is run from `cmdstan.home`."""
-
     path: Path
     cmdstan: CmdStan
 
+    def run(self, arguments: Sequence[str], group: int | None = None) -> subprocess.CompletedProcess[str]:
+        """Run it from CmdStan's folder, since that is where it finds its libraries."""
+        return subprocess.run(
+            [self.path, *arguments],
+            cwd=self.cmdstan.home,
+            env=self.cmdstan.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            process_group=group,
+        )
 
-class _ToolchainError(EngineError):
-    """CmdStan failed for a reason other than the program's text."""
+
+class _BuildError(EngineError):
+    """stanc or the C++ compiler failed. The cause may lie in the program, or in CmdStan."""
 
 
 def compile_program(source: Path, *, check_indices: bool = True) -> Executable:
     """The program's executable. What is missing or damaged is built first, CmdStan included."""
     cmdstan = find_cmdstan()
-    with suppress(_ToolchainError):
+    with suppress(_BuildError):
         if cmdstan and _works(executable := _locate(source, cmdstan)):
             return executable
     try:
@@ -43,8 +56,8 @@ def compile_program(source: Path, *, check_indices: bool = True) -> Executable:
             if cmdstan:
                 try:
                     return _build(source, cmdstan, check_indices)
-                except _ToolchainError:
-                    if not cmdstan.is_cached:
+                except _BuildError:
+                    if not (cmdstan.is_cached and is_damaged()):
                         raise
                     notify("The CmdStan in the cache is damaged.")
             return _build(source, install_cmdstan(), check_indices)
@@ -57,7 +70,7 @@ def _locate(source: Path, cmdstan: CmdStan) -> Executable:
     if b"#include" in text:
         text = _stanc(source, cmdstan, "--auto-format", "--canonicalize=includes").encode()
     key = hashlib.sha256(os.fsencode(f"{cmdstan.home} {cmdstan.version} ") + text).hexdigest()[:24]
-    return Executable(cache_folder("stan") / "programs" / key, cmdstan)
+    return Executable(cache_folder("stan") / "programs" / f"{key}{EXE}", cmdstan)
 
 
 def _checksum(path: Path) -> bytes:
@@ -69,9 +82,7 @@ def _works(executable: Executable) -> bool:
     try:
         if _checksum(path) != path.with_suffix(".sha256").read_bytes():
             return False
-        return (
-            subprocess.run([path, "info"], cwd=executable.cmdstan.home, capture_output=True).returncode == 0
-        )
+        return executable.run(["info"]).returncode == 0
     except OSError:
         return False
 
@@ -83,38 +94,40 @@ def _build(source: Path, cmdstan: CmdStan, check_indices: bool) -> Executable:
     # Make can't take a target with spaces in its path, but a path from its own folder has none.
     inside = None if re.fullmatch(r"[\w/.-]+", tempfile.gettempdir(), re.ASCII) else cmdstan.home
     with tempfile.TemporaryDirectory(prefix="trivet-", dir=inside) as folder:
-        built = Path(folder, "program")
-        _stanc(source, cmdstan, "--name=program", f"--o={built}.hpp")
+        built = Path(folder, f"program{EXE}")
+        _stanc(source, cmdstan, "--name=program", f"--o={built.with_suffix('.hpp')}")
         notify(f"Compiling {source.name} with CmdStan {cmdstan.version} (once).")
-        _make(built.relative_to(inside) if inside else built, cmdstan, check_indices)
+        _make(source, built.relative_to(inside) if inside else built, cmdstan, check_indices)
         with replacing(executable.path) as scratch:
             shutil.copy(built, scratch)
         with replacing(executable.path.with_suffix(".sha256")) as scratch:
             scratch.write_bytes(_checksum(built))
     if not _works(executable):
-        raise _ToolchainError(f"CmdStan in {cmdstan.home} built a program that doesn't start.")
+        raise _BuildError(f"CmdStan in {cmdstan.home} built a program that doesn't start.")
     return executable
 
 
 def _stanc(source: Path, cmdstan: CmdStan, *options: str) -> str:
-    stanc = cmdstan.home / "bin" / "stanc"
+    stanc = cmdstan.home / "bin" / f"stanc{EXE}"
     try:
         command = [str(stanc), "--include-paths=.", *options, f"./{source.name}"]
         done = subprocess.run(command, cwd=source.parent, capture_output=True, text=True, errors="replace")
     except OSError as error:
-        raise _ToolchainError(
+        raise _BuildError(
             f"Can't run {stanc}: {error.strerror}. Run `make build` in {cmdstan.home}."
         ) from error
     if done.returncode and ("Syntax error" in done.stderr or "Semantic error" in done.stderr):
         raise InputError(f"{source} isn't a valid Stan program.\n{done.stderr.strip()}")
     if done.returncode:
-        raise _ToolchainError(f"{stanc} failed on {source}.\n{done.stderr.strip()}")
+        raise _BuildError(f"{stanc} failed on {source}.\n{done.stderr.strip()}")
     return done.stdout
 
 
-def _make(target: Path, cmdstan: CmdStan, check_indices: bool) -> None:
-    command = [os.environ.get("MAKE", "make"), target.as_posix()]
-    environment = dict(os.environ)
+def _make(source: Path, target: Path, cmdstan: CmdStan, check_indices: bool) -> None:
+    from cmdstanpy.utils.cmdstan import make_command
+
+    command = [make_command(), target.as_posix()]
+    environment = cmdstan.environment
     if prefix := cmdstan.conda_prefix:
         command = ["bash", "-c", _ACTIVATE_AND_RUN, "bash", *command]
         if not check_indices:  # other builds have a precompiled header, which a new flag would spoil
@@ -134,5 +147,14 @@ def _make(target: Path, cmdstan: CmdStan, check_indices: bool) -> None:
             process_group=group,
         )
     if make.returncode:
-        ending = "\n".join(line[:300] for line in make.stdout.strip().splitlines()[-8:])
-        raise _ToolchainError(f"CmdStan in {cmdstan.home} couldn't compile a program.\n{ending}")
+        raise _BuildError(
+            f"CmdStan in {cmdstan.home} couldn't compile {source}. "
+            f"The C++ compiler said:\n{_first_errors(make.stdout)}"
+        )
+
+
+def _first_errors(said: str) -> str:
+    """The lines from the compiler's first error on, since later errors follow from it. Else the last."""
+    lines = said.strip().splitlines()
+    first = next((at for at, line in enumerate(lines) if re.search(r"\berror\b.*:", line)), -12)
+    return "\n".join(line[:300] for line in lines[first:][:12])

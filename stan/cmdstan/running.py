@@ -6,7 +6,6 @@ CmdStanPy's own runner can't be interrupted from another process and parses each
 
 import re
 import shutil
-import subprocess
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,7 +21,7 @@ from trivet.engine import Array, Run
 from trivet.errors import EngineError
 from trivet.processes import process_group, usable_cores
 
-from .compiler import Executable
+from .compiling import Executable
 
 _DIGITS = 17  # enough to restore any double
 _CAUTIOUS_ACCEPTANCE = (0.95, 0.99)
@@ -96,7 +95,7 @@ class Runner:
         with _scratch_folder() as folder, process_group() as group:
             points, output = folder / "points.json", folder / "densities.csv"
             points.write_text(dump_stan_json({"params_r": unconstrained}))
-            command = [str(self._executable.path), "log_prob", f"unconstrained_params={points}", "jacobian=0"]
+            command = ["log_prob", f"unconstrained_params={points}", "jacobian=0"]
             command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={_DIGITS}"]
             self._run(command, group)
             return _read(output, ["lp__"], len(unconstrained))[:, 0]
@@ -134,18 +133,10 @@ class Runner:
             sig_figs=_DIGITS,
             refresh=10**9,
         )
-        return arguments.compose_command(0, str(output))
+        return arguments.compose_command(0, str(output))[1:]
 
-    def _run(self, command: list[str], group: int | None) -> None:
-        done = subprocess.run(
-            command,
-            cwd=self._executable.cmdstan.home,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            process_group=group,
-        )
+    def _run(self, arguments: list[str], group: int | None) -> None:
+        done = self._executable.run(arguments, group)
         if done.returncode:
             raise _failure(done.returncode, done.stderr or done.stdout)
 
