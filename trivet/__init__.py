@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from trivet.calibration.geweke import geweke as geweke
+    from trivet.calibration.sbc import sbc as sbc
+    from trivet.empirical_bayes.climb import ladder as ladder
     from trivet.errors import TrivetError as TrivetError
     from trivet.harness import check as check
     from trivet.harness import compare as compare
@@ -14,9 +17,6 @@ if TYPE_CHECKING:
     from trivet.harness.baselines import baseline as baseline
     from trivet.model import Model as Model
     from trivet.result import Result as Result
-    from trivet.rungs.climb import ladder as ladder
-    from trivet.simulation.joint import geweke as geweke
-    from trivet.simulation.ranks import sbc as sbc
     from trivet.testing import assert_agrees as assert_agrees
 
 _HOMES = {
@@ -28,9 +28,9 @@ _HOMES = {
     "check": "trivet.harness",
     "compare": "trivet.harness",
     "fit": "trivet.harness",
-    "geweke": "trivet.simulation.joint",
-    "ladder": "trivet.rungs.climb",
-    "sbc": "trivet.simulation.ranks",
+    "geweke": "trivet.calibration.geweke",
+    "ladder": "trivet.empirical_bayes.climb",
+    "sbc": "trivet.calibration.sbc",
 }
 __all__ = list(_HOMES)
 

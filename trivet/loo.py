@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from trivet import density, limits, outputs, seeds
+from trivet import distributions, limits, outputs, seeds
 from trivet.engine import Array
 from trivet.model import Model
 from trivet.report.page import Block, Callout, Section, render_page
@@ -123,7 +123,7 @@ def _score(model: Model, chains: Array) -> Score:
     efficiency = float(np.nanmean(effective_size(list(chains[..., :100])))) / len(values)
     parts = []
     for part in _row_blocks(model, len(values)):
-        by_row = density.pointwise_log_likelihood(part, values).T
+        by_row = distributions.pointwise_log_likelihood(part, values).T
         # A row that no parameter moves needs no reweighting, and has no tail to fit.
         moves = np.ptp(by_row, axis=1) > 1e-12
         found = np.array([by_row[:, 0], np.zeros(len(by_row)), np.zeros(len(by_row))])
@@ -149,7 +149,7 @@ def _score(model: Model, chains: Array) -> Score:
 
 def _row_blocks(model: Model, points: int) -> Iterator[Model]:
     step = max(1, _BLOCK // points)
-    return (density.select_rows(model, slice(at, at + step)) for at in range(0, len(model.y), step))
+    return (distributions.select_rows(model, slice(at, at + step)) for at in range(0, len(model.y), step))
 
 
 def _se_of_sum(by_row: Array) -> float:
@@ -224,7 +224,7 @@ def _predictive_plot(model: Model, chains: Array, rng: np.random.Generator) -> P
         return np.array([np.histogram(y, edges)[0] for y in responses]) / len(model.y)
 
     simulated = [
-        shares(density.simulate_response(part, values, rng)) for part in _row_blocks(model, _REPLICATES)
+        shares(distributions.simulate_response(part, values, rng)) for part in _row_blocks(model, _REPLICATES)
     ]
     low, middle, high = np.quantile(np.sum(simulated, axis=0), [0.05, 0.5, 0.95], axis=0).repeat(2, axis=1)
     x = edges.repeat(2)[1:-1]

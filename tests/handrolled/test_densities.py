@@ -10,7 +10,7 @@ from trivet.handrolled.problem import Problem
 from trivet.handrolled.tuning import Pilot
 
 from tests.handrolled.examples import generated
-from trivet import density
+from trivet import distributions
 
 _RIDGE = {"b": "normal(0.3, tau)", "tau": "gamma(2, 1)"}
 MODELS = {
@@ -48,7 +48,9 @@ def assert_is_posterior_times_jacobian(model):
     pilot, differences = Pilot(Problem(model)), []
     for point in np.random.default_rng(0).normal(size=(4, len(model.parameters))):
         own, values = look(pilot, point)
-        posterior = density.log_likelihood(model, values[None]) + density.log_prior(model, values[None])
+        posterior = distributions.log_likelihood(model, values[None]) + distributions.log_prior(
+            model, values[None]
+        )
         differences.append(own - posterior[0] - log_jacobian(pilot, point))
     assert np.ptp(differences) < 1e-5
 

@@ -15,7 +15,7 @@ from trivet.handrolled.textbook import Textbook, TextbookHalfNormal
 
 import trivet
 from tests.handrolled.examples import HARD, effective_share, generated
-from trivet import demo, density
+from trivet import demo, distributions
 from trivet.errors import UnsupportedModelError
 from trivet.model import Model
 
@@ -116,7 +116,7 @@ def test_it_finds_a_narrow_priors_peak_far_from_the_data():
 def test_a_narrow_prior_on_log_odds_matches_quadrature():
     model = generated("y ~ 0 + x", "bernoulli", {"b": "cauchy(0, 0.03)"}, sd=0, slope=1)
     grid = 0.03 * np.sinh(np.linspace(-6, 6, 2001))
-    log_masses = density.log_likelihood(model, grid[:, None]) - np.log(np.hypot(grid, 0.03))
+    log_masses = distributions.log_likelihood(model, grid[:, None]) - np.log(np.hypot(grid, 0.03))
     masses = np.exp(log_masses - log_masses.max())
     below = np.interp(
         Handrolled(model).sample(SEEDS, 20_000).draws[..., 0], grid, masses.cumsum() / masses.sum()

@@ -11,8 +11,8 @@ import pytest
 import trivet
 from trivet import Model, demo
 from trivet.cli import main
+from trivet.empirical_bayes import climb
 from trivet.errors import InputError
-from trivet.rungs import climb
 
 ROOT = Path(__file__).parents[2]
 RIDGE = """

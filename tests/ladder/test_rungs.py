@@ -6,9 +6,9 @@ from scipy import optimize, special, stats
 from scipy.sparse import csr_array
 
 import trivet
-from trivet import Model, demo, density, engine
-from trivet.rungs.design import Design
-from trivet.rungs.evidence import log_evidence, mode_given
+from trivet import Model, demo, distributions, engine
+from trivet.empirical_bayes.design import Design
+from trivet.empirical_bayes.evidence import log_evidence, mode_given
 
 RNG = np.random.default_rng(11)
 GROUP = np.arange(60) % 6
@@ -193,7 +193,9 @@ def test_the_mode_is_the_joint_density_s_maximum(family, terms):
     point = dict(zip(design.names, mode_given(design, xi).theta, strict=True)) | xi
     steps = 1e-5 * np.eye(len(point))[np.isin(model.parameters, design.names)]
     around = np.array([point[name] for name in model.parameters]) + np.r_[steps, -steps]
-    up, down = np.split(density.log_likelihood(model, around) + density.log_prior(model, around), 2)
+    up, down = np.split(
+        distributions.log_likelihood(model, around) + distributions.log_prior(model, around), 2
+    )
     assert abs(up - down).max() / 2e-5 < 1e-5
 
 
@@ -203,7 +205,7 @@ def test_laplace_s_approximation_is_near_the_integral(family):
     xi = {"sd_g__Intercept": 0.8, "sigma": 1.1, "nu": 8.0, "shape": 2.0}
     effects = np.linspace(-8, 8, 4001)
     scales = [np.full(len(effects), xi[name]) for name in model.parameters[:-6]]
-    by_row = density.pointwise_log_likelihood(model, np.column_stack([*scales, *[effects] * 6]))
+    by_row = distributions.pointwise_log_likelihood(model, np.column_stack([*scales, *[effects] * 6]))
     joint = by_row @ np.eye(6)[GROUP] + stats.norm(0, 0.8).logpdf(effects)[:, None]
     integral = special.logsumexp(joint, b=effects[1] - effects[0], axis=0).sum()
     # Laplace's error is of order 1/rows a group; Fisher's information adds one of order 1/sqrt(rows).

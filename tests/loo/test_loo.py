@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from trivet import Model, density, engine, loo
+from trivet import Model, distributions, engine, loo
 from trivet.errors import InputError
 
 RNG = np.random.default_rng(5)
@@ -43,7 +43,9 @@ def test_it_matches_arviz_in_blocks_of_any_size(monkeypatch):
     fits = [fitted(formula) for formula in ("y ~ z", "y ~ x + z", "y ~ x")]
     theirs = {}
     for model, draws in fits:
-        pointwise = density.pointwise_log_likelihood(model, draws.reshape(4000, -1)).reshape(4, 1000, 60)
+        pointwise = distributions.pointwise_log_likelihood(model, draws.reshape(4000, -1)).reshape(
+            4, 1000, 60
+        )
         tree = arviz.from_dict({"posterior": {"theta": draws}, "log_likelihood": {"y": pointwise}})
         theirs[model.name] = arviz.loo(tree, pointwise=True)
     table = arviz.compare(theirs, round_to="none")
@@ -91,7 +93,7 @@ def test_the_page_escapes_names_and_the_json_has_totals_alone(tmp_path):
 def test_counts_and_rows_that_no_parameter_moves(tmp_path, formula, family):
     data = {"x": np.r_[0, DATA["x"][1:]], "k": np.arange(60) % 2, "n": np.full(60, 3)}
     model = Model(formula, data, family=family, priors={"b": "normal(0, 0.1)"})
-    draws = density.draw_prior(model, np.random.default_rng(0), 800).reshape(2, 400, 1)
+    draws = distributions.draw_prior(model, np.random.default_rng(0), 800).reshape(2, 400, 1)
     [[score]] = compare((model, draws), folder=tmp_path).sets
     assert score.elpd_by_row[0] == pytest.approx(
         {"bernoulli": -np.log(2), "binomial": -np.log(8)}.get(family, -1)

@@ -10,7 +10,7 @@ from trivet.reference.structure import structure_of
 
 import trivet
 from tests.nuts import zoo
-from trivet import density
+from trivet import distributions
 from trivet.engine import load
 from trivet.verdict.summary import summarise
 
@@ -34,7 +34,7 @@ def test_density_is_the_models_up_to_a_constant(engine, name):
     sampler = load(engine)(model)
     points = sampler.sample([1], 12, warmup=30).draws[0]
     assert len(np.unique(points[:, 0])) > 3
-    expected = density.log_likelihood(model, points) + density.log_prior(model, points)
+    expected = distributions.log_likelihood(model, points) + distributions.log_prior(model, points)
     assert np.ptp(expected) > 0.1
     assert np.ptp(sampler.log_density(points) - expected) < 1e-4  # rounding, at a shape of 1e6
 

@@ -31,10 +31,10 @@ def command(
 
     --out is a folder, which gets ladder.html and ladder.json.
     """
+    from trivet.empirical_bayes.climb import FILES, ladder
     from trivet.outputs import to_json
     from trivet.report.terminal import emit, progress
     from trivet.result import EXIT_STATUS
-    from trivet.rungs.climb import FILES, ladder
 
     fixed = options.assignments("--fix", fix, "NAME=VALUE, such as tau=1")
     [model] = options.load_models([path], **model_options)

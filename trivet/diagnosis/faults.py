@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from trivet import density
+from trivet import distributions
 from trivet.diagnosis.gibbs import faulty_updates
 from trivet.diagnosis.hypothesis import Hypothesis
 from trivet.diagnosis.recoding import recodings
@@ -45,7 +45,7 @@ def hypotheses(model: Model, pool: Array, means: Mapping[str, float]) -> Iterato
 
 def _scale_sets(model: Model) -> list[tuple[str, ...]]:
     """Each positive parameter alone, the group SDs together, and all of them together."""
-    scales = [name for name in density.scale_names(model) if name in model.parameters]
+    scales = [name for name in distributions.scale_names(model) if name in model.parameters]
     sds = tuple(name for name in scales if name.startswith("sd_"))
     sets = [*((name,) for name in scales[-_SINGLY:]), sds, tuple(scales)]
     return [names for names in dict.fromkeys(sets) if names]
@@ -99,7 +99,9 @@ def _other_model(model: Model, other: Model, id: str, text: str, rarity: float) 
         id,
         text,
         rarity,
-        log_weight=lambda draws: density.log_prior(other, draws) - density.log_prior(model, draws),
+        log_weight=lambda draws: (
+            distributions.log_prior(other, draws) - distributions.log_prior(model, draws)
+        ),
         model=other,
     )
 
@@ -166,7 +168,7 @@ def _centring(model: Model) -> Iterator[Hypothesis]:
 
     def transform(draws: Array) -> Array:
         return np.concatenate(
-            [density.to_prior_basis(centred, draws[..., :count]), draws[..., count:]], axis=-1
+            [distributions.to_prior_basis(centred, draws[..., :count]), draws[..., count:]], axis=-1
         )
 
     yield Hypothesis("intercept-centring", text, 4, transform=transform)
@@ -178,7 +180,7 @@ def _likelihood_weights(model: Model) -> Iterator[Hypothesis]:
         yield Hypothesis(
             "likelihood-weight",
             text,
-            simulate=lambda _, count, rng: density.draw_prior(model, rng, count)[None],
+            simulate=lambda _, count, rng: distributions.draw_prior(model, rng, count)[None],
         )
 
     def twice(array: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from trivet import density
+from trivet import distributions
 from trivet.diagnosis.hypothesis import Hypothesis
 from trivet.engine import Array
 from trivet.model import Model
@@ -95,9 +95,9 @@ class _System:
         # The model's coefficients are `basis @ work`, and its priors see `seen @ work`.
         basis, seen = np.eye(len(names)), np.eye(len(names))
         if slip.centred:
-            basis[:fixed, :fixed] = density.from_prior_basis(model, np.eye(fixed)).T
+            basis[:fixed, :fixed] = distributions.from_prior_basis(model, np.eye(fixed)).T
         else:
-            seen[:fixed, :fixed] = density.to_prior_basis(model, np.eye(fixed)).T
+            seen[:fixed, :fixed] = distributions.to_prior_basis(model, np.eye(fixed)).T
         gram, projected, total = self._sums
         gram, projected = basis.T @ gram @ basis, basis.T @ projected
         work = np.linalg.solve(basis, np.array([state[name] for name in names]))
@@ -134,7 +134,7 @@ class _System:
     def _normal_priors(self, pool: Array, columns: int) -> tuple[Array, Array]:
         """Locations and precisions. A Student-t becomes the normal with its pull at the posterior mean."""
         priors = self.model.coefficient_priors
-        at = density.to_prior_basis(self.model, pool[:, : len(priors)].mean(axis=0))
+        at = distributions.to_prior_basis(self.model, pool[:, : len(priors)].mean(axis=0))
         locations, precisions = np.zeros(columns), np.zeros(columns)
         for column, prior in enumerate(priors):
             locations[column] = prior.loc
@@ -147,7 +147,9 @@ class _System:
         new = np.sqrt(abs(squares) / rng.chisquare(terms, len(old)))
         prior = self.model.priors[name]
         ratio = (
-            density.prior_log_density(prior, new) - density.prior_log_density(prior, old) + np.log(new / old)
+            distributions.prior_log_density(prior, new)
+            - distributions.prior_log_density(prior, old)
+            + np.log(new / old)
         )
         return np.where(-rng.standard_exponential(len(old)) < ratio, new, old)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trivet import density
+from trivet import distributions
 from trivet.engine import Array, HasDensity
 from trivet.model import Model
 from trivet.result import Cause, ModelResult
@@ -51,7 +51,7 @@ def check_densities(model: Model, samplers: Sequence[Sampler], seed: int) -> Den
     gap = max(_gap(first, other) for other in others)
     if not gap:
         return DensityCheck(list(engines), 0, [])
-    umpire = density.log_likelihood(model, points) + density.log_prior(model, points)
+    umpire = distributions.log_likelihood(model, points) + distributions.log_prior(model, points)
     return DensityCheck(list(engines), gap, [name for name, own in values.items() if _gap(own, umpire)])
 
 

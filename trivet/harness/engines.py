@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from trivet import density
+from trivet import distributions
 from trivet.draws import parse_names
 from trivet.engine import Engine, HasMarginals, load
 from trivet.errors import InputError, UnsupportedModelError
@@ -68,7 +68,7 @@ def likelihood_of(model: Model) -> Likelihood:
     """The number of draws that it is evaluated at falls with the rows, unless their sums will do."""
     from_sums = model.family == "gaussian" and not model.groups and model.se is None
     most = 50_000 if from_sums else int(min(max(_LIKELIHOOD_TERMS / len(model.y), 400), 50_000))
-    return Likelihood(lambda values: density.log_likelihood(model, values), most)
+    return Likelihood(lambda values: distributions.log_likelihood(model, values), most)
 
 
 def as_models(models: ModelLike | Sequence[ModelLike]) -> list[Model]:

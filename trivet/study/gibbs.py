@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from trivet import density
+from trivet import distributions
 from trivet.engine import Array
 from trivet.model import Model
 
@@ -50,7 +50,7 @@ class Gibbs:
         model = self.misread(model) if self.misread else model
         rng = rng if self.own_seed is None else np.random.default_rng(self.own_seed)
         priors = model.coefficient_priors
-        seen = density.to_prior_basis(model, np.eye(len(priors))).T
+        seen = distributions.to_prior_basis(model, np.eye(len(priors))).T
         weights = np.array([prior.scale**-2 for prior in priors])
         precision = seen.T @ (weights[:, None] * seen)
         shift = seen.T @ (weights * [prior.loc for prior in priors])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from trivet.density import Columns, residual_scale
+from trivet.distributions import Columns, residual_scale
 from trivet.engine import Array
 from trivet.model import Model
 

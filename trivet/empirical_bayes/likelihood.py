@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from trivet.density import from_prior_basis, select_rows
+from trivet.distributions import from_prior_basis, select_rows
 from trivet.engine import Array
 from trivet.model import Model
 

@@ -1,4 +1,4 @@
-"""The posterior without Monte Carlo error, for models that are Gaussian given up to three scales."""
+"""The engine: marginals and draws from the grid over the scales."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,10 +10,10 @@ from trivet.errors import EngineError
 from trivet.model import Model
 from trivet.runtime import version
 
-from .exact_conditional import Conditional
-from .exact_design import standardise
-from .exact_grid import integrate
-from .exact_quantiles import mixture_quantiles, scale_quantiles
+from .conditional import Conditional
+from .design import standardise
+from .grid import integrate
+from .quantiles import mixture_quantiles, scale_quantiles
 
 _BATCH = 1 << 16
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from trivet.calibration.assessment import Assessment
+from trivet.calibration.scores import ECDF, LEVELS
 from trivet.result import Description, Verdict, document
-from trivet.simulation.assessment import Assessment
-from trivet.simulation.scores import ECDF, LEVELS
 
 FILES = ("sbc.html", "sbc.json")
 
@@ -62,7 +62,7 @@ class Calibration:
     def write(self, folder: str | Path) -> list[Path]:
         """Write the page of ECDF plots and the JSON document into `folder`."""
         from trivet import outputs
-        from trivet.simulation.display import to_html
+        from trivet.calibration.display import to_html
 
         paths = [Path(folder, name) for name in FILES]
         for path, text in zip(paths, (to_html(self), outputs.to_json(self.to_dict())), strict=True):
@@ -70,7 +70,7 @@ class Calibration:
         return paths
 
     def __str__(self) -> str:
-        from trivet.simulation.display import to_text
+        from trivet.calibration.display import to_text
 
         return to_text(self)
 

@@ -14,8 +14,8 @@ from scipy.special import ndtr
 
 from trivet.engine import Array
 
-from .exact_conditional import Conditional
-from .exact_design import refuse
+from .conditional import Conditional
+from .design import refuse
 
 NEGLIGIBLE = 26.0  # log units below the peak
 _WALL = 30.0  # how far past the modes a tail is followed, in log units

@@ -7,8 +7,8 @@ from scipy.special import ndtr, ndtri, sici
 
 from trivet.engine import Array
 
-from .exact_conditional import Conditional
-from .exact_grid import Grid
+from .conditional import Conditional
+from .grid import Grid
 
 type Distribution = Callable[[Array], tuple[Array, Array]]  # x -> (probability below, density)
 

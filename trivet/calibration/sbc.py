@@ -9,15 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from trivet import density, limits, seeds
-from trivet.draws import CommandSampler, FunctionSampler, load_function
-from trivet.engine import Array, Engine, load
-from trivet.errors import InputError
-from trivet.model import Model, ModelLike, as_model
-from trivet.simulation.calibration import Calibration
-from trivet.simulation.experiment import Experiment, RepeatedChainError, ReplicationError
-from trivet.simulation.rounds import ALPHA, COARSE, calibrate
-from trivet.simulation.scores import (
+from trivet import distributions, limits, seeds
+from trivet.calibration.experiment import Experiment, RepeatedChainError, ReplicationError
+from trivet.calibration.result import Calibration
+from trivet.calibration.rounds import ALPHA, COARSE, calibrate
+from trivet.calibration.scores import (
     ECDF,
     LEVELS,
     LOCATION,
@@ -29,6 +25,10 @@ from trivet.simulation.scores import (
     rank_evidence,
     ranked_columns,
 )
+from trivet.draws import CommandSampler, FunctionSampler, load_function
+from trivet.engine import Array, Engine, load
+from trivet.errors import InputError
+from trivet.model import Model, ModelLike, as_model
 
 SAMPLES = 200
 FINE = 0.07  # sees a missing Jacobian in a regression of about 80 rows, which shifts sigma by 0.08 SD
@@ -118,9 +118,9 @@ class _Ranks(Experiment):
         self._sampled = [position[name] for name in sampled]
         ranked = ranked_columns(model, sampled)
         self._ranked = [self._sampled[column] for column in ranked]
-        self._densities = {LOG_LIKELIHOOD: density.log_likelihood}
+        self._densities = {LOG_LIKELIHOOD: distributions.log_likelihood}
         if len(sampled) == len(model.parameters):
-            self._densities[LOG_PRIOR] = density.log_prior
+            self._densities[LOG_PRIOR] = distributions.log_prior
         self.quantities = (*(sampled[column] for column in ranked), *self._densities)
         medians = np.median(prior_draws(model, self._ranked, seed), axis=1)
         self._centres = np.pad(medians, (0, len(self._densities)), constant_values=np.nan)
@@ -130,7 +130,7 @@ class _Ranks(Experiment):
             self.notes += (f"--only leaves out {absent:,} parameters, which the log-likelihood takes as 1.",)
 
     def replicate(self, rng: np.random.Generator) -> Evidence:
-        truth = density.draw_prior(self.model, rng, 1)[0]
+        truth = distributions.draw_prior(self.model, rng, 1)[0]
         model = self.simulated(truth, rng)
         chain_seeds = rng.choice(2**31 - 1, 2, replace=False).tolist()
         draws = self._build(model).sample(chain_seeds, self._samples, self._warmup).draws

@@ -11,14 +11,14 @@ import pytest
 from scipy import signal, stats
 
 import trivet
-from tests.simulation import small
-from tests.simulation.small import MODEL, sampler
+from tests.calibration import small
+from tests.calibration.small import MODEL, sampler
 from trivet import demo
+from trivet.calibration.assessment import assess
+from trivet.calibration.experiment import EXTREME
+from trivet.calibration.scores import rank_evidence
 from trivet.cli import main
 from trivet.errors import EngineError, InputError
-from trivet.simulation.assessment import assess
-from trivet.simulation.experiment import EXTREME
-from trivet.simulation.scores import rank_evidence
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 KNOWN_SD = MODEL.with_priors({"sigma": "constant(1)"})

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from trivet.density import correlation_matrix, lower_bound, prior_quantile, scale_names
+from trivet.distributions import correlation_matrix, lower_bound, prior_quantile, scale_names
 from trivet.engine import Array
 from trivet.errors import InputError, suggestion
 from trivet.model import GroupTerm, Model

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 from scipy.special import betaln
 
-from trivet.density import Columns, response_log_density
+from trivet.distributions import Columns, response_log_density
 from trivet.engine import Array
 from trivet.model import Model
 

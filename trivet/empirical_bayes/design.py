@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trivet.density import Columns, correlation_matrix, from_prior_basis, to_prior_basis
+from trivet.distributions import Columns, correlation_matrix, from_prior_basis, to_prior_basis
 from trivet.engine import Array
 from trivet.model import GroupTerm, Model
 

@@ -17,7 +17,7 @@ import numpy as np
 from trivet.engine import Array
 from trivet.model import Model, Prior
 
-from .exact_design import Design, refuse
+from .design import Design, refuse
 
 _COLLINEAR = 1e-11  # of a column's length, what must be left once the earlier columns are removed
 _MOST_STIFFNESS = 1e8  # rounding in the singular values is magnified by this ratio

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trivet.density import correlation_matrix, log_hyperprior
+from trivet.distributions import correlation_matrix, log_hyperprior
 from trivet.model import Model
 
 from .design import Design

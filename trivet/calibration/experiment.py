@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from trivet import density
+from trivet import distributions
+from trivet.calibration.scores import SCORES, Evidence
 from trivet.draws.sampler import HangError
 from trivet.engine import Array
 from trivet.errors import EngineError, InputError, TrivetError, listing
 from trivet.model import Model
-from trivet.simulation.scores import SCORES, Evidence
 
 EXTREME = "The prior gave data too extreme for floating point."
 
@@ -60,7 +60,7 @@ class Experiment(ABC):
         """The model with a response simulated at `truth`. Data-dependent priors stay frozen."""
         with np.errstate(all="ignore"):
             finite = np.isfinite(truth).all()
-            y = density.simulate_response(self.model, truth[None], rng)[0] if finite else truth
+            y = distributions.simulate_response(self.model, truth[None], rng)[0] if finite else truth
         if not np.isfinite(y).all():
             raise ReplicationError(EXTREME)
         return self.model.replace(y=y)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from trivet.calibration.result import Calibration
+from trivet.calibration.scores import ECDF, LEVELS
 from trivet.report import terminal
 from trivet.report.page import Block, Section, render_page
 from trivet.report.plots import RED, Plot
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import printable, rounded
-from trivet.simulation.calibration import Calibration
-from trivet.simulation.scores import ECDF, LEVELS
 
 _TEXT_ROWS, _PLOTS = 15, 60
 _READING = (

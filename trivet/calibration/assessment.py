@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from trivet.calibration.scores import LEVELS
 from trivet.engine import Array
-from trivet.simulation.scores import LEVELS
 
 # How each quantity's share of the false-alarm rate is divided among its scores.
 _WEIGHTS = np.r_[0.4, 0.25, 0.15, np.full(len(LEVELS), 0.2 / len(LEVELS))]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import special
 
-from trivet import density, seeds
+from trivet import distributions, seeds
 from trivet.engine import Array
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def scores(shares: Array, side: Array | float = 0.0) -> Array:
 def prior_draws(model: "Model", columns: list[int], seed: int) -> Array:
     """Sorted draws of those parameters from the prior, as [column, draw]."""
     rng = np.random.default_rng(seeds.derive(seed, "prior"))
-    return np.sort(np.vstack([density.draw_prior(model, rng, 100)[:, columns] for _ in range(10)]).T)
+    return np.sort(np.vstack([distributions.draw_prior(model, rng, 100)[:, columns] for _ in range(10)]).T)
 
 
 def shares_below(values: Array, ordered: Array) -> Array:

@@ -12,17 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from trivet import density, seeds
-from trivet.draws.deadline import Overdue, deadline
-from trivet.draws.function import describe
-from trivet.draws.sampler import DEFAULT_TIMEOUT, hang
-from trivet.engine import Array
-from trivet.errors import InputError, suggestion
-from trivet.model import Model, ModelLike, as_model
-from trivet.simulation.calibration import Calibration
-from trivet.simulation.experiment import Experiment, ReplicationError
-from trivet.simulation.rounds import ALPHA, calibrate
-from trivet.simulation.scores import (
+from trivet import distributions, seeds
+from trivet.calibration.experiment import Experiment, ReplicationError
+from trivet.calibration.result import Calibration
+from trivet.calibration.rounds import ALPHA, calibrate
+from trivet.calibration.scores import (
     LOCATION,
     LOG_LIKELIHOOD,
     SCORES,
@@ -33,6 +27,12 @@ from trivet.simulation.scores import (
     scores,
     shares_below,
 )
+from trivet.draws.deadline import Overdue, deadline
+from trivet.draws.function import describe
+from trivet.draws.sampler import DEFAULT_TIMEOUT, hang
+from trivet.engine import Array
+from trivet.errors import InputError, suggestion
+from trivet.model import Model, ModelLike, as_model
 
 type Step = Callable[[Model, dict[str, float], np.random.Generator], Mapping[str, float] | Array]
 
@@ -91,13 +91,13 @@ class _Joint(Experiment):
         self._prior = prior_draws(model, self._ranked, seed)
 
     def replicate(self, rng: np.random.Generator) -> Evidence:
-        path, gain = [density.draw_prior(self.model, rng, 1)[0]], 0.0
+        path, gain = [distributions.draw_prior(self.model, rng, 1)[0]], 0.0
         try:
             with redirect_stdout(sys.stderr), deadline(self._timeout):
                 for _ in range(self._steps):
                     model = self.simulated(path[-1], rng)
                     path.append(self._advance(model, path[-1], rng))
-                    before, after = density.log_likelihood(model, np.array(path[-2:])).tolist()
+                    before, after = distributions.log_likelihood(model, np.array(path[-2:])).tolist()
                     gain += after - before
         except Overdue:
             raise hang(self.seed, self._steps, self._timeout) from None

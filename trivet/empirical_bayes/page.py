@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from trivet.density import correlation_matrix, lower_bound
+from trivet.distributions import correlation_matrix, lower_bound
 from trivet.engine import Array
 from trivet.report.page import Block, Section, render_page
 from trivet.report.plots import Plot

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from trivet import Model, density
+from trivet import Model, distributions
 from trivet.errors import InputError
 from trivet.model import Prior
 
@@ -49,16 +49,16 @@ def test_likelihoods(family, formula, distribution):
     values = np.random.default_rng(1).uniform(0.2, 1.5, (9, len(model.parameters)))
     expected = oracle(model, values, distribution)
     expected = getattr(expected, "logpdf" if family in ("gaussian", "student") else "logpmf")(model.y)
-    assert density.pointwise_log_likelihood(model, values) == pytest.approx(expected)
-    assert density.log_likelihood(model, values) == pytest.approx(expected.sum(axis=1))
-    assert density.log_likelihood(model, values[:1]) == pytest.approx(expected[:1].sum(axis=1))
+    assert distributions.pointwise_log_likelihood(model, values) == pytest.approx(expected)
+    assert distributions.log_likelihood(model, values) == pytest.approx(expected.sum(axis=1))
+    assert distributions.log_likelihood(model, values[:1]) == pytest.approx(expected[:1].sum(axis=1))
 
 
 @pytest.mark.parametrize(("family", "formula", "distribution"), FAMILIES)
 def test_simulated_responses(family, formula, distribution):
     model, rng = Model(formula, DATA, family=family, priors=PROPER), np.random.default_rng(2)
     values = rng.uniform(0.2, 1.5, (2000, len(model.parameters)))
-    expected, y = oracle(model, values, distribution), density.simulate_response(model, values, rng)
+    expected, y = oracle(model, values, distribution), distributions.simulate_response(model, values, rng)
     jump = 0 if family in ("gaussian", "student") else expected.pmf(y)
     assert stats.kstest((expected.cdf(y) - jump * rng.random(y.shape)).ravel(), "uniform").pvalue > 1e-4
 
@@ -77,8 +77,8 @@ def test_simulated_responses(family, formula, distribution):
 @pytest.mark.parametrize("lower", [-np.inf, 0.0, 1.0])
 def test_priors_and_their_truncated_quantiles(text, distribution, lower):
     prior, x, levels = Prior.parse(text), np.array([-1, 0.1, 2, 30]), np.array([0.01, 0.5, 0.99])
-    assert density.prior_log_density(prior, x) == pytest.approx(distribution.logpdf(x))
-    quantiles = density.prior_quantile(prior, levels, lower)
+    assert distributions.prior_log_density(prior, x) == pytest.approx(distribution.logpdf(x))
+    quantiles = distributions.prior_quantile(prior, levels, lower)
     assert distribution.sf(quantiles) / distribution.sf(lower) == pytest.approx(1 - levels)
 
 
@@ -97,9 +97,9 @@ def covariance(model, point):
 
 
 def test_the_joint_prior_and_the_predictor_of_a_multilevel_model(multilevel):
-    values, [term] = density.draw_prior(multilevel, np.random.default_rng(3), 6), multilevel.groups
+    values, [term] = distributions.draw_prior(multilevel, np.random.default_rng(3), 6), multilevel.groups
     expected = []
-    for row, eta in zip(values, density.linear_predictor(multilevel, values), strict=True):
+    for row, eta in zip(values, distributions.linear_predictor(multilevel, values), strict=True):
         point, effects = multilevel.columns(row), row[-9:].reshape(3, 3)
         assert eta == pytest.approx(multilevel.X @ row[:2] + (term.Z * effects[DATA["g"]]).sum(axis=1))
         correlation, spread = covariance(multilevel, point)
@@ -111,18 +111,18 @@ def test_the_joint_prior_and_the_predictor_of_a_multilevel_model(multilevel):
             + np.log(np.linalg.det(correlation))
             + stats.multivariate_normal(cov=spread).logpdf(effects).sum()
         )
-    assert np.ptp(density.log_prior(multilevel, values) - expected) < 1e-7
+    assert np.ptp(distributions.log_prior(multilevel, values) - expected) < 1e-7
 
 
 def test_impossible_points_have_no_prior_density(multilevel):
-    values = density.draw_prior(multilevel, np.random.default_rng(3), 2)
+    values = distributions.draw_prior(multilevel, np.random.default_rng(3), 2)
     values[0, multilevel.parameters.index("tau")] = -1
     values[1, [multilevel.parameters.index(name) for name in multilevel.groups[0].cors]] = -0.9
-    assert density.log_prior(multilevel, values).tolist() == [-np.inf, -np.inf]
+    assert distributions.log_prior(multilevel, values).tolist() == [-np.inf, -np.inf]
 
 
 def test_prior_draws(multilevel):
-    values = density.draw_prior(multilevel, np.random.default_rng(4), 4000)
+    values = distributions.draw_prior(multilevel, np.random.default_rng(4), 4000)
     columns = multilevel.columns(values)
     squares = [
         row[-3:] @ np.linalg.solve(covariance(multilevel, multilevel.columns(row))[1], row[-3:])
@@ -139,4 +139,4 @@ def test_prior_draws(multilevel):
 
 def test_a_flat_prior_cant_be_drawn_from():
     with pytest.raises(InputError, match="b_x"):
-        density.draw_prior(Model("y ~ x", DATA), np.random.default_rng(0), 1)
+        distributions.draw_prior(Model("y ~ x", DATA), np.random.default_rng(0), 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import trivet
-from tests.simulation.small import MODEL, draw_mean, walk_sigma
+from tests.calibration.small import MODEL, draw_mean, walk_sigma
 from trivet.errors import EngineError, InputError
 
 
