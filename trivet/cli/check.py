@@ -44,7 +44,10 @@ def command(
 
     reserve(out)
     resolved = options.load_models(
-        models, **options.take(settings, "formula", "family", "prior", "sheet"), encoding=settings["encoding"]
+        models,
+        **options.take(settings, "formula", "family", "prior", "sheet"),
+        encoding=settings["encoding"],
+        decimal=settings["decimal"],
     )
     user = options.user_arguments(**options.take(settings, "sampler", "map"))
     if loo:

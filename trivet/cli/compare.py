@@ -11,7 +11,7 @@ from trivet.cli.output import finish, reserve
 @click.argument("parties", nargs=-1, required=True, metavar="A B...")
 @click.option("--data", metavar="FILE.json", help="The data of each Stan program.")
 @options.column_options
-@options.encoding_option
+@options.text_options
 @options.verdict_options
 @options.common
 def command(parties: tuple[str, ...], out: Path | None, as_json: bool, **settings: Any) -> int:

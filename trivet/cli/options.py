@@ -24,8 +24,9 @@ common = _all(
     click.option("--out", type=click.Path(path_type=Path), help="Where to write the output files."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output."),
 )
-encoding_option = click.option(
-    "--encoding", help="The encoding of text files that aren't Unicode, such as cp949."
+text_options = _all(
+    click.option("--encoding", help="The encoding of text files that aren't Unicode, such as cp949."),
+    click.option("--decimal", metavar="MARK", help="The decimal mark, . or , where 1,234 could be either."),
 )
 engines_option = click.option(
     "--engines", metavar="A,B", help="[default: handrolled,pymc,stan, and exact where it applies]"
@@ -37,7 +38,7 @@ model_options = _all(
         "--prior", multiple=True, metavar="NAME=PRIOR", help="Such as b='normal(0, 3)'. Repeatable."
     ),
     click.option("--sheet", help="The sheet of an Excel workbook."),
-    encoding_option,
+    text_options,
 )
 column_options = _all(
     click.option(
@@ -78,6 +79,7 @@ def load_models(
     prior: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
 ) -> list["Model"]:
     """The models that a command's arguments name: model files, or tables with --formula."""
     from trivet.model import Model
@@ -90,9 +92,14 @@ def load_models(
                     f"{path} is a model file, so set the formula, family and priors in it. "
                     "--formula, --family and --prior go with a table."
                 )
-            models.append(Model.from_file(path, sheet=sheet, encoding=encoding))
+            models.append(Model.from_file(path, sheet=sheet, encoding=encoding, decimal=decimal))
         elif formula:
-            options: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "name": path.stem}
+            options: dict[str, Any] = {
+                "sheet": sheet,
+                "encoding": encoding,
+                "decimal": decimal,
+                "name": path.stem,
+            }
             priors = assignments("--prior", prior, "NAME=PRIOR, such as b='normal(0, 3)'")
             models.append(Model(formula, path, family=family or "gaussian", priors=priors, **options))
         else:

@@ -33,7 +33,7 @@ def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
     from trivet.result import EXIT_STATUS
 
     [model] = options.load_models(
-        [path], **options.take(given, "formula", "family", "prior", "sheet", "encoding")
+        [path], **options.take(given, "formula", "family", "prior", "sheet", "encoding", "decimal")
     )
     user = options.user_arguments(
         **options.take(given, "sampler", "command", "burn", "names", "map", "only", "timeout")

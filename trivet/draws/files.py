@@ -17,14 +17,17 @@ _LOOSE_SUFFIXES = (".txt", ".dat", ".out")  # in a folder, these may as well be 
 
 
 def read_files(
-    sources: Sequence[str | os.PathLike[str]], given: Sequence[str] | None, encoding: str | None
+    sources: Sequence[str | os.PathLike[str]],
+    given: Sequence[str] | None,
+    encoding: str | None,
+    decimal: str | None,
 ) -> Iterator[tuple[str, Draws]]:
     """Each file's name and draws. A file that is listed twice is read once."""
     paths = coda.chains_for_indexes([path for source in sources for path in _expand(source)])
     for path in {path.resolve(): path for path in paths}.values():
         try:
             with warnings.catch_warnings(action="ignore"):
-                draws = _read(path, given, encoding)
+                draws = _read(path, given, encoding, decimal)
         except InputError as error:
             raise InputError(str(error) if path.name in str(error) else f"{path.name}: {error}") from None
         except OSError as error:
@@ -60,7 +63,7 @@ def _in_folder(folder: Path) -> list[Path]:
     raise InputError(f"The folder {folder} holds no files of draws ({', '.join(_SUFFIXES)} or .txt).")
 
 
-def _read(path: Path, given: Sequence[str] | None, encoding: str | None) -> Draws:
+def _read(path: Path, given: Sequence[str] | None, encoding: str | None, decimal: str | None) -> Draws:
     if not path.is_file():
         raise InputError("This isn't a regular file. Save the draws to one first.")
     limits.require("bytes", path.stat().st_size, limits.MAX_FILE_BYTES)
@@ -78,4 +81,4 @@ def _read(path: Path, given: Sequence[str] | None, encoding: str | None) -> Draw
         return coda.read_chain(path, index, encoding)
     from trivet.draws.text import read_text
 
-    return read_text(path, given, encoding)
+    return read_text(path, given, encoding, decimal)

@@ -14,7 +14,12 @@ from trivet.errors import InputError, listing
 
 
 def load_draws(
-    source: Any, *, burn: int = 0, names: str | Sequence[str] | None = None, encoding: str | None = None
+    source: Any,
+    *,
+    burn: int = 0,
+    names: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
 ) -> Draws:
     """Read chains from a path, folder or pattern, from an object, or from a list of either.
 
@@ -27,7 +32,7 @@ def load_draws(
     if all(isinstance(each, str | os.PathLike) for each in sources):
         from trivet.draws.files import read_files
 
-        found = read_files(sources, given, encoding)
+        found = read_files(sources, given, encoding, decimal)
     else:
         found = ((f"item {number}", from_object(each, given)) for number, each in enumerate(sources, 1))
     labels, parts, held = [], [], 0

@@ -23,10 +23,10 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _DECIMAL = re.compile(r"\W?\d[\d ]*[.,]\d+([eE][+-]?\d+)?\W?")
 
 
-def read_text(path: Path, given: Sequence[str] | None, encoding: str | None) -> Draws:
+def read_text(path: Path, given: Sequence[str] | None, encoding: str | None, decimal: str | None) -> Draws:
     comments = _comments(path, encoding)
     skipped = cmdstan.leading_rows(comments)
-    names, values, notes = read_numbers(path, encoding)
+    names, values, notes = read_numbers(path, encoding, decimal)
     if names is None:
         names, values = _supply_header(values, comments)
     if "lp__" in names:
@@ -39,9 +39,13 @@ def read_text(path: Path, given: Sequence[str] | None, encoding: str | None) -> 
     return draws
 
 
-def read_numbers(path: Path, encoding: str | None) -> tuple[list[str] | None, Array, list[str]]:
+def read_numbers(
+    path: Path, encoding: str | None, decimal: str | None = None
+) -> tuple[list[str] | None, Array, list[str]]:
     """The header if there is one, the cells as numbers, and notes on what was skipped."""
-    frame = read_delimited(path, encoding=encoding, comment="#")
+    frame = read_delimited(path, encoding=encoding, decimal=decimal, comment="#")
+    for question in frame.attrs["questions"].values():
+        raise InputError(question)
     if frame.empty:
         raise InputError("There is a header, but no draws.")
     header = [name for name in frame.columns if isinstance(name, str)]

@@ -36,6 +36,7 @@ def check(
     only: str | Sequence[str] | None = None,
     timeout: float | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
     baseline: str | PathLike[str] | None = None,
     alpha: float = 0.001,
     resolution: float | None = None,
@@ -55,7 +56,7 @@ def check(
     models, seed = as_models(model), seeds.resolve(seed)
     goal = Goal(alpha, resolution, budget)
     options = {"burn": burn, "names": names, "map": map, "only": only, "timeout": timeout}
-    user = User.of(sampler, command, draws, encoding, **options)
+    user = User.of(sampler, command, draws, encoding, decimal, **options)
     if baseline and engines is None:
         engines = () if user else DEFAULT_ENGINES
     lineup = Lineup.of(engines)

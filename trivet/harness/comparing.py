@@ -38,6 +38,7 @@ def compare(
     map: Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
     alpha: float = 0.001,
     resolution: float | None = None,
     budget: int = BUDGET,
@@ -57,7 +58,7 @@ def compare(
         sides = []
         for label, source in sources.items():
             update(f"{label}: loading")
-            sides.append(_Side.open(str(label), source, data, burn, names, encoding))
+            sides.append(_Side.open(str(label), source, data, burn, names, encoding, decimal))
         alignment = align({side.label: side.columns for side in sides}, map, only)
         if alignment.unmatched:  # no number of draws would make them agree
             goal = replace(goal, budget=min(budget, FIRST_DRAWS))
@@ -82,11 +83,20 @@ class _Side:
     setup_seconds: float = 0.0
 
     @classmethod
-    def open(cls, label: str, source: Any, data: Any, burn: int, names: Any, encoding: str | None) -> "_Side":
+    def open(
+        cls,
+        label: str,
+        source: Any,
+        data: Any,
+        burn: int,
+        names: Any,
+        encoding: str | None,
+        decimal: str | None,
+    ) -> "_Side":
         start = time.perf_counter()
         if program := _program(source, data):
             return cls(label, program, time.perf_counter() - start)
-        draws = load_draws(source, burn=burn, encoding=encoding)
+        draws = load_draws(source, burn=burn, encoding=encoding, decimal=decimal)
         return cls(
             label, named(draws, parse_names(names)) if names and are_placeholders(draws.names) else draws
         )

@@ -24,7 +24,13 @@ class User:
 
     @classmethod
     def of(
-        cls, sampler: Any, command: str | None, draws: Any, encoding: str | None, **options: Any
+        cls,
+        sampler: Any,
+        command: str | None,
+        draws: Any,
+        encoding: str | None,
+        decimal: str | None,
+        **options: Any,
     ) -> "User | None":
         sources = sum(source is not None for source in (sampler, command, draws))
         if sources > 1:
@@ -34,7 +40,9 @@ class User:
                 raise InputError(f"--{unused[0]} goes with --draws, --sampler or --command.")
             return None
         if draws is not None:
-            draws = load_draws(draws, burn=options["burn"], names=options["names"], encoding=encoding)
+            draws = load_draws(
+                draws, burn=options["burn"], names=options["names"], encoding=encoding, decimal=decimal
+            )
             draws = rename(draws, options["map"])
         return cls(sampler, command, draws, options)
 

@@ -22,11 +22,9 @@ from trivet.model.variables import (
     logical,
     text_factor,
 )
-from trivet.tables import cells
+from trivet.tables import cells, dates
 
 _FEW_CODES = 12  # text such as "1", "2", "3" is a factor, as in R, up to this many levels
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.+Z-]+)?")
-_LOCAL_DATE = re.compile(r"(\d{1,4}([-/. ]+)\w{1,9}\2\d{2,4}|[^\W\d]{3,9} \d\d?, \d{4})( [\d:]+( [AP]M)?)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -101,24 +99,27 @@ def _choice(name: str) -> str:
 
 
 def _from_text(table: pd.DataFrame, name: str, codes: Integers, texts: list[str], explicit: bool) -> Variable:
-    factor = text_factor(codes, [None if text in cells.MISSING else text for text in texts])
+    factor = text_factor(codes, [text or None for text in texts])
     levels = factor.levels
     if explicit or not levels:
         return factor
     if {level.upper() for level in levels} <= {"TRUE", "FALSE"} or levels == ("F", "T"):
         truth = np.array([level[0] in "Tt" for level in levels])
         return logical(truth[factor.codes], factor.missing)
-    if all(_DATE.fullmatch(level) for level in levels):
-        dates = pd.to_datetime(list(levels), format="ISO8601", errors="coerce", utc=True)
-        days = np.append((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.nan)
-        problem = f"The column {name!r} holds dates. {_choice(name)} Those count the days since 1970."
-        return Undecided(problem, factor, Numbers(days[factor.codes]))
-    if len(levels) > _FEW_CODES and all(_LOCAL_DATE.fullmatch(level) for level in levels):
+    if question := table.attrs.get("questions", {}).get(name):
+        return Undecided(question, factor, None)
+    try:
+        days = dates.days_since_1970(levels, sure=len(levels) > _FEW_CODES)
+    except dates.UnclearDateError as error:
+        where = place(table, int(np.argmax(factor.codes == levels.index(error.cell))))
         problem = (
-            f"The column {name!r} seems to hold dates, such as {levels[0]!r}. Save them as 2024-01-31 "
-            f"and write as.numeric({Name(name)}), or write factor({Name(name)}) to use them as categories."
+            f"The column {name!r} holds dates, but {error.cell!r} in {where} {error.reason}. Save them as "
+            f"2024-01-31 and write as.numeric({Name(name)}), or write factor({Name(name)}) for categories."
         )
         return Undecided(problem, factor, None)
+    if days is not None:
+        problem = f"The column {name!r} holds dates. {_choice(name)} Those count the days since 1970."
+        return Undecided(problem, factor, Numbers(np.append(days, np.nan)[factor.codes]))
 
     values = np.array([cells.number(level) for level in levels])
     if not np.isnan(values).any():

@@ -17,12 +17,15 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "name": (str,),
     "sheet": (str, int),
     "encoding": (str,),
+    "decimal": (str,),
     "priors": (dict,),
     "levels": (dict,),
 }
 
 
-def read_model_file(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str, Any]:
+def read_model_file(
+    path: Path, sheet: str | int | None, encoding: str | None, decimal: str | None
+) -> dict[str, Any]:
     """The arguments of Model."""
     entries = _parse(path, encoding)
     for key, value in entries.items():
@@ -42,7 +45,8 @@ def read_model_file(path: Path, sheet: str | int | None, encoding: str | None) -
     if not entries["data"].isprintable():
         raise InputError(f"In {path.name}, write the path of data with forward slashes.")
     entries["data"] = path.parent / Path(entries["data"].strip().replace("\\", "/")).expanduser()
-    overrides = {key: value for key, value in (("sheet", sheet), ("encoding", encoding)) if value is not None}
+    given = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
+    overrides = {key: value for key, value in given.items() if value is not None}
     return {"name": normalised(path.stem)} | entries | overrides
 
 

@@ -52,6 +52,13 @@ class Formula:
         factors = [factor for group in self.groups for factor in group.factors]
         return _columns([self.response, self.trials, self.se, *self.predictors, *self.offsets, *factors])
 
+    @property
+    def categories(self) -> list[str]:
+        """The columns that are grouping factors, or are wrapped in factor()."""
+        factors = [factor for group in self.groups for factor in group.factors]
+        wrapped = [node for node in self.predictors if isinstance(node, Call) and _is_grouping(node)]
+        return _columns([*factors, *wrapped])
+
 
 def read_formula(text: str, columns: Sequence[str] = ()) -> Formula:
     """Parse a formula for a table with these columns."""

@@ -62,14 +62,21 @@ class Model:
         name: str | None = None,
         sheet: str | int | None = None,
         encoding: str | None = None,
+        decimal: str | None = None,
     ) -> None:
         from trivet.model.build import build
         from trivet.model.formula import read_formula
         from trivet.tables import as_table
 
         _require_types(formula, family, priors, levels)
-        wanted = set(read_formula(formula).columns) - {".", "Intercept", "pi"}
-        table = as_table(data, sheet=sheet, encoding=encoding, wanted=wanted)
+        parsed = read_formula(formula)
+        wanted, categories = (
+            set(parsed.columns) - {".", "Intercept", "pi"},
+            {*parsed.categories, *(levels or ())},
+        )
+        table = as_table(
+            data, sheet=sheet, encoding=encoding, decimal=decimal, wanted=wanted, categories=categories
+        )
         name = name or (Path(data).stem if isinstance(data, str | PathLike) else "model")
         fields = build(formula, table, family, levels or {}) | {
             "name": name,
@@ -84,12 +91,17 @@ class Model:
 
     @classmethod
     def from_file(
-        cls, path: str | PathLike[str], *, sheet: str | int | None = None, encoding: str | None = None
+        cls,
+        path: str | PathLike[str],
+        *,
+        sheet: str | int | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
     ) -> Self:
-        """Read a TOML model file. `sheet` and `encoding` override the file's own."""
+        """Read a TOML model file. `sheet`, `encoding` and `decimal` override the file's own."""
         from trivet.model.file import read_model_file
 
-        arguments = read_model_file(Path(path), sheet, encoding)
+        arguments = read_model_file(Path(path), sheet, encoding, decimal)
         try:
             return cls(**arguments)
         except InputError as error:

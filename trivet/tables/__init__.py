@@ -1,6 +1,7 @@
 """Tables as users save them, read into data frames.
 
-A frame's `attrs` may hold "value_labels" (column -> code -> label) and "reading_notes" (what was skipped).
+A frame's `attrs` may hold "reading_notes" (what was skipped) and, by column, "value_labels" (code -> label),
+"own_contrasts", "two_spellings" (of one number) and "questions" (to ask before it is used as numbers).
 For text files and spreadsheets, its index gives each row's place in the file.
 """
 

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 
-MISSING = frozenset(["", "NA", "<NA>", "NaN", "nan", ".", "#N/A", "#NULL!"])
+MISSING = frozenset(["", "NA", "<NA>", "NaN", "nan", "."])
+# Such as #DIV/0!, #NAME? and #N/A, in any of Excel's languages, and LibreOffice's Err:502.
+SPREADSHEET_ERROR = r"#[¡¿]?[A-ZÀ-ÞĀ-žА-Я][A-ZÀ-ÞĀ-žА-Я/.0]+[!?]|#(N/[ABD]|NV|Н/Д)|Err:5[0-9][0-9]"
 
 _EXPONENT = r"([eE][+-]?[0-9]+)?"
 POINT_NUMBER = rf"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|(?i:inf|infinity))"
@@ -17,6 +19,11 @@ _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u200
 def tidy(text: str) -> str:
     """Text without control codes or outer spaces, and with one spelling for each accented letter."""
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+
+
+def is_missing(text: str) -> bool:
+    """Whether this cell of a text file or workbook stands for a missing value."""
+    return text in MISSING or bool(re.fullmatch(SPREADSHEET_ERROR, text))
 
 
 def number(text: str) -> float:

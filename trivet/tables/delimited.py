@@ -3,16 +3,19 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from trivet import limits
 from trivet.errors import InputError
-from trivet.tables.cells import COMMA_NUMBER, MISSING
+from trivet.tables.cells import COMMA_NUMBER, is_missing
 from trivet.tables.grid import Grid
+from trivet.tables.numbers import Notation
+from trivet.tables.request import Request
 from trivet.tables.text import not_text, open_text, require_file
 
 _SEPARATORS = "\t;|, "  # on a tie the earlier wins, as a comma may be a decimal mark
@@ -20,16 +23,15 @@ _QUOTED = re.compile(r'(?<![^\s;|,])("[^"]*")+')
 _NONE = "\x1f"  # stands in for the separator of a file with one column
 
 
-def read_delimited(
-    path: Path, *, encoding: str | None = None, comment: str | None = None, wanted: Collection[str] = ()
-) -> pd.DataFrame:
+def read_delimited(path: Path, *, comment: str | None = None, **options: Any) -> pd.DataFrame:
     """Read a text table, leaving out lines that start with `comment`.
 
     Columns that hold only numbers are numeric, and the index holds line numbers. With no header the columns
-    are the integers from 0, and a column of R's row names is named "".
+    are the integers from 0, and a column of R's row names is named "". `options` are a Request's.
     """
+    request = Request(**options)
     require_file(path, limits.MAX_FILE_BYTES)
-    with open_text(path, encoding) as file:
+    with open_text(path, request.encoding) as file:
         lines: Iterator[str] = (
             ("\n" if line.startswith(comment) else line for line in file) if comment else file
         )
@@ -38,7 +40,7 @@ def read_delimited(
             top[0] = top[0][2:]
         sample = [line for line in top if line.strip()]
         if any(line.count("\0") > len(line) / 3 for line in sample[:1]):
-            raise not_text(path, encoding)
+            raise not_text(path, request.encoding)
         separator = _separator(sample)
         lines = chain(top, lines)
         if separator == " ":
@@ -46,13 +48,13 @@ def read_delimited(
         grid = Grid(_rows(lines, separator, path), path.name, "line")
     # Without quotes or points, a row with one comma too many may hold a decimal comma, not a row name.
     row_names = separator != "," or any('"' in line or "." in line for line in sample[1:])
-    return grid.table(wanted, separator, row_names)
+    return grid.table(request, Notation(separator, request.decimal), row_names)
 
 
 def _separator(lines: list[str]) -> str:
     """The separator that splits the most lines into the same number of cells."""
     bare = _QUOTED.sub("x", "".join(lines)).rstrip("\n").split("\n")
-    lone_numbers = all(re.fullmatch(COMMA_NUMBER, line) or line in MISSING for line in bare[1:])
+    lone_numbers = all(re.fullmatch(COMMA_NUMBER, line) or is_missing(line) for line in bare[1:])
     if len(bare) > 1 and lone_numbers and "," not in bare[0]:
         return _NONE
 

@@ -1,12 +1,13 @@
 """Chooses the reader for a file or an object in memory. Each reader is imported when it is needed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trivet import limits
 from trivet.errors import InputError
+from trivet.tables.request import Request
 from trivet.tables.text import require_file
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".dta")
 _BINARY = (*_WORKBOOKS, *_LABELLED, ".rds", ".parquet", ".pq")
+_BY_COLUMN = ("value_labels", "own_contrasts", "two_spellings", "questions")
 _UNREAD = (
     ".pkl",
     ".pickle",
@@ -30,45 +32,38 @@ _UNREAD = (
 )
 
 
-def read_table(
-    path: str | PathLike[str],
-    *,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    wanted: Collection[str] = (),
-) -> "pd.DataFrame":
+def read_table(path: str | PathLike[str], **options: Any) -> "pd.DataFrame":
     """Read a table in the format that its extension gives, or else as delimited text.
 
-    `sheet` is a name or a position from 1. `wanted` names columns, which helps to find an unusual header.
+    `options` are a Request's.
     """
-    path = Path(path)
+    path, request = Path(path), Request(**options)
     suffix = path.suffix.lower()
     require_file(path, limits.MAX_FILE_BYTES)
-    if sheet is not None and suffix not in _WORKBOOKS:
+    if request.sheet is not None and suffix not in _WORKBOOKS:
         raise InputError(f"A sheet was given, but {path.name} isn't a workbook.")
     if suffix in _UNREAD:
         raise InputError(f"trivet doesn't read {suffix} files. Save the table as CSV, Parquet or .rds.")
     if suffix in _BINARY:
-        table = _read_binary(path, sheet, encoding, wanted)
+        table = _read_binary(path, request)
     else:
         from trivet.tables.delimited import read_delimited
 
-        table = read_delimited(path, encoding=encoding, wanted=wanted)
+        table = read_delimited(path, **options)
     if len(table.columns) and not isinstance(table.columns[0], str):
         raise InputError(f"{path.name} has no header: its first row must name the columns.")
-    return _checked(table, path.name)
+    return _checked(table, path.name, request)
 
 
-def as_table(
-    data: Any, *, sheet: str | int | None = None, encoding: str | None = None, wanted: Collection[str] = ()
-) -> "pd.DataFrame":
+def as_table(data: Any, **options: Any) -> "pd.DataFrame":
     """The table in a file, a pandas or Polars frame, an Arrow table or a mapping of columns."""
     import pandas as pd
 
     if isinstance(data, str | PathLike):
-        return read_table(data, sheet=sheet, encoding=encoding, wanted=wanted)
+        return read_table(data, **options)
+    request = Request(**options)
     if isinstance(data, pd.DataFrame):
-        labels = [name for name in data.index.names if name in wanted and name not in data.columns]
+        labels = [name for name in data.index.names if name in request.wanted and name not in data.columns]
         table = data.reset_index(labels) if labels else data
     elif isinstance(data, Mapping):
         try:  # by position: Series aren't lined up by their indexes
@@ -83,35 +78,42 @@ def as_table(
         raise InputError(
             f"The data must be a data frame, a dict of columns or a path, not {type(data).__name__}."
         )
-    return _checked(table, "the table")
+    return _checked(table, "the table", request)
 
 
-def _checked(table: "pd.DataFrame", source: str) -> "pd.DataFrame":
+def _checked(table: "pd.DataFrame", source: str, request: Request) -> "pd.DataFrame":
     from trivet.tables.grid import column_name
 
     if not len(table):
         raise InputError(f"There are no rows in {source}.")
     limits.require_table(source, *table.shape)
-    return table.set_axis([column_name(name) for name in table.columns], axis="columns")
+    names = [column_name(name) for name in table.columns]
+    respelt = request.respellings(names)
+    table = table.set_axis([respelt.get(name, name) for name in names], axis="columns")
+    for old, new in respelt.items():
+        for key in _BY_COLUMN:
+            if old in table.attrs.get(key, ()):
+                table.attrs[key] = {**table.attrs[key], new: table.attrs[key][old]}
+        note = f"Took the column {old!r} for {new!r}."
+        table.attrs["reading_notes"] = [*table.attrs.get("reading_notes", ()), note]
+    return table
 
 
-def _read_binary(
-    path: Path, sheet: str | int | None, encoding: str | None, wanted: Collection[str]
-) -> "pd.DataFrame":
+def _read_binary(path: Path, request: Request) -> "pd.DataFrame":
     suffix = path.suffix.lower()
     try:
         if suffix in _WORKBOOKS:
             from trivet.tables.spreadsheet import read_workbook
 
-            return read_workbook(path, sheet, wanted)
+            return read_workbook(path, request)
         if suffix in _LABELLED:
             from trivet.tables.labelled import read_labelled
 
-            return read_labelled(path, encoding)
+            return read_labelled(path, request.encoding)
         if suffix == ".rds":
             from trivet.tables.rds import read_data_frame
 
-            return read_data_frame(path, encoding)
+            return read_data_frame(path, request.encoding)
         return _read_parquet(path)
     except InputError:
         raise

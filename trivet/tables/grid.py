@@ -1,7 +1,7 @@
 """Finds the table in a grid of cells: below any title, above any notes, and without empty rows."""
 
 from array import array
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from trivet import limits
 from trivet.errors import InputError
 from trivet.tables import cells
-from trivet.tables.numbers import two_spellings, typed_columns
+from trivet.tables.numbers import Notation, decimal_question, two_spellings, typed_columns
+from trivet.tables.request import Request
 
 HEADER_ROWS = 60  # rows in which the header is looked for
 _PADDING = " \t\r\n\0\u00a0\u3000\u200b\u2009\u202f\ufeff\x1a"
@@ -52,19 +53,23 @@ class Grid:
         self._widths, self._filled = np.asarray(widths)[kept], (last - first)[kept]
         self._extents = used[last[kept] - 1] + 1 - self._starts  # up to the last cell that isn't empty
 
-    def table(self, wanted: Collection[str], separator: str | None, row_names: bool = False) -> pd.DataFrame:
+    def table(self, request: Request, notation: Notation, row_names: bool = False) -> pd.DataFrame:
         """The table. With no header, its columns are numbered from 0.
 
-        `wanted` names columns that help to find the header. With `row_names`, a header may be one cell short.
+        With `row_names`, a header may be one cell short.
         """
-        header = self._header(wanted)
+        header = self._header(request)
         start = 0 if header is None else header + 1
         end = self._end(start)
         body = slice(start, end)
-        names = self._names(header, body, row_names, separator)
+        names = self._names(header, body, row_names, notation.separator)
         limits.require(f"cells in {self.source}", len(names) * (end - start), limits.MAX_TABLE_CELLS)
         texts = [self._column(at, body) for at in range(len(names))]
-        columns = typed_columns(texts, separator)
+        respelt = request.respellings(names)
+        meant = [respelt.get(str(name), name) for name in names]
+        used = [at for at, name in enumerate(meant) if name in request.wanted]
+        measured = [at for at in used if meant[at] not in request.categories] if request.wanted else None
+        columns, doubtful = typed_columns(texts, notation, measured)
         frame = pa.table(columns, names=[str(at) for at in range(len(names))]).to_pandas()
         frame.columns = pd.Index(names)
         frame.index = pd.Index(self._numbers[body], name=self.unit)
@@ -79,19 +84,23 @@ class Grid:
             )
         frame.attrs["reading_notes"] = notes
         frame.attrs["two_spellings"] = {
-            name: pair
-            for name, text, column in zip(names, texts, columns, strict=True)
-            if name in wanted and column.type == pa.float64() and (pair := two_spellings(text))
+            names[at]: pair
+            for at in used
+            if columns[at].type == pa.float64() and (pair := two_spellings(texts[at]))
+        }
+        frame.attrs["questions"] = {
+            names[at]: decimal_question(names[at], texts[at], self._numbers[body], self.unit)
+            for at in doubtful
         }
         return frame
 
-    def _header(self, wanted: Collection[str]) -> int | None:
+    def _header(self, request: Request) -> int | None:
         """The first of the rows with the most wanted names, or else with the most different words."""
         usual = np.median(self._filled[: 4 * HEADER_ROWS])
 
-        def merit(at: int) -> tuple[int, int, bool]:
+        def merit(at: int) -> tuple[tuple[int, int], int, bool]:
             words = {name for name in map(column_name, self._row(at)) if _is_word(name)}
-            return len(words.intersection(wanted)), len(words), 2 * self._filled[at] > usual
+            return request.count_in(words), len(words), 2 * self._filled[at] > usual
 
         best = max(range(min(HEADER_ROWS, len(self._numbers))), key=merit)
         if merit(best)[1]:
@@ -167,4 +176,4 @@ def _trimmed(texts: list[str]) -> pa.Array:
 
 
 def _is_word(cell: str) -> bool:
-    return cell not in cells.MISSING and not cells.looks_numeric(cell)
+    return not cells.is_missing(cell) and not cells.looks_numeric(cell)

@@ -102,7 +102,7 @@ def _data_frame(columns: Mapping[str, Any], _: Mapping[str, Any]) -> pd.DataFram
     plain = {name: _plain(column.values) for name, column in given.items()}
     table = pd.DataFrame({name: values for name, values in plain.items() if values is not None})
     table.attrs["value_labels"] = {name: column.labels for name, column in given.items() if column.labels}
-    table.attrs["own_contrasts"] = [name for name, column in given.items() if column.contrasts]
+    table.attrs["own_contrasts"] = {name: True for name, column in given.items() if column.contrasts}
     return table
 
 

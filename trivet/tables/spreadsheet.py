@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -11,10 +10,13 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 from trivet import limits
 from trivet.errors import InputError, suggestion
 from trivet.tables.grid import HEADER_ROWS, Grid, column_name
+from trivet.tables.numbers import Notation
+from trivet.tables.request import Request
 
 
-def read_workbook(path: Path, sheet: str | int | None, wanted: Collection[str]) -> pd.DataFrame:
+def read_workbook(path: Path, request: Request) -> pd.DataFrame:
     """Read a sheet by its name or its position from 1, or else the first with the wanted columns."""
+    sheet = request.sheet
     _require_modest(path)
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
@@ -31,7 +33,7 @@ def read_workbook(path: Path, sheet: str | int | None, wanted: Collection[str]) 
     for name in choices:
         rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         top = {column_name(cell) for row in rows[:HEADER_ROWS] for cell in row}
-        if rows and top.issuperset(wanted):
+        if rows and request.count_in(top)[0] == len(request.wanted):
             found = name, rows
             break
         if rows and not found:
@@ -40,7 +42,8 @@ def read_workbook(path: Path, sheet: str | int | None, wanted: Collection[str]) 
         raise InputError(f"{path.name} is empty." if sheet is None else f"The sheet {sheet!r} is empty.")
     name, rows = found
     texts = ((number, [_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
-    table = Grid(texts, path.name, "sheet row").table(wanted, None)
+    native = {at for row in rows for at, cell in enumerate(row) if isinstance(cell, float) and cell % 1}
+    table = Grid(texts, path.name, "sheet row").table(request, Notation(None, request.decimal, native))
     if sheet is None and len(names) > 1:
         others = ", ".join(repr(other) for other in names if other != name)
         table.attrs["reading_notes"].append(f"Read the sheet {name!r}; --sheet can choose {others}.")
