@@ -7,10 +7,17 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from trivet.model import Model, Prior
+import numpy as np
+
+from trivet.model import FAMILIES, Model, Prior
 from trivet.outputs import SIGNATURE
 
 DATA_FILE = "model.json"
+
+
+def suffix(parameter: str) -> str:
+    """What ends the variables of a parameter's predictor, as in `b_sigma`. Those of mu have nothing."""
+    return "" if parameter == "mu" else f"_{parameter}"
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,9 @@ class Variables:
     def scales(self) -> dict[str, str]:
         """The variable for each positive parameter, constant or not."""
         model = self.model
-        names = {name: name for name in ("sigma", "nu", "shape") if name in model.priors}
+        names = {name: name for name in model.auxiliary}
         names |= {name: f"tau_{h}" for h, name in enumerate(model.hyperscales, 1)}
-        for t, term in enumerate(model.groups, 1):
+        for t, term in enumerate(model.terms, 1):
             names |= {name: f"sd_{t}_{c}" for c, name in enumerate(term.sds, 1)}
         return names
 
@@ -44,9 +51,12 @@ class Variables:
     def names(self) -> dict[str, str]:
         """The variable, indexed from 1, that holds each of the model's parameters."""
         model = self.model
-        names = {"b_Intercept": "b_Intercept"} | self.scales
-        names |= {name: f"b[{at}]" for at, name in enumerate(model.coefficients[model.centred :], 1)}
-        for t, term in enumerate(model.groups, 1):
+        names = self.scales
+        for parameter, predictor in model.predictors.items():
+            b, start = f"b{suffix(parameter)}", int(predictor.centred)
+            names |= {name: name for name in predictor.coefficients[:start]}
+            names |= {name: f"{b}[{at}]" for at, name in enumerate(predictor.coefficients[start:], 1)}
+        for t, term in enumerate(model.terms, 1):
             columns = range(1, len(term.sds) + 1)
             pairs = (f"cor_{t}[{j},{i}]" for i in columns for j in range(1, i))
             names |= dict(zip(term.cors, pairs, strict=False))
@@ -57,9 +67,9 @@ class Variables:
     def header(self, marker: str) -> list[str]:
         """Opening comments: the model, and what each variable stands for."""
         model = self.model
-        effects = {name for term in model.groups for name in term.effects}
+        effects = {name for term in model.terms for name in term.effects}
         legend = {own: name for name, own in self.names.items() if name != own and name not in effects}
-        for t, term in enumerate(model.groups, 1):
+        for t, term in enumerate(model.terms, 1):
             legend[f"r_{t}[level, column]"] = f"effects of {term.factor} on {', '.join(term.coefficients)}"
             legend[f"J_{t}"] = (
                 f"levels from 1: {', '.join(term.levels[:20])}{', ...' * (len(term.levels) > 20)}"
@@ -69,20 +79,21 @@ class Variables:
         lines += [f"  {own:{width}}  {name}" for own, name in legend.items()]
         return [f"{marker} {''.join(c if c.isprintable() else ' ' for c in line)}" for line in lines]
 
-    def data_file(self) -> str:
+    def data(self) -> dict[str, Any]:
+        """The response and the designs, as arrays and sizes."""
         model = self.model
-        counted = model.family not in ("gaussian", "student")
-        data: dict[str, Any] = {SIGNATURE: 1, "N": len(model.y)}
-        data["Y"] = (model.y.astype(int) if counted else model.y).tolist()
-        if self.coefficient_priors:
-            data |= {"K": len(self.coefficient_priors), "X": model.X[:, model.centred :].tolist()}
-        if model.trials is not None:
-            data["trials"] = model.trials.astype(int).tolist()
-        for name, values in (("offsets", model.offset), ("se", model.se)):
-            if values is not None:
-                data[name] = values.tolist()
-        for t, term in enumerate(model.groups, 1):
+        counted = FAMILIES[model.family].response.whole
+        data: dict[str, Any] = {"N": len(model.y), "Y": model.y.astype(int) if counted else model.y}
+        data |= {"trials": None if model.trials is None else model.trials.astype(int), "se": model.se}
+        for name, predictor in model.predictors.items():
+            X, end = predictor.X[:, predictor.centred :], suffix(name)
+            data |= {f"K{end}": X.shape[1], f"X{end}": X, f"offsets{end}": predictor.offset}
+        for t, term in enumerate(model.terms, 1):
             data |= {f"N_{t}": len(term.levels), f"M_{t}": len(term.sds)}
-            data |= {f"J_{t}": (term.index + 1).tolist(), f"Z_{t}": term.Z.tolist()}
-        entries = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in data.items())
-        return f"{{\n{entries}\n}}\n"
+            data |= {f"J_{t}": term.index + 1, f"Z_{t}": term.Z}
+        return {name: value for name, value in data.items() if value is not None}
+
+    def data_file(self) -> str:
+        data = {SIGNATURE: 1} | self.data()
+        entries = (f" {json.dumps(name)}: {json.dumps(np.asarray(v).tolist())}" for name, v in data.items())
+        return "{\n" + ",\n".join(entries) + "\n}\n"
