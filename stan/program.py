@@ -1,10 +1,10 @@
 """A user's own Stan program as a party."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from trivet.draws.cmdstan import bracketed
 from trivet.engine import Run
 from trivet.errors import EngineError, InputError
 
@@ -35,11 +35,7 @@ class StanProgram:
             raise InputError(f"{path} can't start.{hint} {error}") from error
         if not self._columns:
             raise InputError(f"{path} has no parameters or generated quantities to compare.")
-        self.parameters = tuple(_bracketed(column) for column in self._columns)
+        self.parameters = tuple(bracketed(column) for column in self._columns)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         return self._runner.sample(self._columns, seeds, samples, _WARMUP if warmup is None else warmup)
-
-
-def _bracketed(column: str) -> str:
-    return re.sub(r"(?:\.\d+)+", lambda indices: f"[{indices[0][1:].replace('.', ',')}]", column)

@@ -43,7 +43,7 @@ WRITERS = {
     "one_german.csv": lambda path: ONE.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig"),
     "one_utf16.txt": lambda path: ONE.to_csv(path, sep="\t", encoding="utf-16", lineterminator="\r\n"),
     "one_title.csv": lambda path: path.write_text("My draws\n\n" + ONE.to_csv(index=False) + ",,\n"),
-    "one_remarks.csv": lambda path: ONE.assign(remarks="checked").to_csv(path),
+    "one_stamped.csv": lambda path: ONE.assign(saved="2027-01-02 10:21:42").to_csv(path),
     "bare_title.csv": lambda path: path.write_text("My draws,,\n" + BARE.to_csv(header=False, index=False)),
     "one.csv.gz": lambda path: ONE.to_csv(path),
     "one_savetxt.txt": lambda path: np.savetxt(path, VALUES[0], header=" ".join(NAMES)),

@@ -87,7 +87,7 @@ def test_a_discrete_parameter_is_not_taken_for_a_counter(name):
         ({}, {}, "no draws"),
         (np.empty((0, 3)), {}, "no draws"),
         ({"a": np.ones(5), "b": np.ones(6)}, {}, r"a has the shape \(5,\) but b has \(6,\)"),
-        ({"a": np.ones((1000, 4))}, {}, "1,000 chains of 4 draws"),
+        (VALUES, {"axes": "chain,draws,paramter"}, "Did you mean 'parameter'"),
         ({"a": [1j, 2]}, {}, "real numbers"),
         ([[1, 2], [3]], {}, "rectangular"),
         (np.broadcast_to(0.0, (10**6, 10**4)), {}, "Too many draws"),
@@ -165,7 +165,7 @@ def test_each_mismatch_prints_an_option_that_settles_it():
     [names] = pasted(load_draws(VALUES), "--names")
     np.testing.assert_array_equal(match(load_draws(VALUES, names=names), WANTED).chains, VALUES)
 
-    draws = load_draws(VALUES ** [1, 1, 2], names="beta[1],beta[2],sigma2")
+    draws = load_draws(VALUES ** [1, 1, 2], names="(Intercept),x,sigma2")
     np.testing.assert_allclose(match(rename(draws, pasted(draws, "--map")), WANTED).chains, VALUES)
 
     draws = load_draws(VALUES[..., 1:], names="b_x,sigma")

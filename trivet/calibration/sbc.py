@@ -56,11 +56,11 @@ def sbc(
 
     Give a `sampler(model, samples, rng)`, a `command`, or an `engine`'s name (by default handrolled).
     Without `replications`, they go on until a fault shows or `resolution` is reached. A user's
-    sampler also takes `burn`, `names`, `map`, `only` and `timeout`, as in `trivet.check`.
+    sampler also takes `burn`, `names`, `axes`, `map`, `only` and `timeout`, as in `trivet.check`.
     """
     if callable(model):
         raise InputError("trivet.sbc takes the model first: trivet.sbc(model, sampler).")
-    if unknown := user_options.keys() - {"burn", "names", "map", "only", "timeout"}:
+    if unknown := user_options.keys() - {"burn", "names", "axes", "map", "only", "timeout"}:
         raise TypeError(f"sbc() got an unexpected keyword argument {min(unknown)!r}")
     model = as_model(model)
     if sum(choice is not None for choice in (sampler, engine, command)) > 1:

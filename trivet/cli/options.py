@@ -45,6 +45,7 @@ column_options = _all(
         "--burn", type=click.IntRange(min=0), default=0, help="Draws to drop from each chain's start."
     ),
     click.option("--names", metavar="A,B,C", help="Name the columns by position."),
+    click.option("--axes", metavar="A,B,C", help="The order of a bare array, such as draw,chain,parameter."),
     click.option(
         "--map", multiple=True, metavar="YOURS=NAME", help="Such as beta0=b_Intercept or s2=sigma^2."
     ),

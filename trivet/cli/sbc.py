@@ -36,7 +36,7 @@ def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
         [path], **options.take(given, "formula", "family", "prior", "sheet", "encoding", "decimal")
     )
     user = options.user_arguments(
-        **options.take(given, "sampler", "command", "burn", "names", "map", "only", "timeout")
+        **options.take(given, "sampler", "command", "burn", "names", "axes", "map", "only", "timeout")
     )
     reserve(out, FILES)
     result = sbc(model, **user, **options.given(**given))

@@ -1,14 +1,17 @@
 """Lining several parties' columns up, where no model says what the parameters are."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trivet.draws.container import Draws
+from trivet.draws.discrete import Coding, coding
+from trivet.draws.hints import likely_pairs, map_options
 from trivet.draws.mapping import parse_map, rename
-from trivet.draws.matching import match, subset
+from trivet.draws.matching import only_option, subset
+from trivet.draws.names import by_stem, stem
+from trivet.draws.spelling import columns_for, reading_note
 from trivet.errors import InputError, listing
 
 
@@ -20,14 +23,18 @@ class Alignment:
     left_out: Mapping[str, Sequence[str]]  # for each party that has other columns
     unmatched: str  # what keeps the parties from agreeing whatever their draws, and the options to add
     _maps: Mapping[str, Mapping[str, str]]
+    _sources: Mapping[str, Mapping[str, str]]  # each party's column for each shared name
+    _coding: Coding
 
     def columns(self, party: str, draws: Draws) -> Draws:
-        """The party's draws of `names`."""
+        """The party's draws of `names`, all finite."""
+        sources = self._sources[party]
         try:
-            draws = rename(draws, self._maps[party])
-            return replace(match(draws, self.names), notes=draws.notes)
+            draws = self._coding.applied(rename(draws, self._maps[party]).taken(sources))
+            draws.require_finite()
         except InputError as error:
             raise InputError(f"{party}: {error}") from None
+        return draws.noting(*reading_note(sources))
 
 
 def align(
@@ -39,56 +46,141 @@ def align(
     heads = {label: _head(party) for label, party in parties.items()}
     maps = _fitting(heads, map or {})
     heads = {label: rename(head, maps[label]) for label, head in heads.items()}
-    plain = {name for head in heads.values() for name in head.names if name not in head.aliases}
-    spelt = {}
-    for label, head in heads.items():  # an array's labels are used where another party spells with them
-        labelled = {name: alias for alias, name in head.aliases.items() if alias in plain}
-        spelt[label] = [labelled.get(name, name) for name in head.names]
-    everything = list(dict.fromkeys(name for label in sorted(spelt) for name in spelt[label]))
-    common = set.intersection(*(set(names) for names in spelt.values()))
-    wanted = subset(everything, only) if only else [name for name in everything if name in common]
-    if not wanted or not common.issuperset(wanted):
-        lacking = f"Not every party has {listing([n for n in wanted if n not in common])}."
-        columns = "".join(f"\n  {label}: {listing(names)}" for label, names in spelt.items())
-        raise InputError(
-            f"{lacking if wanted else 'The parties have no parameter in common.'}{columns}\n"
-            "Say which is which with --map theirs=yours, or name unnamed columns with --names."
-        )
-    chosen = set(wanted)
-    extras = {label: [name for name in names if name not in chosen] for label, names in spelt.items()}
+    sources, doubts = _respelt(heads)
+    everything = list(dict.fromkeys(name for label in sorted(sources) for name in sources[label]))
+    asked = subset(everything, only) if only else everything
+    for name in asked:
+        if stem(name) in doubts:
+            raise InputError(doubts[stem(name)])
+    heads = {label: head.taken(sources[label]) for label, head in heads.items()}
+    codes = coding(heads)
+    aside = {*codes.idle, *codes.obstacles}
+    shared = [name for name in asked if name not in aside and all(name in own for own in sources.values())]
+    obstacles = [codes.obstacles[name] for name in asked if name in codes.obstacles]
+    chosen = set(shared)
+    lacking = [name for name in asked if name not in chosen and name not in aside]
+    if not shared or (only and lacking):
+        raise InputError(_refusal(heads, lacking if only else [], obstacles))
+    extras = {label: [name for name in own if name not in chosen] for label, own in sources.items()}
     left_out = {label: names for label, names in extras.items() if names}
-    return Alignment(tuple(wanted), left_out, "" if only else _unmatched(wanted, left_out), maps)
+    return Alignment(
+        tuple(each for name in shared for each in codes.expanded(name)),
+        left_out,
+        _unmatched(heads, shared, lacking, obstacles),
+        maps,
+        {label: {name: own[name] for name in shared} for label, own in sources.items()},
+        codes,
+    )
 
 
 def _head(party: Draws | Sequence[str]) -> Draws:
-    """One draw, which is enough to carry the names."""
+    """The names, with the first draw if there is one."""
     if isinstance(party, Draws):
-        return replace(party, chains=(party.chains[0][:1],), warmup=None)
-    return Draws(tuple(party), (np.full((1, len(party)), 0.5),))
+        return replace(party, chains=party.lazy.cut(0, 1), warmup=None)
+    return Draws(tuple(party), (np.empty((0, len(party))),))
 
 
 def _fitting(heads: Mapping[str, Draws], mapping: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """Each entry goes to the parties that it fits, and must fit one."""
+    """An entry goes to the party that it names, as in `mine:a=b`, or else to all that it fits."""
     fitting: dict[str, dict[str, str]] = {label: {} for label in heads}
-    for yours, meaning in (mapping if isinstance(mapping, Mapping) else parse_map(mapping)).items():
+    for entry, meaning in (mapping if isinstance(mapping, Mapping) else parse_map(mapping)).items():
+        plain = any(entry in head.names for head in heads.values())
+        named = [] if plain else [label for label in heads if entry.startswith(f"{label}:")]
         refusals = []
-        for label, head in heads.items():
+        for label in named or heads:
+            yours = entry.removeprefix(f"{label}:") if named else entry
             try:
-                rename(head, {yours: meaning})
+                rename(heads[label], {yours: meaning})
                 fitting[label][yours] = meaning
             except InputError as error:
                 refusals.append(error)
-        if len(refusals) == len(heads):
+        if len(refusals) == len(named or heads):
             raise refusals[0]
     return fitting
 
 
-def _unmatched(shared: Sequence[str], left_out: Mapping[str, Sequence[str]]) -> str:
-    if not left_out:
-        return ""
-    partial = {name.partition("[")[0] for names in left_out.values() for name in names}
-    stems = dict.fromkeys(n if n.partition("[")[0] in partial else n.partition("[")[0] for n in shared)
-    unmatched = " and ".join(f"{listing(names, 4)} of {label}" for label, names in left_out.items())
+def _respelt(heads: Mapping[str, Draws]) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
+    """Each party's columns by the names that all will use, and the arrays whose numbering is ambiguous."""
+
+    def oddness(label: str) -> tuple[int, int, str]:
+        text = " ".join(heads[label].names)
+        return text.count("."), text.count("[0") + text.count(",0") + text.count(", "), label
+
+    known: dict[str, None] = {}
+    doubts: dict[str, str] = {}
+    sources = {}
+    for label, head in sorted(heads.items(), key=lambda item: oddness(item[0])):
+        spelt = _spelling(head, [other for other in heads.values() if other is not head])
+        own = head.taken({name: column for column, name in spelt.items()})
+        found, unsure = columns_for(own, list(known))
+        shared = {name: each for each, name in found.items()}
+        sources[label] = {shared.get(name, name): column for column, name in spelt.items()}
+        known |= dict.fromkeys(sources[label])
+        hint = f" To rename only the columns of {label}, write --map '{label}:OLD=NEW'."
+        doubts |= {array: f"{label}: {text}{hint}" for array, text in unsure.items()}
+    return {label: sources[label] for label in heads}, doubts
+
+
+def _spelling(head: Draws, others: Sequence[Draws]) -> dict[str, str]:
+    """A party's name for each column: by label where another's names or order call for it."""
+    theirs = {name for other in others for name in other.names}
+    spelt = {name: name for name in head.names}
+    for array, aliases in by_stem(head.aliases).items():
+        labels = [alias for alias in aliases if alias != array]
+        used = any(alias in theirs and alias not in spelt for alias in labels)
+        for other in others:
+            places = [other.aliases.get(alias) for alias in labels]
+            used |= any(places) and places != [head.aliases[alias] for alias in labels]
+        if used:
+            spelt |= {head.aliases[alias]: alias for alias in labels}
+        elif array in aliases and array in theirs:  # an array of one, against a plain number
+            spelt[head.aliases[array]] = array
+    return spelt
+
+
+def _advice(heads: Mapping[str, Draws], lacking: Sequence[str]) -> list[str]:
+    """The options that the names support, from whichever of two parties has brms's names."""
+    unshared = set(lacking)
+    spare = {label: [name for name in head.names if name in unshared] for label, head in heads.items()}
+    order = sorted(
+        heads, key=lambda label: (sum(n.startswith("b_") or n == "sigma" for n in spare[label]), label)
+    )
+    mine, theirs = order[0], order[-1]
+    missing = [name for name in spare[theirs] if name not in heads[mine].names]
+    if "b_Intercept" in heads[theirs].names:  # then its Intercept is brms's centred one
+        missing = [name for name in missing if name != "Intercept"]
     return (
-        f"nothing matches {unmatched}. Line them up with --map, or add --only {shlex.quote(','.join(stems))}"
+        map_options(heads[mine], spare[mine], missing)
+        if likely_pairs(heads[mine], spare[mine], missing)
+        else []
+    )
+
+
+def _refusal(heads: Mapping[str, Draws], lacking: Sequence[str], obstacles: Sequence[str]) -> str:
+    lines = [
+        f"Not every party has {listing(lacking)}." if lacking else "The parties have no parameter in common."
+    ]
+    lines += [f"  {label}: {listing(head.names)}" for label, head in heads.items()]
+    lines += [f"Not comparable: {listing(obstacles)}."] if obstacles else []
+    common = set.intersection(*(set(head.names) for head in heads.values()))
+    lines += _advice(
+        heads, [name for head in heads.values() for name in head.names if name not in common]
+    ) or ["Say which is which with --map theirs=yours, or name unnamed columns with --names."]
+    return "\n".join(lines)
+
+
+def _unmatched(
+    heads: Mapping[str, Draws], shared: Sequence[str], lacking: Sequence[str], obstacles: Sequence[str]
+) -> str:
+    if not lacking and not obstacles:
+        return ""
+    unshared, chosen = set(lacking), set(shared)
+    spare = {label: [name for name in head.names if name in unshared] for label, head in heads.items()}
+    listed = " and ".join(f"{listing(names, 4)} of {label}" for label, names in spare.items() if names)
+    causes = ", and ".join([*obstacles, *([f"nothing matches {listed}"] if lacking else [])])
+    only = only_option(shared, [name for head in heads.values() for name in head.names if name not in chosen])
+    if advice := _advice(heads, lacking):
+        return "\n".join([f"{causes}.", *advice, f"To compare only what matched, add {only}"])
+    return (
+        f"{causes}. {'Line them up with --map, or' if lacking else 'If that is as it should be,'} add {only}"
     )

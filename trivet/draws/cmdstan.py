@@ -9,10 +9,16 @@ from trivet.errors import InputError
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\w+)")
 
 
+def wrote(lines: Sequence[str]) -> bool:
+    """Whether a file with these comment `lines` is Stan's."""
+    return any("stan_version_major" in line for line in lines)
+
+
 def bracketed(name: str) -> str:
-    """`Z[1,2]` for Stan's `Z.1.2`."""
-    found = re.fullmatch(r"(\w+)\.(\d+(?:\.\d+)*)", name)
-    return f"{found[1]}[{found[2].replace('.', ',')}]" if found else name
+    """`Z[1,2]` for Stan's `Z.1.2`, and `t[3]:2[1]` for `t.3:2.1`, which is part of an array of tuples."""
+    if not re.fullmatch(r"\w+([.:]\d+)*(\.real|\.imag)?", name):
+        return name
+    return re.sub(r"(?:\.\d+)+", lambda indices: f"[{indices[0][1:].replace('.', ',')}]", name)
 
 
 def leading_rows(lines: Sequence[str]) -> int:

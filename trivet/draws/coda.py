@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from trivet.draws.cells import require_room
 from trivet.draws.container import Draws
-from trivet.draws.memory import require_room
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 
 _INDEX = re.compile(r"(.*)(?:index\.txt|\.ind)", re.IGNORECASE)
 _CHAIN = re.compile(r"(.*?)(?:(?:chain)?\d+\.txt|\.out)", re.IGNORECASE)
@@ -44,7 +44,10 @@ def read_chain(path: Path, index: Path, encoding: str | None) -> Draws:
 
     with open_text(index, encoding) as file:
         lines = list(file)
-    _, table, _ = read_numbers(path, encoding)
+    cells, _, _ = read_numbers(path, encoding, ".")
+    for texts in cells.categories.values():
+        raise InputError(f"A CODA chain has only numbers, but this one holds {listing(texts, 4)}.")
+    table = cells.blocks.take(np.arange(len(cells.names)), ...)
     if table.shape[1] != 2:
         raise InputError(
             f"A CODA chain has an iteration and a value on each line, not {table.shape[1]} cells."

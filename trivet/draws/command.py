@@ -66,7 +66,7 @@ class CommandSampler(UserSampler):
                         pool.shutdown(wait=False, cancel_futures=True)
             finally:
                 pool.shutdown()
-            parts = [load_draws(folder, names=self._names) for folder in folders]
+            parts = [load_draws(folder, names=self._names, axes=self._reading.axes) for folder in folders]
         if "seed" in self.placeholders:
             return parts
         return [part.noting("Your command ignores the seed: it has no {seed}.") for part in parts]

@@ -10,24 +10,20 @@ from pathlib import Path
 from trivet import limits
 from trivet.draws import binary, coda
 from trivet.draws.container import Draws
+from trivet.draws.reading import Reading
 from trivet.errors import InputError, suggestion
 
 _SUFFIXES = (".csv", ".tsv", ".gz", ".nc", ".netcdf", ".npz", ".npy", ".parquet", ".rds")
 _LOOSE_SUFFIXES = (".txt", ".dat", ".out")  # in a folder, these may as well be logs
 
 
-def read_files(
-    sources: Sequence[str | os.PathLike[str]],
-    given: Sequence[str] | None,
-    encoding: str | None,
-    decimal: str | None,
-) -> Iterator[tuple[str, Draws]]:
+def read_files(sources: Sequence[str | os.PathLike[str]], reading: Reading) -> Iterator[tuple[str, Draws]]:
     """Each file's name and draws. A file that is listed twice is read once."""
     paths = coda.chains_for_indexes([path for source in sources for path in _expand(source)])
     for path in {path.resolve(): path for path in paths}.values():
         try:
             with warnings.catch_warnings(action="ignore"):
-                draws = _read(path, given, encoding, decimal)
+                draws = _read(path, reading)
         except InputError as error:
             raise InputError(str(error) if path.name in str(error) else f"{path.name}: {error}") from None
         except OSError as error:
@@ -63,7 +59,7 @@ def _in_folder(folder: Path) -> list[Path]:
     raise InputError(f"The folder {folder} holds no files of draws ({', '.join(_SUFFIXES)} or .txt).")
 
 
-def _read(path: Path, given: Sequence[str] | None, encoding: str | None, decimal: str | None) -> Draws:
+def _read(path: Path, reading: Reading) -> Draws:
     if not path.is_file():
         raise InputError("This isn't a regular file. Save the draws to one first.")
     limits.require("bytes", path.stat().st_size, limits.MAX_FILE_BYTES)
@@ -76,9 +72,9 @@ def _read(path: Path, given: Sequence[str] | None, encoding: str | None, decimal
     if path.suffix.lower() in (".rdata", ".rda"):
         raise InputError("This is an R workspace. Save the draws alone, with saveRDS() or write.csv().")
     if reader := binary.reader_for(path, start):
-        return reader(path, given)
+        return reader(path, reading)
     if index := coda.index_of(path):
-        return coda.read_chain(path, index, encoding)
+        return coda.read_chain(path, index, reading.encoding)
     from trivet.draws.text import read_text
 
-    return read_text(path, given, encoding, decimal)
+    return read_text(path, reading)

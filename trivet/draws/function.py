@@ -46,8 +46,8 @@ class FunctionSampler(UserSampler):
             usage = "" if _takes_three(self._function) else " It is called as sampler(model, samples, rng)."
             raise EngineError(f"Your sampler raised {describe(error)} (seed {seed}).{usage}") from error
         # Copied, since a sampler may fill the same buffer on its next call.
-        draws = from_object(returned, self._names, one_chain=True)
-        draws = draws.transformed(draws.names, np.copy)
+        draws = from_object(returned, self._reading, one_chain=True)
+        draws = replace(draws, chains=[np.copy(chain) for chain in draws.chains])
         if _progress_of(rng) == unused:
             draws = draws.noting(
                 "Your sampler ignores the seed: it never used `rng`, so --seed can't repeat it."

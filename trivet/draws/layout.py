@@ -1,101 +1,166 @@
-"""A table with a row for each draw: which columns are parameters, and which say where a row belongs."""
+"""From a table to chains: which columns are parameters, and which say where a row belongs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trivet.draws import indexes
+from trivet.draws.cells import Table, are_times
 from trivet.draws.container import Draws
+from trivet.draws.indexes import CHAIN, COUNTER, NAMELESS, ROW_NAMES, is_reserved, places_rows
+from trivet.draws.lazy import Indices, LazyChains
 from trivet.draws.names import are_placeholders, placeholders
 from trivet.engine import Array
 from trivet.errors import InputError, listing
 
-CHAIN = re.compile(r"\.?chains?(__|[_ .]?(id|no|number))?", re.IGNORECASE)
-_COUNTER = re.compile(r"\.?(iter(ation)?|draw|sample|sweep|step)s?(__)?", re.IGNORECASE)
-# Row names as R and pandas write them, and as they are called once read and written again.
-_ROW_NAMES = re.compile(r"|Unnamed: \d+(\.\d+)?|X(\.\d+)?|\.\.\.1|index|row|id|i|__index_level_0__")
+# What Stan's algorithms record about themselves.
+STAN_RECORD = re.compile(
+    r"(lp|lp_approx|log_[pgq]|accept_stat|stepsize|treedepth|n_leapfrog|(n_)?divergent|energy|int_time|path)__"
+)
+_PYMC_TRANSFORMED = re.compile(
+    r"(.+)_(log|logodds|interval|simplex|ordered|circular|zerosum|sumto1|log_exp_m1|chain|cholesky[-_]\w+"
+    r"(-packed)?)__(\[.*\])?"
+)
+_LONG_FORM = ("parameter", "param", "variable", ".variable", "name", "key", "term")  # a row for each value
+_CHAIN_AND_DRAW = re.compile(r"\((?:np\.int\d+\()?(\d+)\)?, *(?:np\.int\d+\()?\d+\)?\)")  # ArviZ's row names
+_FEWEST_STAMPS = 20  # rows: so many different texts are no categories
 
 
-def from_table(names: Sequence[str], values: Array, given: Sequence[str] | None = None) -> Draws:
-    """Split `values[row, column]` into chains. `given` are the user's names, which may cover every column."""
-    if given and len(given) == len(names) and any(map(places_rows, given)):
-        names = given
-    if not values.size:
-        raise InputError("There are no draws.")
-    if ".log_weight" in names:
-        raise InputError("These draws are weighted (.log_weight). Resample them first.")
-    unnamed = are_placeholders(names)
-    labels = [c for c, name in enumerate(names) if CHAIN.fullmatch(name) and _are_labels(name, values[:, c])]
-    groups = _rows_by_label(values[:, labels[0]]) if labels else [np.arange(len(values))]
-    counters = [
-        column
-        for column, name in enumerate(names)
-        if (
-            _COUNTER.fullmatch(name)
-            and _are_whole(values[:, column])
-            and _is_unique(values[:, column], groups)
-        )
-        or (_may_count(name, column, unnamed) and _counts(values[:, column], groups))
-    ]
+def from_table(table: Table, given: Sequence[str] | None = None) -> Draws:
+    """Split a table's rows into chains. `given` are the user's names, which may cover every column."""
+    if given and len(given) == len(table.names) and any(map(places_rows, given)):
+        table = replace(table, names=given)
+    _refuse_long_form(table)
+    labels = _chain_labels(table)
+    groups = _rows_by_label([*labels.values()]) if labels else [np.arange(table.shape[0])]
+    counters, idle = _counters(table, groups, labels)
     if counters:
         # A column named for the purpose says more about the order than row names do.
-        counter = min(counters, key=lambda column: not _COUNTER.fullmatch(names[column]))
-        groups = [chain for rows in groups for chain in _in_order(rows, values[rows, counter])]
-    kept = [
-        column
-        for column, name in enumerate(names)
-        if column not in labels + counters and not name.endswith("__") and (name or column)
-    ]
+        counter = table.blocks.column(min(counters, key=lambda c: not COUNTER.fullmatch(table.names[c])))
+        groups = [chain for rows in groups for chain in _in_order(rows, counter[rows])]
+    draws = _parameters(table, LazyChains.grouped(table.blocks, groups), {*labels, *counters, *idle})
+    if are_placeholders(table.names) and 0 in counters:
+        draws = draws.at(range(len(draws.names)), placeholders(len(draws.names)))
+        return draws.noting("The first column counts the rows, so it is no parameter.")
+    return draws
+
+
+def from_chains(table: Table) -> Draws:
+    """From a table over [chain, draw], in which an index would only repeat an axis."""
+    placing = []
+    for column, name in enumerate(table.names):
+        if places_rows(name):
+            values = table.blocks.column(column)
+            if CHAIN.fullmatch(name):
+                repeats = not np.ptp(values, axis=1).any() and len(np.unique(values[:, 0])) == len(values)
+            else:
+                repeats = indexes.are_whole(values) and bool((np.diff(values) > 0).all())
+            placing += [column] * bool(repeats)
+    return _parameters(table, LazyChains.stacked(table.blocks), placing)
+
+
+def _parameters(table: Table, chains: LazyChains, placing: Collection[int]) -> Draws:
+    """The columns that are neither indexes nor a sampler's records."""
+    names = [name or f"V{column + 1}" for column, name in enumerate(table.names)]
+    if ".log_weight" in names:
+        raise InputError("These draws are weighted (.log_weight). Resample them first.")
+    stems = {name.partition("[")[0] for name in names}
+    kept, stamps, twins = [], [], []
+    for column, name in enumerate(names):
+        texts = table.categories.get(column)
+        if column in placing or STAN_RECORD.fullmatch(name):
+            continue
+        if texts and (are_times(texts) or len(texts) == prod(table.shape) >= _FEWEST_STAMPS):
+            stamps.append(name)
+        elif "__" in name and (found := _PYMC_TRANSFORMED.fullmatch(name)) and found[1] in stems:
+            twins.append(name)
+        else:
+            kept.append(column)
     if not kept:
         raise InputError(f"There are no parameters among the columns {listing(names)}.")
-    dropped_index = unnamed and 0 in counters
+    reasons = {"times, or text that differs in every row": stamps, "PyMC's transforms of others": twins}
     return Draws(
-        names=placeholders(len(kept)) if dropped_index else tuple(names[column] for column in kept),
-        chains=tuple(values[np.ix_(rows, kept)] for rows in groups),
-        notes=("The first column counts the rows, so it is no parameter.",) if dropped_index else (),
-        divergences=int(values[:, names.index("divergent__")].sum()) if "divergent__" in names else 0,
+        names=tuple(names[column] for column in kept),
+        chains=chains.picked(kept),
+        notes=tuple(f"Left out, being {why}: {listing(which)}." for why, which in reasons.items() if which),
+        divergences=int(
+            table.blocks.column(names.index("divergent__")).sum() if "divergent__" in names else 0
+        ),
+        categories={names[column]: table.categories[column] for column in kept if column in table.categories},
     )
 
 
-def places_rows(name: str) -> bool:
-    """Whether this is what people call a column of chain or iteration numbers."""
-    return bool(CHAIN.fullmatch(name) or _COUNTER.fullmatch(name))
+def _refuse_long_form(table: Table) -> None:
+    has_values = any(name.lower().lstrip(".") == "value" for name in table.names)
+    for column, texts in table.categories.items():
+        name = table.names[column]
+        listed = name.lower() in _LONG_FORM and len(texts) > 1
+        if listed and (has_values or indexes.is_regular(table.blocks.column(column))):
+            raise InputError(
+                f"This table has a row for each value, with the parameters' names in {name}. "
+                "Draws have a row for each draw and a column of numbers for each parameter."
+            )
 
 
-def _are_whole(column: Array) -> bool:
-    return bool(np.all(column == np.round(column)))
+def _chain_labels(table: Table) -> dict[int, Array]:
+    """The columns that say which chain a row is from, with each row's chain."""
+    named = {c: table.blocks.column(c) for c, name in enumerate(table.names) if places_rows(name)}
+    counters = [
+        values
+        for c, values in named.items()
+        if COUNTER.fullmatch(table.names[c]) and indexes.are_whole(values)
+    ]
+    labels = {}
+    for column, values in named.items():
+        name, empty = table.names[column], np.isnan(values)
+        if not CHAIN.fullmatch(name) or not indexes.are_whole(values[~empty]):
+            continue
+        if empty.any():
+            raise InputError(f"The column {name} is empty in row {empty.argmax() + 1} of the draws.")
+        keyed = any(indexes.form_a_key(values, counter) for counter in counters)
+        if keyed or is_reserved(name) or indexes.is_regular(values):
+            labels[column] = values
+    for column, texts in table.categories.items():
+        if len(texts) == table.shape[0] and all(pairs := [_CHAIN_AND_DRAW.fullmatch(t) for t in texts]):
+            labels[column] = np.array([float(pair[1]) for pair in pairs if pair])
+    return labels
 
 
-def _are_labels(name: str, column: Array) -> bool:
-    if np.isnan(column).any():
-        raise InputError(f"The column {name} is empty in row {np.isnan(column).argmax() + 1} of the draws.")
-    return _are_whole(column)
+def _counters(
+    table: Table, groups: Sequence[Indices], labels: Collection[int]
+) -> tuple[list[int], list[int]]:
+    """The columns that give the rows' order, and the indexes that don't."""
+    counters, idle = [], []
+    unnamed = are_placeholders(table.names)
+    for column, name in enumerate(table.names):
+        if column in labels or not (
+            places_rows(name) or ROW_NAMES.fullmatch(name) or (unnamed and not column)
+        ):
+            continue
+        values = table.blocks.column(column)
+        if indexes.counts(values, groups) or (
+            COUNTER.fullmatch(name) and (is_reserved(name) or indexes.counts_out_of_order(values, groups))
+        ):
+            counters.append(column)
+        elif COUNTER.fullmatch(name) or NAMELESS.fullmatch(name):
+            last = table.blocks.column(len(table.names) - 1)
+            named = NAMELESS.fullmatch(name) and indexes.names_rows(values, last)
+            idle += [column] * bool(named or indexes.counts_in_blocks(values))
+    return counters, idle
 
 
-def _rows_by_label(labels: Array) -> list[NDArray[np.intp]]:
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+def _rows_by_label(labels: Sequence[Array]) -> list[Indices]:
+    order = np.lexsort(labels[::-1])
+    return np.split(order, np.flatnonzero(np.diff(np.array(labels)[:, order]).any(axis=0)) + 1)
 
 
-def _may_count(name: str, column: int, unnamed: bool) -> bool:
-    return bool(_COUNTER.fullmatch(name) or _ROW_NAMES.fullmatch(name)) or (unnamed and column == 0)
-
-
-def _is_unique(column: Array, groups: Sequence[NDArray[np.intp]]) -> bool:
-    return all(len(np.unique(column[rows])) == len(rows) for rows in groups)
-
-
-def _counts(column: Array, groups: Sequence[NDArray[np.intp]]) -> bool:
-    """Whether it goes up by whole numbers, with few restarts, as no sampled quantity does."""
-    if not _are_whole(column):
-        return False
-    steps = np.concatenate([np.diff(column[rows]) for rows in groups])
-    return len(steps) > 1 and bool(np.all(steps != 0) and np.mean(steps > 0) >= 0.8)
-
-
-def _in_order(rows: NDArray[np.intp], counter: Array) -> list[NDArray[np.intp]]:
+def _in_order(rows: Indices, counter: Array) -> list[Indices]:
     """Rows sorted by their counter or, where it starts again, split into a chain for each start."""
+    if not (restarts := counter[1:] < counter[:-1]).any():
+        return [rows]
     if len(np.unique(counter)) == len(counter):
         return [rows[np.argsort(counter)]]
-    return np.split(rows, np.flatnonzero(np.diff(counter) < 0) + 1)
+    return np.split(rows, np.flatnonzero(restarts) + 1)

@@ -18,6 +18,7 @@ class Transform(NamedTuple):
     inverse: Callable[[Array], Array]
 
 
+BLANK = "?"  # in a suggested entry, for the user to fill in
 _SQUARE = r"(?:\^|\*\*) *2"
 _IDENTITY = Transform("{}", lambda x: x, lambda y: y)
 # Longer patterns come before those that they contain.
@@ -48,9 +49,13 @@ class _Step(NamedTuple):
     applied: Transform
     undone: Transform
 
-    def convert(self, chain: Array) -> Array:
+    @property
+    def is_plain(self) -> bool:
+        return self.applied is self.undone is _IDENTITY
+
+    def convert(self, column: Array) -> Array:
         with np.errstate(all="ignore"):
-            return self.undone.inverse(self.applied.forward(chain[:, self.column]))
+            return self.undone.inverse(self.applied.forward(column))
 
 
 def parse_map(entries: str | Iterable[str]) -> dict[str, str]:
@@ -69,7 +74,7 @@ def parse_map(entries: str | Iterable[str]) -> dict[str, str]:
 def rename(draws: Draws, map: Mapping[str, str] | str | Iterable[str] | None) -> Draws:
     """Rename columns, undoing any transform: `{"s2": "sigma^2"}` turns the column s2 into sigma.
 
-    An array's name stands for all of its elements.
+    An array's name stands for all of its elements, and a * in the parameter's brackets for each one's label.
     """
     if not map:
         return draws
@@ -84,25 +89,28 @@ def rename(draws: Draws, map: Mapping[str, str] | str | Iterable[str] | None) ->
     if len(targets) < len(steps) or len(mapped) < len(steps):
         raise InputError("--map must use each column once, and give each parameter one column.")
     kept = [column for column, name in enumerate(names) if column in mapped or name not in targets]
-
-    def change(chain: Array) -> Array:
-        changed = chain.copy()
-        for step in steps:
-            changed[:, step.column] = step.convert(chain)
-        return changed[:, kept]
-
+    changes = {step.target: step.convert for step in steps if not step.is_plain}
     notes = [f"Mapped: {listing([f'{yours} = {meaning}' for yours, meaning in mapping.items()])}."]
     if replaced := [name for column, name in enumerate(names) if column not in mapped and name in targets]:
         notes.append(f"Left out, since --map puts another column in its place: {listing(replaced)}.")
-    return draws.transformed([names[column] for column in kept], change).noting(*notes)
+    return draws.at(kept, [names[column] for column in kept], changes).noting(*notes)
 
 
 def _steps(draws: Draws, yours: str, meaning: str) -> list[_Step]:
+    if BLANK in (yours, meaning):
+        raise InputError(f"--map {yours}={meaning} has a blank. Put a name in the place of {BLANK}.")
     applied, source = (_IDENTITY, yours) if yours in draws.names else _parse(yours)
     undone, target = _parse(meaning)
-    source = source if source in draws.names else draws.aliases.get(source, source)
+    source = source if source in draws.names or "*" in target else draws.aliases.get(source, source)
+    labels = draws.labels if "*" in target else {}
+
+    def place(name: str) -> str:
+        if "*" in target:
+            return target.replace("*", labels.get(name, name).removeprefix(source).strip("[]"))
+        return target + name.removeprefix(source)
+
     steps = [
-        _Step(column, target + name.removeprefix(source), applied, undone)
+        _Step(column, place(name), applied, undone)
         for column, name in enumerate(draws.names)
         if name == source or name.startswith(f"{source}[")
     ]
@@ -123,9 +131,13 @@ def _parse(text: str) -> tuple[Transform, str]:
 
 
 def _require_in_range(draws: Draws, step: _Step) -> None:
-    for chain in draws.chains:
-        column = chain[:, step.column]
-        if (outside := np.isfinite(column) & ~np.isfinite(step.convert(chain))).any():
+    if step.is_plain:
+        return
+    if draws.names[step.column] in draws.categories:
+        raise InputError(f"--map can't transform {draws.names[step.column]}, which holds text.")
+    for chain in draws.lazy.picked([step.column]):
+        column = chain[:, 0]
+        if (outside := np.isfinite(column) & ~np.isfinite(step.convert(column))).any():
             raise InputError(
                 f"--map can't turn {draws.names[step.column]} into {step.target}: "
                 f"it holds {column[outside][0]:.6g}, which that transform doesn't allow."

@@ -21,6 +21,24 @@ def elements(name: str, axes: Sequence[Iterable[object]]) -> list[str]:
     return [f"{name}[{','.join(map(str, labels))}]" for labels in product(*axes)] if axes else [name]
 
 
+def stem(name: str) -> str:
+    """The array that an element belongs to."""
+    return name.partition("[")[0]
+
+
+def indices(name: str) -> list[str]:
+    """What is in an element's brackets, for each axis."""
+    found = re.fullmatch(r"[^\[]+\[([^\[\]]*)\]", name)
+    return [index.strip() for index in found[1].split(",")] if found else []
+
+
+def by_stem(names: Iterable[str]) -> dict[str, list[str]]:
+    arrays: dict[str, list[str]] = {}
+    for name in names:
+        arrays.setdefault(stem(name), []).append(name)
+    return arrays
+
+
 def numbered(name: str, shape: Sequence[int]) -> list[str]:
     return elements(name, [range(1, size + 1) for size in shape])
 

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trivet.draws.axes import parse_axes
 from trivet.draws.container import Draws, pooled
 from trivet.draws.load import named
 from trivet.draws.mapping import rename
 from trivet.draws.matching import match, subset
 from trivet.draws.names import parse_names
+from trivet.draws.reading import Reading
 from trivet.engine import Run
 from trivet.errors import EngineError, InputError
 
@@ -31,6 +33,7 @@ class UserSampler(ABC):
         *,
         burn: int = 0,
         names: str | Sequence[str] | None = None,
+        axes: str | Sequence[str] | None = None,
         map: Mapping[str, str] | None = None,
         only: str | Sequence[str] | None = None,
         timeout: float | None = None,
@@ -43,6 +46,7 @@ class UserSampler(ABC):
         self.parameters: Sequence[str] = tuple(subset(model.parameters, only) if only else model.parameters)
         self.versions: Mapping[str, str] = {}
         self._names = parse_names(names) if names else None
+        self._reading = Reading(self._names, parse_axes(axes) if axes else None, burn)
         self._burn, self._map, self._only, self._timeout = burn, map, only, timeout
         self._seconds_a_draw = 0.0
 
@@ -59,7 +63,7 @@ class UserSampler(ABC):
             parts = [named(part, self._names) for part in self._run(seeds, count, limit)]
             self._seconds_a_draw = (time.monotonic() - start) / count
             draws = pooled(parts, [f"the run with seed {seed}" for seed in seeds]).after(self._burn)
-            draws = match(rename(draws, self._map), self.model.parameters, only=self._only)
+            draws = match(rename(draws, self._map), self.model.parameters, only=self._only, model=self.model)
         except InputError as error:
             raise EngineError(f"Your sampler's draws can't be used. {error}") from None
         shortest = min(len(chain) for chain in draws.chains)

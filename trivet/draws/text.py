@@ -1,5 +1,6 @@
 """Draws in delimited text, with or without a header. Stan's CSV is one kind."""
 
+import csv
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,46 +9,49 @@ from pathlib import Path
 import numpy as np
 
 from trivet.draws import cmdstan
+from trivet.draws.cells import Table, require_room, table_of
 from trivet.draws.container import Draws
-from trivet.draws.layout import from_table
-from trivet.draws.memory import frame_values
+from trivet.draws.layout import STAN_RECORD, from_table
+from trivet.draws.memory import frame_table
 from trivet.draws.names import placeholders, split_outside_brackets
-from trivet.engine import Array
+from trivet.draws.reading import Reading
 from trivet.errors import InputError
 from trivet.tables.cells import looks_numeric
 from trivet.tables.delimited import read_delimited
+from trivet.tables.grid import column_name
 from trivet.tables.text import open_text
 
 _COMMENT_LINES = 500
+_NO_DRAWS = "There is a header, but no draws."
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _DECIMAL = re.compile(r"\W?\d[\d ]*[.,]\d+([eE][+-]?\d+)?\W?")
 
 
-def read_text(path: Path, given: Sequence[str] | None, encoding: str | None, decimal: str | None) -> Draws:
-    comments = _comments(path, encoding)
+def read_text(path: Path, reading: Reading) -> Draws:
+    comments = _comments(path, reading.encoding)
     skipped = cmdstan.leading_rows(comments)
-    names, values, notes = read_numbers(path, encoding, decimal)
-    if names is None:
-        names, values = _supply_header(values, comments)
-    if "lp__" in names:
-        names = [cmdstan.bracketed(name) for name in names]
-    if skipped >= len(values) > 0:
-        raise InputError("The run stopped during warm-up, so there are no draws.")
-    draws = from_table(names, values[skipped:], given).noting(*notes)
+    table, headed, notes = read_numbers(path, reading.encoding, reading.decimal)
+    if not headed:
+        table = _supply_header(table, comments)
+    if cmdstan.wrote(comments) or any(map(STAN_RECORD.fullmatch, table.names)):
+        table = replace(table, names=[cmdstan.bracketed(name) for name in table.names])
+    if skipped >= table.shape[0]:
+        raise InputError("The run stopped during warm-up, so there are no draws." if skipped else _NO_DRAWS)
+    draws = from_table(table.rows(slice(skipped, None)), reading.names).noting(*notes)
     if skipped > 1:
-        draws = replace(draws, warmup=from_table(names, values[:skipped], given).chains)
+        draws = replace(draws, warmup=from_table(table.rows(slice(skipped)), reading.names).chains)
     return draws
 
 
-def read_numbers(
-    path: Path, encoding: str | None, decimal: str | None = None
-) -> tuple[list[str] | None, Array, list[str]]:
-    """The header if there is one, the cells as numbers, and notes on what was skipped."""
+def read_numbers(path: Path, encoding: str | None, decimal: str | None) -> tuple[Table, bool, list[str]]:
+    """The cells, whether they had a header, and notes on what was skipped."""
+    if decimal != "," and (table := _read_plain(path, encoding)):
+        return table, True, []
     frame = read_delimited(path, encoding=encoding, decimal=decimal, comment="#")
     for question in frame.attrs["questions"].values():
         raise InputError(question)
     if frame.empty:
-        raise InputError("There is a header, but no draws.")
+        raise InputError(_NO_DRAWS)
     header = [name for name in frame.columns if isinstance(name, str)]
     if any(_DECIMAL.fullmatch(name) for name in header):
         word = next((name for name in header if name and not looks_numeric(name)), "")
@@ -59,8 +63,31 @@ def read_numbers(
         frame.columns = unnamed
     elif header.count("") > 1:  # cbind() leaves a column that was no variable without a name
         frame.columns = [name or (unnamed[column] if column else "") for column, name in enumerate(header)]
-    names, values, notes = frame_values(frame, frame.index)
-    return names if headed else None, values, [*frame.attrs.get("reading_notes", ()), *notes]
+    return frame_table(frame, frame.index), headed, [*frame.attrs.get("reading_notes", ())]
+
+
+def _read_plain(path: Path, encoding: str | None) -> Table | None:
+    """A header and rows of numbers with commas between, if that is all. Only the result takes memory."""
+    with open_text(path, encoding) as file:
+        rows = sum(not line.startswith("#") for line in file) - 1
+        file.seek(0)
+        lines = (line for line in file if not line.startswith("#"))
+        try:
+            names = [column_name(cell) for cell in next(csv.reader(lines, skipinitialspace=True), ())]
+        except csv.Error:
+            return None
+        if rows < 1 or len(names) < 2 or not all(names[1:]) or any(map(_is_no_name, names)):
+            return None
+        require_room(rows * len(names))
+        try:
+            values = np.loadtxt(lines, delimiter=",", comments=None, quotechar='"', ndmin=2, max_rows=rows)
+        except ValueError:
+            return None
+    return table_of([(names, values)]) if values.shape[1] == len(names) else None
+
+
+def _is_no_name(cell: str) -> bool:
+    return looks_numeric(cell) or ";" in cell or bool(_DECIMAL.fullmatch(cell))
 
 
 def _comments(path: Path, encoding: str | None) -> list[str]:
@@ -76,14 +103,15 @@ def _comments(path: Path, encoding: str | None) -> list[str]:
     return comments
 
 
-def _supply_header(values: Array, comments: Sequence[str]) -> tuple[list[str], Array]:
+def _supply_header(table: Table, comments: Sequence[str]) -> Table:
     """Names from the comment that `numpy.savetxt` makes of a header, or else placeholders."""
-    width = values.shape[1]
+    width = len(table.names)
     if comments:
         names = [name.strip('"') for name in split_outside_brackets(comments[-1].strip("# "), r"[\s,;]+")]
         if len(names) == width and all(re.match(r"[^\W\d]", name) for name in names):
-            return names, values
+            return replace(table, names=names)
     # pandas heads unnamed columns with their numbers.
-    if any(np.array_equal(values[0], np.arange(start, start + width)) for start in range(1 + (width > 2))):
-        values = values[1:]
-    return list(placeholders(width)), values
+    first = table.blocks.take(np.arange(width), slice(1))[0]
+    if any(np.array_equal(first, np.arange(start, start + width)) for start in range(1 + (width > 2))):
+        table = table.rows(slice(1, None))
+    return replace(table, names=placeholders(width))

@@ -32,6 +32,7 @@ def check(
     draws: Any = None,
     burn: int = 0,
     names: str | Sequence[str] | None = None,
+    axes: str | Sequence[str] | None = None,
     map: Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
     timeout: float | None = None,
@@ -55,7 +56,7 @@ def check(
     """
     models, seed = as_models(model), seeds.resolve(seed)
     goal = Goal(alpha, resolution, budget)
-    options = {"burn": burn, "names": names, "map": map, "only": only, "timeout": timeout}
+    options = {"burn": burn, "names": names, "axes": axes, "map": map, "only": only, "timeout": timeout}
     user = User.of(sampler, command, draws, encoding, decimal, **options)
     if baseline and engines is None:
         engines = () if user else DEFAULT_ENGINES

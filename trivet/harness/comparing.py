@@ -35,6 +35,7 @@ def compare(
     data: str | PathLike[str] | Mapping[str, Any] | None = None,
     burn: int = 0,
     names: str | Sequence[str] | None = None,
+    axes: str | Sequence[str] | None = None,
     map: Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
     encoding: str | None = None,
@@ -58,7 +59,7 @@ def compare(
         sides = []
         for label, source in sources.items():
             update(f"{label}: loading")
-            sides.append(_Side.open(str(label), source, data, burn, names, encoding, decimal))
+            sides.append(_Side.open(str(label), source, data, burn, names, axes, encoding, decimal))
         alignment = align({side.label: side.columns for side in sides}, map, only)
         if alignment.unmatched:  # no number of draws would make them agree
             goal = replace(goal, budget=min(budget, FIRST_DRAWS))
@@ -90,13 +91,14 @@ class _Side:
         data: Any,
         burn: int,
         names: Any,
+        axes: Any,
         encoding: str | None,
         decimal: str | None,
     ) -> "_Side":
         start = time.perf_counter()
         if program := _program(source, data):
             return cls(label, program, time.perf_counter() - start)
-        draws = load_draws(source, burn=burn, encoding=encoding, decimal=decimal)
+        draws = load_draws(source, burn=burn, axes=axes, encoding=encoding, decimal=decimal)
         return cls(
             label, named(draws, parse_names(names)) if names and are_placeholders(draws.names) else draws
         )

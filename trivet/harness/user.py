@@ -41,7 +41,12 @@ class User:
             return None
         if draws is not None:
             draws = load_draws(
-                draws, burn=options["burn"], names=options["names"], encoding=encoding, decimal=decimal
+                draws,
+                burn=options["burn"],
+                names=options["names"],
+                axes=options["axes"],
+                encoding=encoding,
+                decimal=decimal,
             )
             draws = rename(draws, options["map"])
         return cls(sampler, command, draws, options)
@@ -49,7 +54,7 @@ class User:
     def party(self, model: Model, seed: int) -> tuple[Chains, Sequence[str]]:
         """The party and the parameters that it has. Bad input shows here, before any engine runs."""
         if self.draws is not None:
-            draws = match(self.draws, model.parameters, only=self.options["only"])
+            draws = match(self.draws, model.parameters, only=self.options["only"], model=model)
             return given(USER, draws, _likelihood(model, draws.names)), draws.names
         engine = (
             FunctionSampler(self.sampler, model, **self.options)

@@ -1,0 +1,81 @@
+"""Draws in xarray's labelled arrays, as ArviZ keeps them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trivet.draws.cells import require_room
+from trivet.draws.container import Draws
+from trivet.draws.memory import from_array, from_mapping
+from trivet.draws.names import elements, numbered
+from trivet.draws.reading import Reading
+from trivet.errors import InputError, listing
+
+
+def from_xarray(source: Any, reading: Reading) -> Draws:
+    """ArviZ's DataTree, its posterior group alone, or what `az.extract` makes of it."""
+    if hasattr(source, "to_dataset") and not hasattr(source, "data_vars"):  # one variable
+        if source.name is None or "draw" not in source.coords.keys() | set(source.dims):
+            return from_array(source.values, reading)
+        source = source.to_dataset()
+    posterior = getattr(source, "posterior", source)
+    draws = _from_dataset(posterior)
+    diverging = getattr(getattr(source, "sample_stats", None), "diverging", None)
+    if diverging is not None:
+        draws = replace(draws, divergences=int(diverging.sum()))
+    saved = getattr(source, "warmup_posterior", None)
+    if saved is not None and saved.sizes.get("draw") and set(saved.data_vars) == set(posterior.data_vars):
+        draws = replace(draws, warmup=_from_dataset(saved).select(draws.names).chains)
+    return draws
+
+
+def with_labels(draws: Draws, labels: Mapping[str, Sequence[Sequence[object]]]) -> Draws:
+    """`draws` with the labels of each array's axes as its elements' second names.
+
+    Where labels are numbers that could be taken for positions, they are the only names.
+    """
+    present = set(draws.names)
+    aliases = dict(draws.aliases)
+    instead: dict[str, str] = {}
+    for name, axes in labels.items():
+        if all(isinstance(axis, range) for axis in axes):
+            continue
+        pairs = dict(zip(elements(name, axes), numbered(name, [*map(len, axes)]), strict=True))
+        if len(pairs) < np.prod([*map(len, axes)]) or not present.issuperset(pairs.values()):
+            continue  # the labels repeat, or the array was left out
+        if any(label != place and label in present for label, place in pairs.items()):
+            instead |= {place: label for label, place in pairs.items()}
+            pairs = {label: label for label in pairs}
+        aliases |= pairs
+    return replace(draws.taken({instead.get(name, name): name for name in draws.names}), aliases=aliases)
+
+
+def _from_dataset(dataset: Any) -> Draws:
+    stacked = "draw" not in dataset.dims and "sample" in dataset.dims
+    leading = ("sample",) if stacked else ("chain", "draw")
+    variables = {str(name): array for name, array in dataset.data_vars.items()}
+    others = [name for name, array in variables.items() if leading[-1] not in array.dims]
+    if len(others) == len(variables):
+        raise InputError("There is no posterior group with the dimensions chain and draw.")
+    require_room(sum(array.size for array in variables.values()))
+    arrays, labels = {}, {}
+    if stacked:
+        places = {"chain": ".chain", "draw": ".iteration"}
+        arrays = {column: dataset[name].values for name, column in places.items() if name in dataset.coords}
+    for name, array in variables.items():
+        if name not in others:
+            array = array if leading[0] in array.dims else array.expand_dims("chain")
+            ordered = array.transpose(*leading, ...)
+            arrays[name] = ordered.values
+            labels[name] = [_labels(ordered[axis].values) for axis in ordered.dims[len(leading) :]]
+    draws = with_labels(from_mapping(arrays, None, one_chain=stacked), labels)
+    return draws.noting(f"Left out, having no draws: {listing(others)}.") if others else draws
+
+
+def _labels(coordinate: np.ndarray) -> Sequence[object]:
+    """An axis's labels. The numbers from 0 that an axis has by default are positions, so count from 1."""
+    if coordinate.dtype.kind in "iu" and np.array_equal(coordinate, np.arange(len(coordinate))):
+        return range(1, len(coordinate) + 1)
+    return coordinate.astype(str).tolist()
