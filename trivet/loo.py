@@ -14,7 +14,7 @@ import numpy as np
 
 from trivet import distributions, limits, outputs, seeds
 from trivet.engine import Array
-from trivet.model import Model
+from trivet.model import FAMILIES, Model
 from trivet.report.page import Block, Callout, Section, render_page
 from trivet.report.plots import GREY, Plot
 from trivet.report.table import Row, Table
@@ -27,7 +27,6 @@ _MOST_DRAWS = 10_000  # more are thinned to this
 _REPLICATES = 200
 _BINS = 30
 _BLOCK = 1 << 21  # draws × rows held at once
-_CONTINUOUS = ("gaussian", "student")
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def compare_models(
     ]
     if len(alike) > 1:
         notes.append("Models whose rows or response differ can't be compared, so they are listed apart.")
-    if any(len({models[number].family in _CONTINUOUS for number in set_}) > 1 for set_ in alike.values()):
+    if any(len({FAMILIES[models[n].family].response.whole for n in set_}) > 1 for set_ in alike.values()):
         notes.append(
             "Densities are set against probabilities, which is fair only if counts vary by well over 1."
         )
@@ -236,9 +235,10 @@ def _predictive_plot(model: Model, chains: Array, rng: np.random.Generator) -> P
 def _bin_edges(model: Model) -> Array:
     low, high = float(model.y.min()), float(model.y.max())
     margin, count = 0.2 * (high - low) or 1.0, int(np.clip(2 * np.sqrt(len(model.y)), 8, _BINS))
-    if model.family in _CONTINUOUS:
-        return np.linspace(low - margin, high + margin, count + 1)
-    most = 1 if model.family == "bernoulli" else np.inf if model.trials is None else model.trials.max()
-    low, high = max(np.floor(low - margin), 0), min(np.ceil(high + margin), most)
+    response = FAMILIES[model.family].response
+    low, high = max(low - margin, response.lower), min(high + margin, float(np.max(model.greatest_response)))
+    if not response.whole:
+        return np.linspace(low, high, count + 1)
+    low, high = np.floor(low), np.ceil(high)
     width = np.ceil((high - low + 1) / count)
     return np.arange(low, high + width + 1, width) - 0.5

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from trivet.engine import Array
+from trivet.model.description import Description
 
 type Verdict = Literal["agree", "disagree", "inconclusive"]
 
@@ -18,19 +19,6 @@ def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:
     found = set(verdicts)
     order: tuple[Verdict, ...] = ("disagree", "inconclusive", "agree")
     return next((verdict for verdict in order if verdict in found), None)
-
-
-@dataclass(frozen=True)
-class Description:
-    """A model as it was resolved."""
-
-    formula: str
-    family: str
-    rows: int
-    dropped: int
-    priors: Mapping[str, str]
-    baselines: Mapping[str, str]  # each factor's reference level
-    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)

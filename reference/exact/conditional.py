@@ -210,4 +210,6 @@ def _prior_landmarks(prior: Prior) -> list[float]:
             return [prior.args[0] / prior.args[1]]
         case "inv_gamma":
             return [prior.args[1] / prior.args[0]]
-    return []
+        case "flat":
+            return []
+    refuse(f"a scale has the prior {prior}")

@@ -42,6 +42,8 @@ def standardise(model: Model) -> Design:
     """Refuses a model that isn't Gaussian given at most three scales, before reading its rows."""
     if model.family != "gaussian":
         refuse(f"its family is {model.family}, not gaussian")
+    if not model.linear_gaussian:
+        refuse("it has a link other than identity, or a formula for sigma")
     free = [name for name in (*model.hyperscales, *_sds(model)) if name in model.parameters]
     noise = "sigma" in model.parameters and model.se is None
     # Beside known errors, sigma is the scale of one unreported effect a row.
@@ -101,7 +103,9 @@ def _coefficient_prior(model: Model, prior: Prior) -> tuple[Kind, float, float]:
         return "fixed", prior.loc, model.priors[prior.scale_name].args[0]
     if prior.kind == "normal":
         return "fixed", prior.loc, prior.scale
-    return "student", prior.loc, prior.scale
+    if prior.kind in ("student_t", "cauchy"):
+        return "student", prior.loc, prior.scale
+    refuse(f"a coefficient has the prior {prior}")
 
 
 def _effect_factor(model: Model, term: GroupTerm, free: list[str]) -> Array:

@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from trivet import Model, distributions
 from trivet.errors import InputError
-from trivet.model import Prior
+from trivet.model import Prior, Support
 
 RNG = np.random.default_rng(0)
 ROWS = 18
@@ -74,12 +74,13 @@ def test_simulated_responses(family, formula, distribution):
         ("inv_gamma(0.4, 0.3)", stats.invgamma(0.4, scale=0.3)),
     ],
 )
-@pytest.mark.parametrize("lower", [-np.inf, 0.0, 1.0])
-def test_priors_and_their_truncated_quantiles(text, distribution, lower):
+@pytest.mark.parametrize(("lower", "upper"), [(-np.inf, np.inf), (0, np.inf), (1, np.inf), (0, 1)])
+def test_priors_and_their_truncated_quantiles(text, distribution, lower, upper):
     prior, x, levels = Prior.parse(text), np.array([-1, 0.1, 2, 30]), np.array([0.01, 0.5, 0.99])
     assert distributions.prior_log_density(prior, x) == pytest.approx(distribution.logpdf(x))
-    quantiles = distributions.prior_quantile(prior, levels, lower)
-    assert distribution.sf(quantiles) / distribution.sf(lower) == pytest.approx(1 - levels)
+    quantiles = distributions.prior_quantile(prior, levels, Support(lower, upper))
+    start, end = distribution.cdf([lower, upper])
+    assert (distribution.cdf(quantiles) - start) / (end - start) == pytest.approx(levels)
 
 
 @pytest.fixture(scope="module")

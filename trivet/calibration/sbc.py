@@ -78,7 +78,7 @@ def sbc(
         )
     else:
         build = load(engine := engine or "handrolled")
-    regression = model.family == "gaussian" and not model.groups
+    regression = model.linear_gaussian and not model.groups
     slow = sampler is None and (command is not None or engine in _SLOW_TO_START or not regression)
     experiment = _Ranks(model, seeds.resolve(seed), build, samples, warmup)
     experiment.sampler, experiment.batch, experiment.command = engine or "user", 10 if slow else 50, command

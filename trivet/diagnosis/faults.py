@@ -1,7 +1,6 @@
 """The catalogue of faults, in the forms that each can take in a given model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from trivet.diagnosis.hypothesis import Hypothesis
 from trivet.diagnosis.recoding import recodings
 from trivet.engine import Array
 from trivet.errors import listing
-from trivet.model import Model, Prior
+from trivet.model import PRIORS, Model, Prior
 
 _SINGLY = 8  # parameters of a kind that are also tried one at a time
 # The SD that a prior really has, as a power of the one that was meant.
@@ -45,7 +44,7 @@ def hypotheses(model: Model, pool: Array, means: Mapping[str, float]) -> Iterato
 
 def _scale_sets(model: Model) -> list[tuple[str, ...]]:
     """Each positive parameter alone, the group SDs together, and all of them together."""
-    scales = [name for name in distributions.scale_names(model) if name in model.parameters]
+    scales = [name for name, support in model.scalars.items() if support.lower >= 0]
     sds = tuple(name for name in scales if name.startswith("sd_"))
     sets = [*((name,) for name in scales[-_SINGLY:]), sds, tuple(scales)]
     return [names for names in dict.fromkeys(sets) if names]
@@ -109,7 +108,7 @@ def _other_model(model: Model, other: Model, id: str, text: str, rarity: float) 
 def _priors(model: Model) -> Iterator[Hypothesis]:
     priors = model.priors
     fixed = [name for name, prior in priors.items() if prior.kind not in ("flat", "constant")]
-    coefficients = [name for name in fixed if name == "Intercept" or name.startswith("b_")]
+    coefficients = [name for one in model.predictors.values() for name in one.prior_names if name in fixed]
     slopes = [name for name in coefficients if name not in ("Intercept", "b_Intercept")]
     others = [name for name in fixed if name not in coefficients]
     rarities: dict[tuple[str, ...], float] = {(name,): 4.0 for name in coefficients[:_SINGLY]}
@@ -122,7 +121,8 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
         subject = f"The prior on {listing(names, 4)}"
         if not any(priors[name].scale_name for name in names):
             flat = {
-                name: Prior("lkj", (1,)) if priors[name].kind == "lkj" else Prior("flat") for name in names
+                name: Prior("lkj", (1,)) if PRIORS[priors[name].kind].matrix else Prior("flat")
+                for name in names
             }
             text = f"{subject} never reaches the sampler. Add it to the density or the full conditional."
             yield _other_model(model, model.replace(priors={**priors, **flat}), "prior-missing", text, rarity)
@@ -141,8 +141,10 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
 
 
 def _rescaled(prior: Prior, power: float) -> Prior:
-    has_rate = prior.kind in ("exponential", "gamma", "inv_gamma")
-    if prior.scale_name or prior.kind == "lkj" or (has_rate and power != -1):
+    """A location's scale may be confused in any way, and any other scale or rate only with its inverse."""
+    if prior.scale_name or PRIORS[prior.kind].arguments[-1] not in ("scale", "rate"):
+        return prior
+    if "location" not in prior.named and power != -1:
         return prior
     return Prior(prior.kind, (*prior.args[:-1], prior.args[-1] ** power))
 
@@ -183,13 +185,6 @@ def _likelihood_weights(model: Model) -> Iterator[Hypothesis]:
             simulate=lambda _, count, rng: distributions.draw_prior(model, rng, count)[None],
         )
 
-    def twice(array: np.ndarray) -> np.ndarray:
-        return np.concatenate([array, array])
-
-    arrays = {key: getattr(model, key) for key in ("y", "X", "offset", "trials", "se")}
-    doubled = model.replace(
-        **{key: twice(array) for key, array in arrays.items() if array is not None},
-        groups=tuple(replace(term, index=twice(term.index), Z=twice(term.Z)) for term in model.groups),
-    )
+    doubled = distributions.select_rows(model, np.tile(np.arange(len(model.y)), 2))
     text = "The likelihood is counted twice. Check for a missing 1/2, a doubled term or repeated rows."
     yield Hypothesis("likelihood-weight", text, model=doubled)

@@ -13,6 +13,7 @@ from trivet.model import Model
 
 _MOST_COLUMNS, _MOST_ROWS, _SINGLY = 120, 200_000, 12
 _CHAINS, _BURN = 400, 100
+_NEARLY_NORMAL = ("flat", "normal", "student_t", "cauchy")
 _SCALE_FIX = "Pass its square root: a normal generator takes the SD."
 
 
@@ -31,7 +32,8 @@ class Slip:
 def faulty_updates(model: Model) -> Iterator[Hypothesis]:
     count = len(model.coefficients)
     columns = count + sum(len(term.effects) for term in model.groups)
-    covered = model.family == "gaussian" and not any(term.correlated for term in model.groups)
+    covered = model.linear_gaussian and not any(term.correlated for term in model.groups)
+    covered &= all(prior.kind in _NEARLY_NORMAL for prior in model.coefficient_priors)
     if not covered or columns > _MOST_COLUMNS or len(model.y) > _MOST_ROWS:
         return
     if model.se is not None and "sigma" in model.priors:

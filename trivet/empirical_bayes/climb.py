@@ -16,6 +16,7 @@ from trivet.runtime import serial_blas
 
 from .design import Design
 from .evidence import best_scales, holding, mode_given, scale_units, void_correlations
+from .families import require_covered
 from .likelihood import Unpenalised, maximise_likelihood
 from .mode import is_conjugate
 from .optimise import Optimum
@@ -46,6 +47,7 @@ def ladder(
     ML-II's scales. `out` is a folder for the web page and the JSON.
     """
     model = as_model(model)
+    require_covered(model)
     if samples is not None and samples < 100:
         raise InputError(f"samples must be at least 100, not {samples}.")
     seed, fixed = seeds.resolve(seed), check_fixed(model, fix or {})
@@ -67,9 +69,9 @@ def ladder(
             "Rescale the predictors, or fix less extreme values."
         ) from error
     if check:
-        import trivet
+        from trivet import harness
 
-        result = replace(result, check=trivet.check(result.given("ml2"), seed=seed))
+        result = replace(result, check=harness.check(result.given("ml2"), seed=seed))
     if paths:
         from .page import to_html
 

@@ -40,7 +40,7 @@ def best_scales(design: Design, units: dict[str, float], *, hyperprior: bool) ->
     found = maximise(
         lambda xi: log_evidence(design, xi, hyperprior=hyperprior),
         coordinates,
-        valleys=model.family == "gaussian",
+        valleys=model.linear_gaussian,
     )
     void = void_correlations(model, found.xi)
     return replace(

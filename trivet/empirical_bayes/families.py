@@ -1,5 +1,6 @@
-"""The first two derivatives of each row's log-likelihood in its linear predictor."""
+"""The models that the ladder covers, with the derivatives of each row's log-likelihood in its predictor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.special import expit, logit
 
 from trivet.distributions import Columns, residual_scale
 from trivet.engine import Array
+from trivet.errors import UnsupportedModelError, entry
 from trivet.model import Model
 
 
@@ -20,25 +22,22 @@ class Slopes:
     information: Array  # what Laplace's approximation uses
 
 
+def require_covered(model: Model) -> None:
+    _entry(model)
+    if others := [name for name in model.predictors if name != "mu"]:
+        raise UnsupportedModelError(f"The ladder doesn't cover a formula for {others[0]}.")
+    for prior in model.coefficient_priors:
+        if prior.kind not in ("flat", "normal", "student_t", "cauchy"):
+            raise UnsupportedModelError(f"The ladder doesn't cover the prior {prior.kind} on a coefficient.")
+
+
 def slopes(model: Model, eta: Array, xi: Columns) -> Slopes:
-    y = model.y
-    match model.family:
-        case "student":
-            return student_slopes(eta - y, xi["nu"], residual_scale(model, xi))
-        case "gaussian":
-            curvature = 1 / np.square(residual_scale(model, xi))
-            score = (y - eta) * curvature
-        case "bernoulli" | "binomial":
-            success, failure = expit(eta), expit(-eta)
-            score, curvature = y * failure - (trials(model) - y) * success, trials(model) * success * failure
-        case "poisson":
-            curvature = np.exp(eta)
-            score = y - curvature
-        case _:
-            odds = eta - np.log(xi["shape"])
-            score = y * expit(-odds) - xi["shape"] * expit(odds)
-            curvature = (y + xi["shape"]) * expit(odds) * expit(-odds)
-    return Slopes(score, curvature, curvature, curvature)
+    return _entry(model).slopes(model, eta, xi)
+
+
+def saturated_predictor(model: Model) -> Array:
+    """A finite predictor that nearly reproduces each response, from which Newton's method starts."""
+    return _entry(model).saturated(model)
 
 
 def student_slopes(error: Array, df: Array, scale: Array) -> Slopes:
@@ -52,12 +51,50 @@ def student_slopes(error: Array, df: Array, scale: Array) -> Slopes:
     return Slopes(-error * bound, bound * (1 - squared) / (1 + squared), bound, information)
 
 
-def trials(model: Model) -> Array:
-    return np.ones(len(model.y)) if model.trials is None else model.trials
+def _concave(score: Array, curvature: Array) -> Slopes:
+    return Slopes(score, curvature, curvature, curvature)
 
 
-def saturated_predictor(model: Model) -> Array:
-    """A finite predictor that nearly reproduces each response, from which Newton's method starts."""
-    if model.family in ("bernoulli", "binomial"):
-        return logit((model.y + 0.5) / (trials(model) + 1))
-    return np.log(model.y + 0.3) if model.family in ("poisson", "negbinomial") else model.y
+def _gaussian(model: Model, eta: Array, xi: Columns) -> Slopes:
+    curvature = 1 / np.square(residual_scale(model, xi))
+    return _concave((model.y - eta) * curvature, curvature)
+
+
+def _student(model: Model, eta: Array, xi: Columns) -> Slopes:
+    return student_slopes(eta - model.y, xi["nu"], residual_scale(model, xi))
+
+
+def _binomial(model: Model, eta: Array, xi: Columns) -> Slopes:
+    success, failure, trials = expit(eta), expit(-eta), model.greatest_response
+    return _concave(model.y * failure - (trials - model.y) * success, trials * success * failure)
+
+
+def _poisson(model: Model, eta: Array, xi: Columns) -> Slopes:
+    return _concave(model.y - (mean := np.exp(eta)), mean)
+
+
+def _negbinomial(model: Model, eta: Array, xi: Columns) -> Slopes:
+    y, shape, odds = model.y, xi["shape"], eta - np.log(xi["shape"])
+    return _concave(y * expit(-odds) - shape * expit(odds), (y + shape) * expit(odds) * expit(-odds))
+
+
+@dataclass(frozen=True)
+class _Entry:
+    slopes: Callable[[Model, Array, Columns], Slopes]
+    saturated: Callable[[Model], Array]
+
+
+_LOGISTIC = _Entry(_binomial, lambda model: logit((model.y + 0.5) / (model.greatest_response + 1)))
+_BY_FAMILY_AND_LINK = {
+    "gaussian": {"identity": _Entry(_gaussian, lambda model: model.y)},
+    "student": {"identity": _Entry(_student, lambda model: model.y)},
+    "bernoulli": {"logit": _LOGISTIC},
+    "binomial": {"logit": _LOGISTIC},
+    "poisson": {"log": _Entry(_poisson, lambda model: np.log(model.y + 0.3))},
+    "negbinomial": {"log": _Entry(_negbinomial, lambda model: np.log(model.y + 0.3))},
+}
+
+
+def _entry(model: Model) -> _Entry:
+    links = entry(_BY_FAMILY_AND_LINK, model.family, "family", "The ladder")
+    return entry(links, model.link, "link", "The ladder")

@@ -8,17 +8,15 @@ from scipy import linalg, sparse
 
 from trivet.distributions import from_prior_basis, select_rows
 from trivet.engine import Array
-from trivet.model import Model
+from trivet.model import FAMILIES, Model
 
 from .design import Basis, Design, Matrix
-from .families import slopes, trials
+from .families import slopes
 from .mode import Mode, find_mode
 from .optimise import Optimum, maximise
 from .scales import Coordinates, free_names
 
 type Mask = NDArray[np.bool_]
-
-_FAMILY = ("sigma", "nu", "shape")
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,9 @@ def maximise_likelihood(whole: Unpenalised, units: dict[str, float]) -> Maximum:
 
 def _fit(problem: Unpenalised, units: dict[str, float]) -> tuple[Mode, Optimum]:
     design = problem.design
-    coordinates = Coordinates(design.model, [n for n in free_names(design.model) if n in _FAMILY], units)
+    coordinates = Coordinates(
+        design.model, [n for n in free_names(design.model) if n in design.model.auxiliary], units
+    )
     family = maximise(lambda xi: find_mode(design, problem.basis, xi).log_joint, coordinates, valleys=False)
     return find_mode(design, problem.basis, family.xi), family
 
@@ -126,9 +126,5 @@ def _independent_columns(gram: Array) -> tuple[NDArray[np.intp], Array]:
 
 def _fitted_perfectly(model: Model, mode: Mode, family: Optimum) -> Mask:
     """The rows whose response is at the end of its range and is predicted with certainty."""
-    if model.family in ("gaussian", "student"):
-        return np.zeros(len(model.y), dtype=bool)
-    extreme = model.y == 0
-    if model.family in ("bernoulli", "binomial"):
-        extreme |= model.y == trials(model)
+    extreme = (model.y == FAMILIES[model.family].response.lower) | (model.y == model.greatest_response)
     return extreme & (abs(slopes(model, mode.eta, family.xi).score) < 1e-8)

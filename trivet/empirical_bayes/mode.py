@@ -24,7 +24,7 @@ _MOST_STEPS = 200
 
 
 def is_conjugate(model: Model) -> bool:
-    return model.family == "gaussian" and all(p.kind in ("normal", "flat") for p in model.coefficient_priors)
+    return model.linear_gaussian and all(p.kind in ("normal", "flat") for p in model.coefficient_priors)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class _Problem:
     def __init__(self, design: Design, basis: Basis, xi: Columns) -> None:
         self._design, self._basis, self._xi = design, basis, xi
         self._heavy = np.isfinite(basis.dfs)
-        self._quadratic = design.model.family == "gaussian" and not self._heavy.any()
+        self._quadratic = design.model.linear_gaussian and not self._heavy.any()
 
     def climb(self, prior_weights: Array) -> Mode:
         design, basis = self._design, self._basis

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from trivet.distributions import correlation_matrix, lower_bound
+from trivet.distributions import correlation_matrix
 from trivet.engine import Array
 from trivet.report.page import Block, Section, render_page
 from trivet.report.plots import Plot
@@ -80,7 +80,7 @@ def _range(ladder: Ladder, name: str) -> Array:
     marks = [value for value in (full["q2.5"], full["q97.5"], *optima) if np.isfinite(value)]
     low, high = min(marks), max(marks)
     if name in ("nu", "shape"):
-        return np.geomspace(max(low / 2, lower_bound(name)), 3 * high, 61)
+        return np.geomspace(max(low / 2, ladder.model.scalars[name].lower), 3 * high, 61)
     return np.linspace(max(low - 0.3 * (high - low), 0), high + 0.3 * (high - low), 61)
 
 

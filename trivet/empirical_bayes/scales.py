@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from trivet.distributions import correlation_matrix, lower_bound, prior_quantile, scale_names
+from trivet.distributions import correlation_matrix, prior_quantile
 from trivet.engine import Array
 from trivet.errors import InputError, suggestion
 from trivet.model import GroupTerm, Model
@@ -19,26 +19,18 @@ _MOST_TAIL = 1e9  # nu or shape beyond this is the Gaussian or the Poisson
 
 def free_names(model: Model) -> list[str]:
     """The elements of ξ that aren't constant."""
-    above = {*scale_names(model), *(name for term in model.groups for name in term.cors)}
+    above = {*model.scalars, *(name for term in model.groups for name in term.cors)}
     return [name for name in model.parameters if name in above]
-
-
-def constants(model: Model) -> Xi:
-    xi: Xi = {name: model.priors[name].args[0] for name in scale_names(model) if name not in model.parameters}
-    for term in model.groups:
-        if term.cor_key and model.priors[term.cor_key].kind == "constant":
-            xi.update(zip(term.cors, model.priors[term.cor_key].args, strict=True))
-    return xi
 
 
 def medians(model: Model, fixed: Mapping[str, float], otherwise: Xi) -> tuple[Xi, list[str]]:
     """ξ as fixed, or else at its median. Names that have no median take `otherwise`, and are listed."""
-    xi = {name: 0.0 for term in model.groups for name in term.cors} | constants(model) | dict(fixed)
-    flat = [name for name in scale_names(model) if name not in xi and not model.priors[name].proper]
+    xi: Xi = {name: 0.0 for term in model.groups for name in term.cors} | model.constants | dict(fixed)
+    flat = [name for name in model.scalars if name not in xi and not model.priors[name].proper]
     xi |= {name: otherwise[name] for name in flat}
-    for name in scale_names(model):
+    for name, support in model.scalars.items():
         if name not in xi:
-            xi[name] = float(prior_quantile(model.priors[name], 0.5, lower_bound(name)))
+            xi[name] = float(prior_quantile(model.priors[name], 0.5, support))
     return xi, flat
 
 
@@ -49,7 +41,7 @@ def check_fixed(model: Model, fix: Mapping[str, Any]) -> dict[str, float]:
     fixed: dict[str, float] = {}
     for key in sorted(fix, key=lambda key: key in free):
         names = [key] if key in free else [name for name in classes.get(key, []) if name in free]
-        if key in constants(model):
+        if key in model.constants:
             raise InputError(f"{key} can't be fixed, since its prior already makes it a constant.")
         if not names:
             raise InputError(f"{key!r} isn't a scale or correlation of this model.{suggestion(key, free)}")
@@ -62,14 +54,12 @@ def check_fixed(model: Model, fix: Mapping[str, Any]) -> dict[str, float]:
         elif key in ("sigma", "shape"):
             allowed, expected = 0 < value < np.inf, "finite and above 0"
         else:
-            allowed, expected = (
-                lower_bound(key) <= value < np.inf,
-                f"finite and at least {lower_bound(key):g}",
-            )
+            lower = model.scalars[names[0]].lower
+            allowed, expected = lower <= value < np.inf, f"finite and at least {lower:g}"
         if not allowed:
             raise InputError(f"{key} must be {expected}, not {value:g}.")
         fixed |= dict.fromkeys(names, value)
-    everything: Xi = dict.fromkeys(free, 0.0) | constants(model) | fixed
+    everything: Xi = dict.fromkeys(free, 0.0) | model.constants | fixed
     for term in model.groups:
         if np.linalg.eigvalsh(correlation_matrix(term, everything))[0] < -1e-12:
             raise InputError(f"No correlation matrix has the values fixed for {', '.join(term.cors)}.")
@@ -106,7 +96,8 @@ class Coordinates:
         return np.pi * (np.floor(x / np.pi) + 0.5) if self.is_angle(name) else 0.0
 
     def natural(self, x: Array) -> Xi:
-        at, xi = dict(zip(self.names, x.clip(-200, 200), strict=True)), constants(self.model)
+        at = dict(zip(self.names, x.clip(-200, 200), strict=True))
+        xi: Xi = dict(self.model.constants)
         for name, value in at.items():
             if name in ("nu", "shape"):
                 xi[name] = 1 / max((np.sin(value) if name == "nu" else np.sinh(value)) ** 2, 1 / _MOST_TAIL)

@@ -45,7 +45,7 @@ def check_densities(model: Model, samplers: Sequence[Sampler], seed: int) -> Den
     engines = {s.name: s.engine for s in samplers if isinstance(s.engine, HasDensity)}
     if len(engines) < 2:
         return DensityCheck([], 0, [])
-    points = spread_of_points(model, np.random.default_rng(derive(seed, "densities")))
+    points = distributions.spread_of_points(model, np.random.default_rng(derive(seed, "densities")), POINTS)
     values = {name: engine.log_density(points) for name, engine in engines.items()}
     first, *others = values.values()
     gap = max(_gap(first, other) for other in others)
@@ -63,31 +63,3 @@ def _gap(first: Array, second: Array) -> float:
     nearest = size.argmin()
     gaps = abs(difference - difference[nearest])
     return float(gaps[gaps > 1e-5 + 1e-8 * size].max(initial=0))
-
-
-def spread_of_points(model: Model, rng: np.random.Generator) -> Array:
-    """Points on the data's scale, where the likelihood is moderate enough for the priors to show."""
-    continuous = model.family in ("gaussian", "student")
-    scale = float(model.y.std() or 1) if continuous else 1.0
-
-    def normal(sd: float) -> Array:
-        return rng.normal(0, sd, POINTS)
-
-    def size(column: Array) -> float:
-        return float(np.sqrt(np.mean(column**2))) or 1.0
-
-    count = len(model.coefficients)
-    columns = {
-        name: normal(scale / size(column) / np.sqrt(count))
-        for name, column in zip(model.coefficients, model.X.T, strict=True)
-    }
-    for term in model.groups:
-        sds = [scale / size(column) / 2 for column in term.Z.T]
-        columns |= {name: sd * np.exp(normal(0.5)) for name, sd in zip(term.sds, sds, strict=True)}
-        columns |= {name: rng.uniform(-0.9, 0.9, POINTS) / (len(sds) - 1) for name in term.cors}
-        columns |= {name: normal(sds[at % len(sds)]) for at, name in enumerate(term.effects)}
-    if continuous and "b_Intercept" in columns:
-        columns["b_Intercept"] += model.y.mean()
-    columns |= {name: scale * np.exp(normal(0.7)) for name in ("sigma", *model.hyperscales)}
-    columns |= {name: 1 + np.exp(1 + normal(1)) for name in ("nu", "shape")}
-    return np.column_stack([columns[name] for name in model.parameters])

@@ -66,7 +66,7 @@ def as_party(sampler: Sampler) -> Party:
 
 def likelihood_of(model: Model) -> Likelihood:
     """The number of draws that it is evaluated at falls with the rows, unless their sums will do."""
-    from_sums = model.family == "gaussian" and not model.groups and model.se is None
+    from_sums = distributions.has_sufficient_sums(model)
     most = 50_000 if from_sums else int(min(max(_LIKELIHOOD_TERMS / len(model.y), 400), 50_000))
     return Likelihood(lambda values: distributions.log_likelihood(model, values), most)
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from trivet.errors import InputError, listing, suggestion
-from trivet.model.families import FAMILIES, Parameter
+from trivet.model import unsupported
+from trivet.model.families import Parameter
 from trivet.model.groups import GroupTerm
 from trivet.model.names import brms_name, normalised
 from trivet.model.predictor import Predictor
 from trivet.model.priors import PRIORS, Prior
 from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
 
-_FAMILY_PARAMETERS = {one.name for family in FAMILIES.values() for one in family.parameters[1:]}
+_RESERVED = ("sigma", "nu", "shape", "Intercept", "sd", "cor")  # whether or not the model has them
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def assign(
 
     scales = dict.fromkeys(prior.scale_name for prior in priors.values() if prior.scale_name)
     for name in scales:
-        reserved = name in (*known, *_FAMILY_PARAMETERS, "Intercept", "sd", "cor")
+        reserved = name in (*known, *_RESERVED)
         if reserved or not re.fullmatch(r"(?!(b|r|sd|cor)_)[A-Za-z]\w*", name, re.ASCII):
             raise InputError(
                 f"{name!r} can't be the name of a learnt scale. Choose a plain one, such as tau."
@@ -103,7 +104,7 @@ def _hint(key: str, known: set[str]) -> str:
         return " Prior bounds (lb and ub) aren't supported."
     if (renamed := f"b_{brms_name(key.removeprefix('b_'))}") in known:
         return f" Did you mean {renamed!r}?"
-    if key in ("b", "sd", "cor", *_FAMILY_PARAMETERS):
+    if key in unsupported.PRIOR_CLASSES:
         return f" This model takes priors for {listing(sorted(known), 20)}."
     return suggestion(key, sorted(known))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trivet.errors import InputError
-from trivet.model import functions
+from trivet.model import unsupported
 from trivet.model.expressions import bind, is_shorthand
 from trivet.model.names import english_order
 from trivet.model.syntax import Call, Literal, Name, Node, Operation, is_bar, parse_formula, unbracketed, walk
@@ -62,6 +62,7 @@ class Formula:
 
 def read_formula(text: str, columns: Sequence[str] = ()) -> Formula:
     """Parse a formula for a table with these columns."""
+    unsupported.refuse_in_formula(text)
     if "~" not in text:
         raise InputError(
             f"The formula {text!r} needs a ~ between the response and the predictors, as in y ~ x."
@@ -69,9 +70,6 @@ def read_formula(text: str, columns: Sequence[str] = ()) -> Formula:
     left, right = parse_formula(text)
     if left is None:
         raise InputError("The formula needs a response before the ~, as in y ~ x.")
-    for node in (*walk(left), *walk(right)):
-        if isinstance(node, Call):
-            functions.refuse_unsupported(node.function)
     response, additions = left.operands if is_bar(left) else (left, None)
     trials, se, sigma_beside_se = _additions(additions)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from trivet import limits
 from trivet.errors import InputError, suggestion
+from trivet.model import unsupported
 from trivet.model.variables import (
     Basis,
     Factor,
@@ -22,21 +23,6 @@ from trivet.model.variables import (
     text_factor,
 )
 
-_UNSUPPORTED = {
-    "smooth terms": "s t2 te ti",
-    "splines": "bs ns",
-    "Gaussian processes": "gp",
-    "monotonic effects": "mo",
-    "measurement error or imputation": "me mi",
-    "category-specific effects": "cs",
-    "multi-membership or special grouping": "mm mmc gr",
-    "autocorrelation": "ar ma arma cosy unstr sar car fcor",
-    "censoring or truncation": "cens trunc Surv",
-    "this addition to the response": "weights rate subset index dec cat thres vreal vint",
-    "several responses (a binomial model is y | trials(n))": "cbind mvbind",
-    "distributional or non-linear formulas": "bf brmsformula lf nlf",
-}
-
 
 @dataclass(frozen=True)
 class Function:
@@ -48,15 +34,13 @@ class Function:
     constants: tuple[str, ...] = ()  # arguments that are lists of plain values, not columns
 
 
-def refuse_unsupported(function: str) -> None:
-    for feature, names in _UNSUPPORTED.items():
-        if function.removeprefix("resp_") in names.split():
-            raise InputError(f"{function}() isn't supported: trivet has no support for {feature}.")
-
-
 def lookup(function: str) -> Function:
     if function in ("trials", "se"):
         raise InputError(f"{function}() goes beside the response, as in y | {function}(n) ~ x.")
+    if function not in FUNCTIONS and function in unsupported.R_FUNCTIONS:
+        raise InputError(
+            f"{function}() isn't supported in a formula. Add its result to the table as a column."
+        )
     if function not in FUNCTIONS:
         raise InputError(f"A formula can't call {function}().{suggestion(function, filter(None, FUNCTIONS))}")
     return FUNCTIONS[function]

@@ -1,8 +1,7 @@
 """The resolved model: all that the engines share."""
 
 import dataclasses
-import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,8 +11,10 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from trivet.errors import InputError
+from trivet.model import identity
 from trivet.model.assignment import Slot, assign, slots
 from trivet.model.defaults import default_priors
+from trivet.model.description import Description
 from trivet.model.families import FAMILIES
 from trivet.model.groups import GroupTerm
 from trivet.model.names import require_distinct
@@ -22,7 +23,6 @@ from trivet.model.priors import Prior
 from trivet.model.propriety import require_proper
 from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
 from trivet.model.variables import Floats
-from trivet.result import Description
 
 _LABELS = ("name", "formula", "_dropped", "_baselines", "_notes")  # the fields that leave the posterior alone
 _OF_MU = tuple(field.name for field in dataclasses.fields(Predictor))
@@ -132,6 +132,24 @@ class Model:
     def groups(self) -> tuple[GroupTerm, ...]:
         return self.predictors["mu"].groups
 
+    @property
+    def linear_gaussian(self) -> bool:
+        """Whether the response is normal around the one linear predictor."""
+        return (self.family, self.link, len(self.predictors)) == ("gaussian", "identity", 1)
+
+    @property
+    def located_response(self) -> Floats | None:
+        """y or log y, where mu's linear predictor is its location, and otherwise None."""
+        family = FAMILIES[self.family]
+        if self.link != "identity" or family.parameter("mu").support != REAL:
+            return None
+        return np.log(self.y) if family.log_scale else self.y
+
+    @property
+    def greatest_response(self) -> Floats | float:
+        """The most that each row's response can be."""
+        return FAMILIES[self.family].response.upper if self.trials is None else self.trials
+
     @cached_property
     def coefficient_priors(self) -> tuple[Prior, ...]:
         """One prior for each column of X."""
@@ -162,6 +180,12 @@ class Model:
     def _supports(self) -> dict[str, Support]:
         return dict(self._sampled())
 
+    @cached_property
+    def scalars(self) -> dict[str, Support]:
+        """The bounds of the learnt scales, SDs and auxiliary parameters that are sampled."""
+        names = (*self.hyperscales, *(name for term in self.terms for name in term.sds), *self.auxiliary)
+        return {name: self._supports[name] for name in names if name not in self.constants}
+
     def _sampled(self) -> list[tuple[str, Support]]:
         found = [(name, REAL) for one in self.predictors.values() for name in one.coefficients]
         found += [(name, POSITIVE) for term in self.terms for name in term.sds]
@@ -191,23 +215,25 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that decides the posterior and its names."""
-        digest = hashlib.sha256()
-        for path, value in self.facts():
-            array = isinstance(value, np.ndarray)
-            digest.update(repr((path, value.shape if array else value)).encode())
-            if array:
-                digest.update(np.ascontiguousarray(value).reshape(-1).data)
-        return digest.hexdigest()
+        return identity.digest(self._facts())
 
-    def facts(self) -> Iterator[tuple[tuple[str, ...], Any]]:
-        """Every field that decides the posterior and its names, as a path and an array or a plain value."""
-        return _leaves((), {k: v for k, v in self.__getstate__().items() if k not in _LABELS})
+    def settings(self) -> dict[str, Any]:
+        """The plain values that, with `parameters` and `arrays()`, tell this model from any other."""
+        return identity.settings(self._facts())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return identity.arrays(self._facts())
+
+    def _facts(self) -> identity.Facts:
+        return dict(identity.leaves({k: v for k, v in self.__getstate__().items() if k not in _LABELS}))
 
     def describe(self) -> Description:
         """The model as it was resolved: priors, baselines, rows dropped, and which outcome is predicted."""
         priors = {name: str(prior) for name, prior in self.priors.items()}
+        usual = self.link in FAMILIES[self.family].parameter("mu").links[:1]
+        family = self.family if usual else f"{self.family}({self.link})"
         rows, baselines = len(self.y), dict(self._baselines)
-        return Description(self.formula, self.family, rows, self._dropped, priors, baselines, self._notes)
+        return Description(self.formula, family, rows, self._dropped, priors, baselines, self._notes)
 
     def with_priors(self, priors: Mapping[str, str | Prior]) -> Self:
         """A copy with these priors changed. A class, such as "b", changes every parameter in it."""
@@ -251,18 +277,6 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.formula}, {self.family}, {len(self.y):,} rows>"
-
-
-def _leaves(path: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
-    if isinstance(value, Predictor | GroupTerm):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
-        value = {str(number): item for number, item in enumerate(value, 1)}
-    if isinstance(value, Mapping):
-        for key in sorted(value):
-            yield from _leaves((*path, key), value[key])
-    else:
-        yield path, str(value) if isinstance(value, Prior) else value
 
 
 def _require_types(formula: object, family: object, priors: object, levels: object) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import inf, isfinite, nan
 
 from trivet.errors import InputError, suggestion
+from trivet.model import unsupported
 from trivet.model.expressions import number
 from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
 from trivet.model.syntax import Call, Name, parse_expression
@@ -35,9 +36,6 @@ PRIORS = {
         PriorKind("constant", ("value",), REAL),
     )
 }
-_UNSUPPORTED = (
-    "uniform lognormal beta logistic double_exponential horseshoe lasso R2D2 weibull chi_square dirichlet"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +59,13 @@ class Prior:
             return cls("flat")
         if any(bound in text.replace(" ", "") for bound in ("lb=", "ub=", "T[", "<lower", "<upper")):
             raise InputError(f"Prior bounds (lb, ub and T[,]) aren't supported, in {text!r}.")
-        call = parse_expression(text)
+        call = parse_expression(text.strip().removeprefix("brms::"))
         if not isinstance(call, Call) or not call.function:
             raise InputError(f"{text!r} isn't a prior. Write one like normal(0, 3), constant(1) or flat.")
         if call.function == "std_normal" and not call.operands:
             return cls("normal", (0, 1))
         kind = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}.get(call.function, call.function)
-        if kind in _UNSUPPORTED.split():
+        if kind not in PRIORS and kind in unsupported.PRIORS:
             raise InputError(f"The prior {kind}() isn't supported.{suggestion('', PRIORS)}")
         if kind not in PRIORS:
             raise InputError(f"Unknown prior {kind!r}.{suggestion(kind, PRIORS)}")
@@ -121,6 +119,11 @@ class Prior:
     def df(self) -> float:
         """The degrees of freedom: 1 for a Cauchy prior, and infinite for any other but Student's t."""
         return 1.0 if self.kind == "cauchy" else self.named.get("df", inf)
+
+    @property
+    def power_at_zero(self) -> float:
+        power = PRIORS[self.kind].power_at_zero
+        return self.named[power] if isinstance(power, str) else power
 
     @property
     def proper(self) -> bool:

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trivet.errors import InputError, listing
+from trivet.model.families import FAMILIES
 from trivet.model.groups import GroupTerm
 from trivet.model.separation import separating_direction
 from trivet.model.spans import null_space, perfect_fit
+from trivet.model.support import PROBABILITY
 from trivet.model.variables import Floats, Mask
 
 if TYPE_CHECKING:
@@ -17,8 +19,9 @@ _REMEDY = 'a proper prior, such as b = "normal(0, 3)" on a scale that suits the 
 
 
 def require_proper(model: "Model") -> None:
-    for name in ("nu", "shape"):
-        if name in model.priors and not model.priors[name].proper:
+    family = FAMILIES[model.family]
+    for name in model.auxiliary:
+        if family.parameter(name).levels_off and not model.priors[name].proper:
             raise InputError(
                 f"A flat prior on {name} gives an improper posterior, as the likelihood levels off when "
                 f"{name} grows. Give it a proper prior, or leave it at the default."
@@ -27,9 +30,9 @@ def require_proper(model: "Model") -> None:
     if flat.any():
         _require_identified(model, flat)
     _require_bounded_scales(model, flat)
-    if "sigma" in model.parameters:
-        _require_noise(model)
-    elif flat.any() and model.family not in ("gaussian", "student"):
+    if "sigma" in model.parameters and (y := model.located_response) is not None:
+        _require_noise(model, y)
+    elif flat.any() and family.response.whole:
         _require_overlap(model, flat)
 
 
@@ -74,8 +77,8 @@ def _require_bounded_scales(model: "Model", flat: Mask) -> None:
 
     A flat prior on the scale needs two of them.
     """
-    unbounded = [name for name, prior in model.priors.items() if not prior.proper]
-    unbounded = [name for name in unbounded if name not in ("Intercept", *model.coefficients)]
+    scales = [name for name in model.scalars if name == "sigma" or name not in model.auxiliary]
+    unbounded = [name for name in scales if not model.priors[name].proper]
     if not unbounded:
         return
     room = {"sigma": len(model.y) - int(flat.sum()) - len(unbounded) + 1}
@@ -86,7 +89,7 @@ def _require_bounded_scales(model: "Model", flat: Mask) -> None:
             sd: _spare_levels(model, flat, term, at) for at, sd in enumerate(term.sds) if sd in unbounded
         }
     for name in unbounded:
-        if room[name] < 2:
+        if name in room and room[name] < 2:
             few = (
                 "rows"
                 if name == "sigma"
@@ -115,20 +118,15 @@ def _spare_levels(model: "Model", flat: Mask, term: GroupTerm, column: int) -> i
 
 def _pulls(model: "Model") -> tuple[Mask, Mask]:
     """The rows whose likelihood vanishes as the linear predictor falls, and as it rises."""
-    everywhere = np.ones(len(model.y), bool)
-    if model.family in ("gaussian", "student"):
-        return everywhere, everywhere
-    most = 1 if model.family == "bernoulli" else model.trials
-    return model.y > 0, everywhere if most is None else model.y < most
+    return model.y > FAMILIES[model.family].response.lower, model.y < model.greatest_response
 
 
-def _require_noise(model: "Model") -> None:
+def _require_noise(model: "Model", response: Floats) -> None:
     """Each row that is fitted exactly, beyond those the coefficients can always fit, adds a 1/sigma at 0."""
-    prior = model.priors["sigma"]
-    if prior.kind == "inv_gamma" or (model.se is not None and model.se.all()):
+    tolerated = model.priors["sigma"].power_at_zero
+    if tolerated == np.inf or (model.se is not None and model.se.all()):
         return
-    tolerated = prior.args[0] if prior.kind == "gamma" else 1
-    y = model.y if model.offset is None else model.y - model.offset
+    y = response if model.offset is None else response - model.offset
     for factor in (None, *dict.fromkeys(term.factor for term in model.groups)):
         terms = [term for term in model.groups if term.factor == factor]
         groups = (terms[0].index, np.hstack([term.Z for term in terms])) if terms else None
@@ -143,7 +141,7 @@ def _require_noise(model: "Model") -> None:
                 "so sigma collapses to 0 and the posterior is improper."
             )
     if model.family == "student" and "b_Intercept" in model.coefficients:
-        nu = model.priors["nu"].args[0] if model.priors["nu"].kind == "constant" else 1
+        nu = model.constants.get("nu", 1)
         tied = int(np.unique(y, return_counts=True)[1].max())
         if tied - len(model.coefficients) - nu * (len(y) - tied) > tolerated:
             raise InputError(
@@ -155,7 +153,7 @@ def _require_noise(model: "Model") -> None:
 def _require_overlap(model: "Model", flat: Mask) -> None:
     """Refuse separation. A heavy-tailed prior on the centred intercept is too weak to count against it."""
     free = flat.copy()
-    if model.centred and model.coefficient_priors[0].kind in ("student_t", "cauchy"):
+    if model.centred and model.coefficient_priors[0].df < np.inf:
         free[0] = True
     columns = _columns(model, free)
     up, down = _pulls(model)
@@ -167,7 +165,9 @@ def _require_overlap(model: "Model", flat: Mask) -> None:
             "Every response is the same, which is complete separation: under flat priors the posterior is "
             "improper. Give the intercept and the coefficients proper priors."
         )
-    outcome = "the outcome" if model.family in ("bernoulli", "binomial") else "a count of 0"
+    outcome = (
+        "the outcome" if FAMILIES[model.family].parameter("mu").support == PROBABILITY else "a count of 0"
+    )
     raise InputError(
         f"The data show separation: {listing(names)} can predict {outcome} perfectly for some or all rows. "
         f"Under flat priors the posterior is then improper, or all but. Use {_REMEDY}."

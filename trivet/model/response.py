@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 
 from trivet.errors import InputError, listing, suggestion
+from trivet.model import unsupported
 from trivet.model.families import BINARY, COUNT, FAMILIES, Family
 from trivet.model.formula import Formula
 from trivet.model.frame import Frame
@@ -23,14 +25,20 @@ class Response:
 
 def read_family(text: str) -> tuple[Family, str]:
     """The family and its link, from `poisson`, `poisson()` or `poisson(link = "log")`."""
-    written = re.fullmatch(r"\s*([\w.]+)\s*(?:\((.*)\)\s*)?", text, re.DOTALL)
+    code = re.sub(r"""["'\s]|\b(brms|stats)::""", "", text)
+    code = re.sub(r"^brmsfamily\((?:family=)?([\w.]+),?", r"\1(", code)
+    written = re.fullmatch(r"([\w.]+)(?:\((.*)\))?", code)
     name = written[1].lower() if written else text
-    name = {"normal": "gaussian"}.get(name, name)
+    for short, full in (("^normal$", "gaussian"), ("^zi_", "zero_inflated_"), ("^hu_", "hurdle_")):
+        name = re.sub(short, full, name)
     if not written or name not in FAMILIES:
-        hint = suggestion(name, FAMILIES) if "_" not in name else suggestion("", FAMILIES)
-        raise InputError(f"The family {text!r} isn't supported.{hint}")
+        meant = get_close_matches(name, {*FAMILIES, *unsupported.FAMILIES}, n=1)
+        slip = bool(meant) and meant[0] in FAMILIES
+        raise InputError(f"The family {text!r} isn't supported.{suggestion(name * slip, FAMILIES)}")
+    if other := re.search(r"\b(?!link=)(\w+)=", written[2] or ""):
+        raise InputError(f"The argument {other[1]} of {name}() isn't supported.")
     links = FAMILIES[name].parameter("mu").links
-    link = re.sub(r"""^link=|["']""", "", "".join((written[2] or "").split())) or links[0]
+    link = (written[2] or "").removeprefix("link=") or links[0]
     if link not in links:
         raise InputError(
             f"The link {link!r} isn't supported: {name} models use the {' or '.join(links)} link."

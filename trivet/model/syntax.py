@@ -108,9 +108,7 @@ def _parse(text: str, start: str) -> Any:
         else:
             at = error.pos_in_stream or 0
             problem = f"{text[at : at + 20]!r} is unexpected, at character {at + 1}."
-            if start == "formula" and text.lstrip().startswith(("bf(", "brmsformula(")):
-                problem = "bf() and distributional formulas aren't supported. Give the one formula alone."
-            elif start == "formula":
+            if start == "formula":
                 problem += " A column name with spaces or symbols goes in backticks: `my column`."
         raise InputError(
             f"Can't read {text if len(text) < 200 else text[:200] + '...'!r}: {problem}"
