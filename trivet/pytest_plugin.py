@@ -1,18 +1,24 @@
-"""pytest support: a seed option, each verdict in JUnit XML, and a Markdown job summary."""
+"""pytest support: a seed option, each verdict in JUnit XML, and a Markdown job summary.
+
+pytest loads this into every suite, whether or not it uses trivet. So it imports nothing heavy, and keeps to
+what old and new versions of pytest have in common: no annotation is evaluated, and no hook is a wrapper.
+"""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from trivet.errors import notify
 from trivet.testing import suite
 
 if TYPE_CHECKING:
     from trivet.result import Result
 
-_SECTION = "trivet"
+_CHECKS = "trivet_checks"  # a report's attributes reach the controller from pytest-xdist's workers
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,45 +34,79 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-_summaries = pytest.StashKey[list[str]]()
+def pytest_configure(config: pytest.Config) -> None:
+    recorder = _Recorder(config)
+    config.pluginmanager.register(recorder)
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Publisher(config))
+    outer = dict(vars(suite))  # a test may run pytest itself
+    config.add_cleanup(lambda: vars(suite).update(outer))
+    suite.seed, suite.record = config.getoption("trivet_seed"), recorder.record
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
-    summaries = item.stash.setdefault(_summaries, [])
-
-    def record(result: "Result") -> None:
-        item.user_properties += [
-            ("trivet.verdict", result.verdict),
-            ("trivet.resolution", result.resolution),
-            ("trivet.seed", result.seed),
-        ]
-        if item.config.getoption("trivet_summary"):
-            from trivet.report.markdown import to_markdown
-
-            summaries.append(to_markdown(result))
-
-    outer = suite.seed, suite.record
-    suite.seed, suite.record = item.config.getoption("trivet_seed"), record
-    try:
-        return (yield)
-    finally:
-        suite.seed, suite.record = outer
+def _strict_junit(config: pytest.Config) -> bool:
+    """Whether JUnit XML is to be written in a family whose schema allows a test no properties."""
+    return bool(config.getoption("xmlpath", None)) and config.getini("junit_family") == "xunit2"
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.when == "call":  # a report's attributes reach the controller from pytest-xdist's workers
-        vars(report)[_SECTION] = item.stash.get(_summaries, [])
-    return report
+class _Recorder:
+    """Where the tests run: puts each check on the report of the setup, call or teardown that made it."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._item: pytest.Item | None = None
+        self._pending: list[dict[str, Any]] = []
+
+    def record(self, result: Result) -> None:
+        from trivet.report.markdown import to_markdown
+
+        properties = [(f"trivet.{key}", getattr(result, key)) for key in ("verdict", "resolution", "seed")]
+        if self._item and not _strict_junit(self._config):
+            self._item.user_properties += properties
+        summary = to_markdown(result) if self._config.getoption("trivet_summary") else ""
+        self._pending.append({"properties": properties, "summary": summary})
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._item = item
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._pending:
+            vars(report)[_CHECKS], self._pending = self._pending, []
 
 
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    reports = [
-        report for outcome in ("failed", "passed") for report in terminalreporter.stats.get(outcome, [])
-    ]
-    summaries = [summary for report in reports for summary in getattr(report, _SECTION, [])]
-    if summaries:
-        with Path(config.getoption("trivet_summary")).open("a", encoding="utf-8") as file:
-            file.write("\n".join(summaries))
+class _Publisher:
+    """Where the reports arrive: writes the checks out, once."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._summaries: list[str] = []
+        self._properties: list[tuple[str, object]] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for check in getattr(report, _CHECKS, ()):
+            self._summaries.append(check["summary"])
+            self._properties += [("trivet.test", report.nodeid), *check["properties"]]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        if self._properties and _strict_junit(self._config):
+            # pytest's own way to these, the fixture record_testsuite_property, is lost under pytest-xdist.
+            for plugin in self._config.pluginmanager.get_plugins():
+                if hasattr(plugin, "add_global_property"):
+                    for name, value in self._properties:
+                        plugin.add_global_property(name, value)
+
+    def pytest_unconfigure(self) -> None:
+        if not any(self._summaries):
+            return
+        path = (
+            self._config.invocation_params.dir / Path(self._config.getoption("trivet_summary")).expanduser()
+        )
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("a", encoding="utf-8") as file:
+                file.write("\n".join(self._summaries))
+        except OSError as error:
+            notify(f"trivet can't write its summary to {path}: {error.strerror}.")

@@ -47,6 +47,6 @@ def assert_agrees(
     if suite.record:
         suite.record(result)
     if result.verdict != "agree":
-        under_pytest = f", or run pytest --trivet-seed={result.seed}" if suite.record else ""
+        under_pytest = f", or run pytest --trivet-seed={result.seed}" if suite.record and seed is None else ""
         raise AssertionError(f"{result}\nTo repeat this run, pass seed={result.seed}{under_pytest}.")
     return result
