@@ -30,4 +30,7 @@ def process_group() -> Iterator[int | None]:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, under its affinity mask and any container's CPU quota."""
+    from loky import cpu_count
+
+    return cpu_count()

@@ -1,6 +1,5 @@
 """`trivet doctor`"""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
@@ -12,6 +11,7 @@ import click
 
 from trivet.cli import FAILED
 from trivet.errors import TrivetError
+from trivet.processes import usable_cores
 
 # Compiled libraries can be installed and still not load, as Numba beside too new a NumPy.
 _MUST_LOAD = ("numpy", "scipy.linalg", "pandas", "numba", "pymc", "nutpie", "cmdstanpy", "arviz_stats")
@@ -69,7 +69,7 @@ def _platform() -> str:
     import platform
     from importlib.metadata import version
 
-    system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    system = f"{platform.system()} {platform.machine()}, {usable_cores()} cores"
     return f"{version('trivet')} on Python {platform.python_version()} ({sys.executable}), {system}"
 
 
