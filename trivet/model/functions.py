@@ -22,6 +22,7 @@ from trivet.model.variables import (
     level_text,
     text_factor,
 )
+from trivet.tables.dates import look_serial
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,11 @@ def _as_numeric(label: str, x: Variable) -> Numbers:
         return Numbers(np.array([*map(float, x.levels), np.nan])[x.codes])
     if isinstance(x, Factor) and not x.logical:  # as in R, a level's position
         return Numbers(np.where(x.missing, np.nan, x.codes + 1))
+    if isinstance(x, Numbers) and not x.labels and look_serial(x.values):
+        raise InputError(
+            f"In {label}, the column holds numbers already, and they may be a spreadsheet's dates. "
+            "If so, I(x - 25569) gives the days since 1970. If not, leave out as.numeric()."
+        )
     return Numbers(as_numbers(x, label))
 
 

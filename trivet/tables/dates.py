@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
-import pandas as pd
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.+Z-]+)?")
@@ -19,7 +18,7 @@ _DATE = re.compile(
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))  # where the year, the month and the day may be
-_EPOCH = pd.Timestamp(0, tz="UTC")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class UnclearDateError(Exception):
@@ -35,8 +34,7 @@ def days_since_1970(texts: Sequence[str], sure: bool) -> np.ndarray | None:
     Codes such as 1.2.10 look like dates with short years, and are taken for them only if `sure`.
     """
     if all(_ISO.fullmatch(text) for text in texts):
-        moments = pd.to_datetime(list(texts), format="ISO8601", errors="coerce", utc=True)
-        return _valid(texts, np.asarray((moments - _EPOCH) / pd.Timedelta(days=1)))
+        return _valid(texts, np.array([_iso_days(text) for text in texts]))
     found = [_DATE.fullmatch(text) for text in texts]
     parts = [match for match in found if match]
     if 2 * len(parts) <= len(texts):
@@ -58,12 +56,26 @@ def days_since_1970(texts: Sequence[str], sure: bool) -> np.ndarray | None:
     return best
 
 
+def look_serial(values: np.ndarray) -> bool:
+    """Whether these could all be dates from 1982 to 2064 as a spreadsheet counts them."""
+    present = values[~np.isnan(values)]
+    return len(present) > 1 and bool(((present >= 30_000) & (present <= 60_000)).all())
+
+
 def _valid(texts: Sequence[str], days: np.ndarray) -> np.ndarray:
     if np.isnan(days).any():
         raise UnclearDateError(
             texts[int(np.isnan(days).argmax())], "is no real date, or is written unlike the rest"
         )
     return days
+
+
+def _iso_days(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return np.nan
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
 
 
 def _days(match: re.Match[str], order: tuple[int, int, int]) -> float:
@@ -73,8 +85,8 @@ def _days(match: re.Match[str], order: tuple[int, int, int]) -> float:
     try:
         number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
         hours = int(hour) % 12 + 12 * (half in "pP") if half else int(hour or 0)
-        moment = datetime(int(year), number, int(day), hours, int(minute or 0))
+        moment = datetime(int(year), number, int(day), hours, int(minute or 0), tzinfo=UTC)
     except ValueError:
         return np.nan
     moment += timedelta(seconds=float(second or 0))
-    return (moment - datetime(1970, 1, 1)) / timedelta(days=1) if len(year) == 4 else np.nan
+    return (moment - _EPOCH) / timedelta(days=1) if len(year) == 4 else np.nan

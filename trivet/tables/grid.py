@@ -1,4 +1,4 @@
-"""Finds the table in a grid of cells: below any title, above any notes, and without empty rows."""
+"""Finds the table in a grid of cells: below any title, above any notes, and without empty or summary rows."""
 
 from array import array
 from collections.abc import Iterable
@@ -9,16 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trivet import limits
-from trivet.errors import InputError
+from trivet.errors import InputError, listing
 from trivet.tables import cells
 from trivet.tables.numbers import Notation, decimal_question, two_spellings, typed_columns
 from trivet.tables.request import Request
+from trivet.tables.summaries import DoubtfulRowError, summary_rows
 
 HEADER_ROWS = 60  # rows in which the header is looked for
 _PADDING = " \t\r\n\0\u00a0\u3000\u200b\u2009\u202f\ufeff\x1a"
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "합계", "평균"}
-
-_STATISTICS = {"sd", "std", "stdev", "se", "sem", "median", "min", "max", "n", "count"}  # only below those
+_SEARCHED_COLUMNS = 20  # in which, beside the wanted ones, summary rows are looked for
 
 
 class Grid:
@@ -59,30 +58,21 @@ class Grid:
         With `row_names`, a header may be one cell short.
         """
         header = self._header(request)
-        start = 0 if header is None else header + 1
-        end = self._end(start)
-        body = slice(start, end)
+        rows = np.arange(0 if header is None else header + 1, len(self._numbers))
+        above = [
+            f"The header of {self.source} is in {self._place(header or 0)}; what is above it was skipped."
+        ]
+        body, notes = self._data_rows(rows, self._used(header, request, row_names))
         names = self._names(header, body, row_names, notation.separator)
-        limits.require(f"cells in {self.source}", len(names) * (end - start), limits.MAX_TABLE_CELLS)
+        limits.require(f"cells in {self.source}", len(names) * len(body), limits.MAX_TABLE_CELLS)
         texts = [self._column(at, body) for at in range(len(names))]
-        respelt = request.respellings(names)
-        meant = [respelt.get(str(name), name) for name in names]
-        used = [at for at, name in enumerate(meant) if name in request.wanted]
-        measured = [at for at in used if meant[at] not in request.categories] if request.wanted else None
+        used = request.positions(names)
+        measured = [at for at in used if used[at] not in request.categories] if request.wanted else None
         columns, doubtful = typed_columns(texts, notation, measured)
         frame = pa.table(columns, names=[str(at) for at in range(len(names))]).to_pandas()
         frame.columns = pd.Index(names)
         frame.index = pd.Index(self._numbers[body], name=self.unit)
-        notes = []
-        if header:
-            notes.append(
-                f"The header of {self.source} is in {self._place(header)}; what is above it was skipped."
-            )
-        if end < len(self._numbers):
-            notes.append(
-                f"Skipped the notes or totals at the end of {self.source}, from {self._place(end)} on."
-            )
-        frame.attrs["reading_notes"] = notes
+        frame.attrs["reading_notes"] = above * bool(header) + notes
         frame.attrs["two_spellings"] = {
             names[at]: pair
             for at in used
@@ -108,28 +98,54 @@ class Grid:
         counting = [str(at) for at in range(self._widths[0] - 1)]  # pandas's default column names
         return 0 if counting and self._row(0) == ["", *counting] else None
 
-    def _end(self, start: int) -> int:
-        """Where the data ends. Below it are totals, or sparse rows of words that their columns never hold."""
-        usual = np.median(self._filled[start:]) if start < len(self._filled) else 0
-        end = len(self._numbers)
-        sure = True
-        for last in reversed(range(max(start + 1, end - HEADER_ROWS), end)):
-            row = {at: cell for at, cell in enumerate(self._row(last)) if cell}
-            first = min(row)
-            label = row[first].casefold().rstrip(":. ")
-            if label in _SUMMARIES | _STATISTICS and usual > 1:
-                row, sure = {first: row[first]}, label in _SUMMARIES
-            elif 2 * len(row) > usual or not all(map(_is_word, row.values())):
+    def _used(self, header: int | None, request: Request, row_names: bool) -> list[int]:
+        """Where the wanted columns are in the rows below the header."""
+        if header is None or header + 1 == len(self._numbers):
+            return []
+        names = [column_name(cell) for cell in self._row(header)]
+        shift = int(row_names and self._extents[header + 1] > len(names))
+        return [at + shift for at in request.positions(names)]
+
+    def _data_rows(self, rows: np.ndarray, used: list[int]) -> tuple[np.ndarray, list[str]]:
+        """These rows without summaries or the notes below them, and what to tell the user of that."""
+        body = self._above_notes(rows)
+        if not len(body):
+            return body, []
+        searched = sorted({*range(min(self._extents[body].max(), _SEARCHED_COLUMNS)), *used})
+        try:
+            skipped, kept = summary_rows({at: self._column(at, body) for at in searched}, used)
+        except DoubtfulRowError as error:
+            raise InputError(
+                f"In {self.source}, {self._shown(body[error.row])} {error.reason}. If it isn't data, delete "
+                "it. If it is, move it up among the other rows, or give it another label."
+            ) from None
+        notes = []
+        if skipped:
+            shown = listing([self._shown(at) for at in body[skipped[:4]]] + [""] * len(skipped[4:]), 4)
+            notes.append(f"Skipped what sums up other rows of {self.source}: {shown}.")
+        notes += [
+            f"Kept {self._shown(at)} as data. If it sums up other rows, delete it." for at in body[kept]
+        ]
+        summaries = body[skipped]
+        body = self._above_notes(np.delete(body, skipped)) if skipped else body
+        if len(below := np.setdiff1d(rows[rows > body.max(initial=0)], summaries)):
+            notes.append(f"Skipped the notes at the end of {self.source}, from {self._place(below[0])} on.")
+        return body, notes
+
+    def _above_notes(self, rows: np.ndarray) -> np.ndarray:
+        """These rows without the last ones that are sparse, and have words that their columns never hold."""
+        usual = np.median(self._filled[rows]) if len(rows) else 0
+        for _ in range(min(HEADER_ROWS, len(rows) - 1)):
+            row = {at: cell for at, cell in enumerate(self._row(rows[-1])) if cell}
+            if 2 * len(row) > usual or not all(map(_is_word, row.values())):
                 break
-            if any(
-                pc.index(self._column(at, slice(start, last)), cell).as_py() >= 0 for at, cell in row.items()
-            ):
+            if any(pc.index(self._column(at, rows[:-1]), cell).as_py() >= 0 for at, cell in row.items()):
                 break
-            end = last if sure else end
-        return end
+            rows = rows[:-1]
+        return rows
 
     def _names(
-        self, header: int | None, body: slice, row_names: bool, separator: str | None
+        self, header: int | None, body: np.ndarray, row_names: bool, separator: str | None
     ) -> list[str] | list[int]:
         """The columns' names, once every row is seen to fit under them."""
         widths, extents = self._widths[body], self._extents[body]
@@ -149,7 +165,7 @@ class Grid:
         habitual = header is not None and separator != " " and short.sum() >= max(3, len(short) / 10)
         misfits = (extents > most) | (short & (not habitual))
         if misfits.any():
-            at = body.start + int(misfits.argmax())
+            at = body[misfits.argmax()]
             raise InputError(
                 f"In {self.source}, {self._place(at)} has {self._widths[at]} cells, but "
                 f"{self._place(header or 0)} has {most}. Is a cell left out, the file cut short, "
@@ -160,11 +176,16 @@ class Grid:
     def _row(self, at: int) -> list[str]:
         return self._cells.slice(self._starts[at], self._widths[at]).to_pylist()
 
-    def _column(self, at: int, rows: slice) -> pa.Array:
+    def _column(self, at: int, rows: np.ndarray) -> pa.Array:
         return self._cells.take(pa.array(self._starts[rows] + at, mask=self._widths[rows] <= at))
 
     def _place(self, at: int) -> str:
         return f"{self.unit} {self._numbers[at]}"
+
+    def _shown(self, at: int) -> str:
+        """A row's place, and its first word if it has one."""
+        word = next(filter(_is_word, self._row(at)), None)
+        return self._place(at) + (f" ({word[:40]!r})" if word else "")
 
 
 def column_name(cell: object) -> str:

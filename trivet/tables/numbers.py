@@ -84,6 +84,14 @@ def decimal_question(name: object, text: pa.Array, places: np.ndarray, unit: str
     )
 
 
+def numbers_among(text: pa.Array, mark: str) -> pa.Array:
+    """The cells that are numbers under this decimal mark, rewritten with a point. The others are null."""
+    if mark == "." and is_plain_numbers(text):
+        return text
+    text = pc.replace_substring(text, "−", "-")
+    return _digits(pc.if_else(_matches(text, _WRITTEN[mark]), text, None), mark)
+
+
 def two_spellings(column: pa.Array) -> tuple[str, str] | None:
     """A pair such as 1.1 and 1.10, which are one number but may be two identifiers."""
     padded = column.filter(pc.ends_with(column, "0"))
@@ -118,6 +126,16 @@ def _readings(text: pa.Array, marks: str) -> dict[str, pa.Array]:
         if fits and not _mixed(text):
             found[mark] = pc.cast(_digits(text, mark), pa.float64())
     return found
+
+
+def is_plain_numbers(text: pa.Array) -> bool:
+    """A quick test for the usual case, which spares a column slower searches."""
+    try:
+        pc.cast(text[:50], pa.float64())
+        pc.cast(text, pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _differ(*readings: pa.Array) -> bool:

@@ -1,6 +1,6 @@
 """What a caller says about the table that it wants read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from trivet.errors import InputError
@@ -28,6 +28,12 @@ class Request:
             if len(fits) == 2 and fits[0] not in self.wanted:
                 found[fits[0]] = name
         return found
+
+    def positions(self, header: Sequence[object]) -> dict[int, str]:
+        """Where in the header the wanted names are."""
+        respelt = self.respellings(header)
+        meant = [respelt.get(name, name) if isinstance(name, str) else "" for name in header]
+        return {at: name for at, name in enumerate(meant) if name in self.wanted}
 
     def count_in(self, cells: Iterable[str]) -> tuple[int, int]:
         """How many wanted names are among these cells: in any letter case, and exactly."""
