@@ -1,5 +1,8 @@
 """The harness's densities and simulators against SciPy's."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -141,3 +144,15 @@ def test_prior_draws(multilevel):
 def test_a_flat_prior_cant_be_drawn_from():
     with pytest.raises(InputError, match="b_x"):
         distributions.draw_prior(Model("y ~ x", DATA), np.random.default_rng(0), 1)
+
+
+def test_a_gaussian_model_never_waits_for_scipy_stats_to_import():
+    script = (
+        "import sys, numpy as np; from trivet import Model, distributions as d\n"
+        "model = Model('y ~ 1', {'y': [1, 2, 4]}, priors={'sigma': 'cauchy(0, 1)'})\n"
+        "values = d.draw_prior(model, rng := np.random.default_rng(0), 2)\n"
+        "d.log_likelihood(model, values), d.log_prior(model, values)\n"
+        "d.simulate_response(model, values, rng)\n"
+        "assert 'scipy.stats' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

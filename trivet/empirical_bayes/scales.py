@@ -25,7 +25,7 @@ def free_names(model: Model) -> list[str]:
 
 def medians(model: Model, fixed: Mapping[str, float], otherwise: Xi) -> tuple[Xi, list[str]]:
     """ξ as fixed, or else at its median. Names that have no median take `otherwise`, and are listed."""
-    xi: Xi = {name: 0.0 for term in model.groups for name in term.cors} | model.constants | dict(fixed)
+    xi: Xi = {name: 0.0 for term in model.groups for name in term.cors} | {**model.constants, **fixed}
     flat = [name for name in model.scalars if name not in xi and not model.priors[name].proper]
     xi |= {name: otherwise[name] for name in flat}
     for name, support in model.scalars.items():
@@ -59,7 +59,7 @@ def check_fixed(model: Model, fix: Mapping[str, Any]) -> dict[str, float]:
         if not allowed:
             raise InputError(f"{key} must be {expected}, not {value:g}.")
         fixed |= dict.fromkeys(names, value)
-    everything: Xi = dict.fromkeys(free, 0.0) | model.constants | fixed
+    everything: Xi = dict.fromkeys(free, 0.0) | {**model.constants, **fixed}
     for term in model.groups:
         if np.linalg.eigvalsh(correlation_matrix(term, everything))[0] < -1e-12:
             raise InputError(f"No correlation matrix has the values fixed for {', '.join(term.cors)}.")

@@ -78,15 +78,13 @@ class Model:
             data, sheet=sheet, encoding=encoding, decimal=decimal, wanted=wanted, categories=categories
         )
         name = name or (Path(data).stem if isinstance(data, str | PathLike) else "model")
-        fields = build(formula, table, family, levels or {}) | {
-            "name": name,
-            "formula": " ".join(formula.split()),
-        }
+        fields = build(formula, table, family, levels or {})
+        fields |= {"name": name, "formula": " ".join(formula.split())}
         self.__setstate__(fields | {"priors": {}})
         defaults = default_priors(FAMILIES[self.family], self.y, self.predictors["mu"])
         current = {slot.name: defaults[slot.keys[-1]] for slot in self._slots()}
         self.__setstate__(fields | {"priors": assign(self._slots(), priors or {}, current)})
-        require_distinct(self.parameters)
+        require_distinct(tuple(name for name, _ in self._bounded_names()))
         require_proper(self)
 
     @classmethod
@@ -169,42 +167,38 @@ class Model:
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The names of what is sampled, which leaves out anything with a constant() prior."""
-        return tuple(name for name, _ in self._sampled())
+        return tuple(self.supports)
 
-    @property
+    @cached_property
     def supports(self) -> Mapping[str, Support]:
         """The bounds of each of `parameters`."""
-        return MappingProxyType(self._supports)
+        return MappingProxyType(
+            {name: one for name, one in self._bounded_names() if name not in self.constants}
+        )
 
-    @cached_property
-    def _supports(self) -> dict[str, Support]:
-        return dict(self._sampled())
-
-    @cached_property
-    def scalars(self) -> dict[str, Support]:
-        """The bounds of the learnt scales, SDs and auxiliary parameters that are sampled."""
-        names = (*self.hyperscales, *(name for term in self.terms for name in term.sds), *self.auxiliary)
-        return {name: self._supports[name] for name in names if name not in self.constants}
-
-    def _sampled(self) -> list[tuple[str, Support]]:
+    def _bounded_names(self) -> list[tuple[str, Support]]:
         found = [(name, REAL) for one in self.predictors.values() for name in one.coefficients]
         found += [(name, POSITIVE) for term in self.terms for name in term.sds]
         found += [(name, CORRELATION) for term in self.terms for name in term.cors]
         found += [(name, POSITIVE) for name in self.hyperscales]
         found += [(name, FAMILIES[self.family].parameter(name).support) for name in self.auxiliary]
-        found += [(name, REAL) for term in self.terms for name in term.effects]
-        return [pair for pair in found if pair[0] not in self.constants]
+        return found + [(name, REAL) for term in self.terms for name in term.effects]
 
     @cached_property
-    def constants(self) -> dict[str, float]:
+    def scalars(self) -> Mapping[str, Support]:
+        """The bounds of the learnt scales, SDs and auxiliary parameters that are sampled."""
+        names = (*self.hyperscales, *(name for term in self.terms for name in term.sds), *self.auxiliary)
+        return MappingProxyType({name: self.supports[name] for name in names if name not in self.constants})
+
+    @cached_property
+    def constants(self) -> Mapping[str, float]:
         """The value of each parameter that has a constant() prior."""
         cors = {term.cor_key: term.cors for term in self.terms}
-        return {
-            name: value
-            for key, prior in self.priors.items()
-            if prior.kind == "constant"
-            for name, value in zip(cors.get(key, (key,)), prior.args, strict=True)
-        }
+        found: dict[str, float] = {}
+        for key, prior in self.priors.items():
+            if prior.kind == "constant":
+                found |= zip(cors.get(key, (key,)), prior.args, strict=True)
+        return MappingProxyType(found)
 
     def columns(self, values: Floats) -> dict[str, Floats]:
         """Split `values[..., parameter]` by name, and fill in the parameters that are held constant."""
@@ -222,6 +216,7 @@ class Model:
         return identity.settings(self._facts())
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Every array of data, by a label for messages."""
         return identity.arrays(self._facts())
 
     def _facts(self) -> identity.Facts:
