@@ -7,7 +7,7 @@ import numpy as np
 
 from trivet.draws.container import Draws
 from trivet.draws.discrete import Coding, coding
-from trivet.draws.hints import likely_pairs, map_options
+from trivet.draws.hints import likely_pairs, map_options, rival_levels
 from trivet.draws.mapping import parse_map, rename
 from trivet.draws.matching import only_option, subset
 from trivet.draws.names import by_stem, stem
@@ -22,6 +22,7 @@ class Alignment:
     names: tuple[str, ...]
     left_out: Mapping[str, Sequence[str]]  # for each party that has other columns
     unmatched: str  # what keeps the parties from agreeing whatever their draws, and the options to add
+    rivals: tuple[str, str] | None  # unmatched names that look like two levels of one factor
     _maps: Mapping[str, Mapping[str, str]]
     _sources: Mapping[str, Mapping[str, str]]  # each party's column for each shared name
     _coding: Coding
@@ -67,6 +68,7 @@ def align(
         tuple(each for name in shared for each in codes.expanded(name)),
         left_out,
         _unmatched(heads, shared, lacking, obstacles),
+        rival_levels(*_leftovers(heads, lacking)),
         maps,
         {label: {name: own[name] for name in shared} for label, own in sources.items()},
         codes,
@@ -138,8 +140,8 @@ def _spelling(head: Draws, others: Sequence[Draws]) -> dict[str, str]:
     return spelt
 
 
-def _advice(heads: Mapping[str, Draws], lacking: Sequence[str]) -> list[str]:
-    """The options that the names support, from whichever of two parties has brms's names."""
+def _leftovers(heads: Mapping[str, Draws], lacking: Sequence[str]) -> tuple[Draws, list[str], list[str]]:
+    """The party least like brms, its unmatched names, and those of the party most like it."""
     unshared = set(lacking)
     spare = {label: [name for name in head.names if name in unshared] for label, head in heads.items()}
     order = sorted(
@@ -149,11 +151,12 @@ def _advice(heads: Mapping[str, Draws], lacking: Sequence[str]) -> list[str]:
     missing = [name for name in spare[theirs] if name not in heads[mine].names]
     if "b_Intercept" in heads[theirs].names:  # then its Intercept is brms's centred one
         missing = [name for name in missing if name != "Intercept"]
-    return (
-        map_options(heads[mine], spare[mine], missing)
-        if likely_pairs(heads[mine], spare[mine], missing)
-        else []
-    )
+    return heads[mine], spare[mine], missing
+
+
+def _advice(heads: Mapping[str, Draws], lacking: Sequence[str]) -> list[str]:
+    leftovers = _leftovers(heads, lacking)
+    return map_options(*leftovers) if likely_pairs(*leftovers) or rival_levels(*leftovers) else []
 
 
 def _refusal(heads: Mapping[str, Draws], lacking: Sequence[str], obstacles: Sequence[str]) -> str:

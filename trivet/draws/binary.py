@@ -15,11 +15,12 @@ from trivet.draws.labelled import from_xarray
 from trivet.draws.load import named
 from trivet.draws.memory import from_array, from_frame, from_mapping
 from trivet.draws.reading import Reading
+from trivet.errors import InputError
 
 type Reader = Callable[[Path, Reading], Draws]
 
 _WHOLE_ARRAYS = ("arr_0", "draws", "samples", "chain", "chains")
-_R_STARTS = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"X\n\x00")
+_R_STARTS = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"(\xb5/\xfd", b"X\n\x00")
 
 
 def reader_for(path: Path, start: bytes) -> Reader | None:
@@ -31,6 +32,8 @@ def reader_for(path: Path, start: bytes) -> Reader | None:
         return _read_netcdf
     if start.startswith((b"\x93NUMPY", b"PK\x03\x04")):
         return _read_numpy
+    if suffix in (".bz2", ".xz", ".zst"):
+        raise InputError("Of compressed text, only .gz is read. Unpack the file first.")
     if suffix == ".rds" or (start.startswith(_R_STARTS) and suffix != ".gz"):
         return _read_rds
     return None

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +13,34 @@ from trivet.draws.container import Draws
 from trivet.errors import InputError, listing
 
 _INDEX = re.compile(r"(.*)(?:index\.txt|\.ind)", re.IGNORECASE)
+_NO_CHAIN = re.compile(r"(.*)(?:index0|chain0|table\d+)\.txt")
 _CHAIN = re.compile(r"(.*?)(?:(?:chain)?\d+\.txt|\.out)", re.IGNORECASE)
 
 
 def index_of(chain: Path) -> Path | None:
     """The index that lies beside a chain's file, if it is one."""
-    if found := _CHAIN.fullmatch(chain.name):
+    if not _is_summary(chain) and (found := _CHAIN.fullmatch(chain.name)):
         for ending in ("index.txt", "Index.txt", ".ind"):
             if (index := chain.with_name(found[1] + ending)).is_file():
                 return index
     return None
 
 
+def _is_summary(path: Path) -> bool:
+    """Whether JAGS wrote it for a monitor that pools the chains, as pD does, or that keeps only a mean."""
+    found = _NO_CHAIN.fullmatch(path.name)
+    index = "index0.txt" if path.name.endswith("chain0.txt") else "index.txt"
+    return bool(found and path.with_name(found[1] + index).is_file())
+
+
 def chains_for_indexes(paths: Sequence[Path]) -> list[Path]:
     """`paths` without indexes. An index that is given without any of its chains stands for them all."""
     chains = []
-    for path in paths:
+    if all(map(_is_summary, paths)):
+        raise InputError(
+            f"{paths[0].name} is JAGS's summary of the chains. Name their folder, or their index."
+        )
+    for path in filterfalse(_is_summary, paths):
         if re.fullmatch(r".*CODAchain\d+\.txt", path.name) and not index_of(path):
             raise InputError(f"{path.name} can't be read without its CODAindex.txt in the same folder.")
         if not _INDEX.fullmatch(path.name):
@@ -64,9 +78,18 @@ def read_chain(path: Path, index: Path, encoding: str | None) -> Draws:
         raise InputError(f"{index.name} lists {listed:,} lines, but the chain has {len(table):,}.")
     require_room(sum(last - first for first, last in spans.values()))
     blocks = {name: table[first:last] for name, (first, last) in spans.items()}
-    (first_name, first_block), *_ = blocks.items()
+    shared = reduce(np.intersect1d, (block[:, 0] for block in blocks.values()))
+    if not len(shared):
+        raise InputError(f"There is no iteration at which all of {listing(blocks)} were monitored.")
+    columns = []
     for name, block in blocks.items():
-        if not np.array_equal(block[:, 0], first_block[:, 0]):
-            raise InputError(f"{first_name} and {name} were monitored over different iterations.")
-    order = np.argsort(first_block[:, 0], kind="stable")
-    return Draws(tuple(blocks), (np.column_stack([block[order, 1] for block in blocks.values()]),))
+        iterations, rows = np.unique(block[:, 0], return_index=True)
+        if len(rows) < len(block):
+            raise InputError(f"The lines that {index.name} gives for {name} repeat an iteration.")
+        columns.append(block[rows[np.isin(iterations, shared)], 1])
+    draws = Draws(tuple(blocks), (np.column_stack(columns),))
+    if any(len(block) > len(shared) for block in blocks.values()):
+        return draws.noting(
+            f"Only the {len(shared):,} iterations at which everything was monitored are used."
+        )
+    return draws

@@ -28,9 +28,10 @@ def read_files(sources: Sequence[str | os.PathLike[str]], reading: Reading) -> I
             raise InputError(str(error) if path.name in str(error) else f"{path.name}: {error}") from None
         except OSError as error:
             raise InputError(f"Can't read {path}: {error.strerror or error}.") from error
-        except Exception as error:  # each format's library has its own ways to fail on a damaged file
+        except Exception as error:  # each format's library has its own ways to fail
             raise InputError(
-                f"{path.name} is damaged, or doesn't hold draws ({type(error).__name__}: {error})."
+                f"{path.name} can't be read ({type(error).__name__}: {error}). It may be cut short, "
+                "or in a form that trivet doesn't know: a CSV file with a row for each draw will do."
             ) from error
         yield path.name, draws
 

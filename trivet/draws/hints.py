@@ -32,12 +32,12 @@ def map_options(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> l
     """Lines that offer a --map for each pair that the names support, and blanks for the other parameters."""
     pairs = likely_pairs(draws, spare, missing)
     lines = []
-    if rivals := _rival_levels(draws, [name for name in spare if name not in pairs], missing, pairs):
+    if rivals := rival_levels(draws, spare, missing):
         lines.append(
             f"If {rivals[0]} and {rivals[1]} are levels of one factor, its baselines differ, and so do the "
             "meanings of the intercept and of its other levels. Fit again with the same baseline."
         )
-        pairs = {column: name for column, name in pairs.items() if not name.startswith(("b_", "r_"))}
+        pairs = {column: name for column, name in pairs.items() if re.search("sd_|sigma", name)}
     if entries := _entries(draws, pairs):
         lines.append(f"By their names, these are the same (map= in Python):\n  {_options(entries)}")
     placed = {"sigma" if name in (_SCALES | _ONLY_SCALES).values() else name for name in pairs.values()}
@@ -138,12 +138,13 @@ def _key(name: str) -> str:
     return ":".join(sorted(re.sub(r"[\W_]", "", part).casefold() for part in name.split(":")))
 
 
-def _rival_levels(
-    draws: Draws, spare: Sequence[str], missing: Sequence[str], pairs: Mapping[str, str]
-) -> tuple[str, str] | None:
-    """A column and a coefficient, both left over, whose names start alike and end differently."""
-    placed = set(pairs.values())
-    coefficients = [name for name in missing if name.startswith("b_") and name not in placed]
+def rival_levels(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> tuple[str, str] | None:
+    """In a regression, a column and a coefficient without partners, whose names differ only at the end."""
+    if not any("intercept" in name.lower() for name in (*draws.names, *missing)):
+        return None
+    pairs = likely_pairs(draws, spare, missing)
+    placed, spare = set(pairs.values()), [name for name in spare if name not in pairs]
+    coefficients = [name for name in missing if name not in placed and not re.match("r_|sd_|cor_|sig", name)]
     for column in list(_telling(draws, spare).values())[:MOST_SUGGESTED]:
         for name in coefficients[:MOST_SUGGESTED]:
             keys = [_key(column), _key(name)]

@@ -77,7 +77,9 @@ def counts_in_blocks(column: Array) -> bool:
     """Whether it goes up once in so many rows, as the step does where an ensemble's walkers are unnamed."""
     rises = np.flatnonzero(steps := np.diff(column))
     spells = np.diff(rises, prepend=-1, append=len(steps))
-    return len(rises) > 1 and are_whole(column) and bool((steps >= 0).all() and np.ptp(spells) == 0)
+    return (
+        len(rises) > 1 and are_whole(column) and bool((steps >= 0).all() and spells.max() == spells.min() > 1)
+    )
 
 
 def names_rows(column: Array, other: Array) -> bool:

@@ -16,10 +16,16 @@ from trivet.errors import InputError, listing
 
 def from_xarray(source: Any, reading: Reading) -> Draws:
     """ArviZ's DataTree, its posterior group alone, or what `az.extract` makes of it."""
-    if hasattr(source, "to_dataset") and not hasattr(source, "data_vars"):  # one variable
-        if source.name is None or "draw" not in source.coords.keys() | set(source.dims):
+    if hasattr(source, "to_dataset") and not hasattr(source, "data_vars"):  # a DataArray
+        if "draw" not in source.coords.keys() | set(source.dims):
             return from_array(source.values, reading)
-        source = source.to_dataset()
+        own = [axis for axis in source.dims if axis not in ("chain", "draw", "sample")]
+        if own in (["label"], ["variable"], ["parameter"]) and own[0] in source.coords:  # several, stacked
+            source = source.to_dataset(own[0])
+        elif source.name is None:
+            return from_array(source.transpose(..., *own).values, reading)
+        else:
+            source = source.to_dataset()
     posterior = getattr(source, "posterior", source)
     draws = _from_dataset(posterior)
     diverging = getattr(getattr(source, "sample_stats", None), "diverging", None)

@@ -36,6 +36,8 @@ def from_table(table: Table, given: Sequence[str] | None = None) -> Draws:
     _refuse_long_form(table)
     labels = _chain_labels(table)
     groups = _rows_by_label([*labels.values()]) if labels else [np.arange(table.shape[0])]
+    if labels:
+        _refuse_repeated_draws(table, groups[0])
     counters, idle = _counters(table, groups, labels)
     if counters:
         # A column named for the purpose says more about the order than row names do.
@@ -102,6 +104,15 @@ def _refuse_long_form(table: Table) -> None:
             raise InputError(
                 f"This table has a row for each value, with the parameters' names in {name}. "
                 "Draws have a row for each draw and a column of numbers for each parameter."
+            )
+
+
+def _refuse_repeated_draws(table: Table, chain: Indices) -> None:
+    for column, name in enumerate(table.names):
+        if COUNTER.fullmatch(name) and indexes.counts_in_blocks(table.blocks.column(column)[chain]):
+            raise InputError(
+                f"This table has several rows for each {name.lstrip('.')} of a chain, as xarray's "
+                "to_dataframe makes. Draws have a row for each draw and a column for each element."
             )
 
 

@@ -97,13 +97,20 @@ def from_mapping(source: Mapping[Any, Any], given: Sequence[str] | None, *, one_
 
 def from_frame(frame: Any, given: Sequence[str] | None = None) -> Draws:
     """A pandas or Polars frame with a row for each draw."""
-    index: Any = getattr(frame, "index", None)
-    levels = {
+    return from_table(frame_table(frame, first=_index_columns(getattr(frame, "index", None))), given)
+
+
+def _index_columns(index: Any) -> dict[str, np.ndarray]:
+    """What a pandas index says of the rows' places."""
+    if index is None or not len(index):
+        return {}
+    if not any(index.names) and isinstance(index[0], tuple) and len(index[0]) == 2:  # as ArviZ makes it
+        return {".chain": np.array([chain for chain, _ in index])}
+    return {
         ".chain" if CHAIN.fullmatch(str(name)) else ".iteration": np.asarray(index.get_level_values(name))
-        for name in getattr(index, "names", ())
+        for name in index.names
         if places_rows(str(name))
     }
-    return from_table(frame_table(frame, first=levels), given)
 
 
 def frame_table(

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import rdata
 
 from trivet import limits
@@ -17,7 +18,12 @@ from trivet.errors import InputError
 from trivet.tables.cells import tidy
 from trivet.tables.grid import column_name
 
-_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_PACKINGS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+    b"(\xb5": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
 
 
 class _Column:
@@ -31,9 +37,13 @@ def read_rds(path: Path, encoding: str | None = None, constructors: Mapping[str,
     """The object in the file. `constructors` add to rdata's, which build Python objects by R class."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # rdata warns of each class that it reads as its underlying type
-        parsed = rdata.parser.parse_data(_unpacked(path), extension=".rds")
         known: Any = {**rdata.conversion.DEFAULT_CLASS_MAP, **(constructors or {})}
-        return rdata.conversion.convert(parsed, known, default_encoding=encoding)
+        return rdata.conversion.convert(parse_rds(path), known, default_encoding=encoding)
+
+
+def parse_rds(path: Path) -> Any:
+    """The file's objects as rdata parses them, before any is converted."""
+    return rdata.parser.parse_data(_unpacked(path), extension=".rds")
 
 
 def _unpacked(path: Path) -> bytes:
