@@ -33,7 +33,25 @@ for (kind in c("df", "array", "matrix", "list")) {
 }
 write.csv(posterior::as_draws_df(both), "two_draws_df.csv")
 write.csv(posterior::as_draws_df(both), "two_draws_df_no_rows.csv", row.names = FALSE)
+saveRDS(as.array(both), "two_coda_array.rds")
+saveRDS(as.matrix(both, iters = TRUE, chains = TRUE), "two_coda_matrix.rds")
+cube <- posterior::mutate_variables(posterior::as_draws_array(both), lp__ = 2 * b_Intercept)
+saveRDS(cube, "two_with_lp.rds")
+saveRDS(posterior::as_draws_rvars(cube), "two_draws_rvars.rds")
+saveRDS(array(cube, dim(cube), list(NULL, NULL, dimnames(cube)$variable)), "two_sims_array.rds")
 
+# Others are known by their means: Z[i,j] is near 10 * i + j, and w has no first element.
+text <- "model { for (i in 1:2) { for (j in 1:3) { Z[i, j] ~ dnorm(10 * i + j, 1e4) } }
+                 w[2] ~ dnorm(2, 1e4) }"
+jags <- rjags::jags.model(textConnection(text), n.chains = 2, quiet = TRUE)
+saveRDS(rjags::jags.samples(jags, c("Z", "w"), 20, progress.bar = "none"), "means_jags_samples.rds")
+saveRDS(rjags::jags.samples(jags, c("Z[1:2,1:3]", "w[2]"), 20, progress.bar = "none"), "means_jags_parts.rds")
+
+states <- data.frame(state = factor(c("b", "a", "b"), c("unused", "a", "b")), z = c(TRUE, FALSE, TRUE))
+saveRDS(states, "discrete.rds")
+write.csv(states, "discrete.csv")
+
+saveRDS(jags, "refused_jags_model.rds")
 saveRDS(lm(dist ~ speed, cars), "refused_fit.rds")
 saveRDS(function() 1, "refused_function.rds")
 save(names, file = "refused_workspace.RData")

@@ -9,6 +9,7 @@ from trivet.draws import align, load_draws, match
 from trivet.errors import InputError
 
 ROWS = 4000
+SHUFFLED = np.random.default_rng(0).permutation(60)
 
 
 def party(seed, **columns):
@@ -56,8 +57,9 @@ def test_a_parameter_is_kept_whatever_it_is_called(name, kind):
         ({"chain": np.repeat([1, 2, 1, 2], [10, 10, 20, 20])}, [30] * 2),
         ({"step": np.repeat(range(10), 6), "walker": np.tile(range(6), 10)}, [10] * 6),
         ({"step": np.repeat(range(10), 6)}, [60]),
+        ({"draw": SHUFFLED, "chain": SHUFFLED // 20}, [20] * 3),
         ({"draw": np.tile(range(4), 15)}, [4] * 15),
-        ({"": np.random.default_rng(0).permutation(60)}, [60]),
+        ({"": SHUFFLED}, [60]),
     ],
 )
 def test_an_index_is_known_by_its_pattern(index, lengths):

@@ -83,11 +83,20 @@ def test_files_that_python_writes(tmp_path, name):
 def test_files_that_r_writes(tmp_path, rscript):
     subprocess.run([rscript, Path(__file__).with_name("save_draws.R"), tmp_path], check=True)
     paths = sorted(tmp_path.iterdir())
-    assert len(paths) == 30
+    assert len(paths) == 40
     for path in paths:
         if path.name.startswith("refused"):
-            with pytest.raises(InputError, match=r"as_draws_df|saveRDS|doesn't hold draws"):
+            with pytest.raises(InputError, match=r"as_draws_df|saveRDS"):
                 load_draws(path)
+        elif path.name.startswith("means"):
+            draws = load_draws(path)
+            expected = {f"Z[{i},{j}]": 10 * i + j for i in (1, 2) for j in (1, 2, 3)} | {"w[2]": 2}
+            assert np.shape(draws.chains) == (2, 20, 7)
+            assert dict(zip(draws.names, draws.chains[1][0].round(), strict=True)) == expected
+        elif path.name.startswith("discrete"):
+            draws = load_draws(path)
+            assert draws.categories == {"state": ("b", "a")}
+            np.testing.assert_array_equal(draws.chains, [[[0, 1], [1, 0], [0, 1]]])
         else:
             assert_holds_the_values(path)
 
@@ -141,6 +150,58 @@ def test_coda_is_found_from_any_of_its_files_and_checked_against_its_index(tmp_p
     index.unlink()
     with pytest.raises(InputError, match=r"without its CODAindex\.txt"):
         load_draws(chains[0])
+
+
+def test_jags_s_pooled_monitors_and_means_are_no_chains(tmp_path):
+    files = {
+        "index": "mu 1 3\ndeviance 4 5",
+        "chain1": "1 0.1\n2 0.2\n3 0.3\n2 7.5\n3 8.5",
+        "index0": "pD 1 2",
+        "chain0": "2 0.9\n3 1.1",
+        "table1": "mu 0.2",
+    }
+    for name, text in files.items():
+        (tmp_path / f"CODA{name}.txt").write_text(text + "\n")
+    for source in (tmp_path, f"{tmp_path}/CODA*", f"{tmp_path}/CODAchain*"):
+        np.testing.assert_array_equal(load_draws(source).chains, [[[0.2, 7.5], [0.3, 8.5]]])
+
+
+@pytest.mark.parametrize(
+    ("name", "lengths", "means"),
+    [
+        ("arviz_zero_based.csv", [1000] * 4, {"b[1]": 10, "b[2]": 20, "b[3]": 30}),
+        ("cmdstan_generated.csv", [1000], {"yrep[2]": 20, "z.imag": 10, "t:1": 0, "t:2[2]": 20}),
+        ("cmdstan_laplace.csv", [399], {"b[1]": 10, "Z[2,3]": 23}),
+        ("coda_asarray.rds", [500] * 3, {"b[1]": 10, "b[2]": 20, "mu": 0}),
+        ("extract_vectors.rds", [500], {"b[2]": 0, "u[1]": 5}),
+        ("jags_pd", [1000] * 2, {"mu": 1}),
+        ("jagssamples.rds", [500] * 3, {"b[1]": 10, "b[2]": 20, "mu": 0}),
+        ("lp_shifted_a.rds", [1000] * 4, {"mu": 0}),
+        ("rvars.rds", [500] * 4, {"b[1]": 10, "b[2]": 20, "mu": 0}),
+        ("zstd.rds", [500] * 4, {"b[1]": 10, "b[2]": 20, "mu": 0}),
+    ],
+)
+def test_the_less_usual_output_of_real_programs(shared, name, lengths, means):
+    draws = load_draws(shared / "faults/draws" / name)
+    assert [*map(len, draws.chains)] == lengths
+    assert not any(name.endswith("__") for name in draws.names)
+    found = np.vstack(match(draws, list(means)).chains).mean(axis=0)
+    np.testing.assert_allclose(found, list(means.values()), atol=0.5)
+
+
+def test_what_arviz_extracts_is_put_back_into_chains(tmp_path):
+    import arviz as az
+
+    tree = az.from_dict({"posterior": {"b": VALUES}})
+    az.extract(tree, keep_dataset=True).reset_index("sample").to_netcdf(tmp_path / "extract.nc")
+    frame = az.dataset_to_dataframe(tree.posterior.dataset)
+    frame.to_csv(tmp_path / "frame.csv")
+    stacked = az.dataset_to_dataarray(tree.posterior.dataset)
+    shuffled = az.extract(tree, num_samples=40, random_seed=1)
+    for source in (az.extract(tree), shuffled, stacked, frame, *tmp_path.iterdir()):
+        np.testing.assert_allclose(match(load_draws(source), ["b[1]", "b[2]", "b[3]"]).chains, VALUES)
+    with pytest.raises(InputError, match="several rows for each"):
+        load_draws(tree.posterior.dataset.to_dataframe())
 
 
 def test_real_output_of_cmdstan_jags_and_arviz(shared):

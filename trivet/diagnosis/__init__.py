@@ -1,11 +1,13 @@
 """Name the cause of a disagreement: work out each known fault's posterior, and keep those that fit.
 
 faults (with recoding and gibbs) lists what could be wrong, and fitting tests each against the draws.
+pairing finds right draws under the wrong names, and needs no model.
 """
 
 from dataclasses import dataclass
 
 from trivet.diagnosis.fitting import explain
+from trivet.diagnosis.pairing import mispairings
 from trivet.errors import EngineError, listing
 from trivet.model import Model
 from trivet.result import Cause
@@ -23,6 +25,10 @@ class Finding:
 
 def diagnose(model: Model, suspect: Chains, outcome: Outcome, seed: int) -> Finding:
     """The faults whose posterior matches the suspect's draws, likeliest first, or else where to look."""
+    other = next(party for party in outcome.look.parties if party.name != suspect.name)
+    paired = mispairings(suspect.summary.table(), other.summary.table())
+    if paired and paired[0].id == "names-swapped":
+        return Finding(paired)
     chains, warmup = suspect.chains, []
     transient = suspect.transient
     if transient and transient.material and transient.chance < 1e-3:
@@ -40,7 +46,7 @@ def diagnose(model: Model, suspect: Chains, outcome: Outcome, seed: int) -> Find
     )
     if fitting and fitting[0].id:
         return Finding((*(Cause(h.id, h.text) for h in fitting if h.id), *warmup), hints)
-    return Finding((), (_pointer(suspect, outcome), *hints))
+    return Finding(paired, hints) if paired else Finding((), (_pointer(suspect, outcome), *hints))
 
 
 def _pointer(suspect: Chains, outcome: Outcome) -> str:

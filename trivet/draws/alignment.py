@@ -1,5 +1,6 @@
 """Lining several parties' columns up, where no model says what the parameters are."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -105,8 +106,9 @@ def _respelt(heads: Mapping[str, Draws]) -> tuple[dict[str, dict[str, str]], dic
     """Each party's columns by the names that all will use, and the arrays whose numbering is ambiguous."""
 
     def oddness(label: str) -> tuple[int, int, str]:
-        text = " ".join(heads[label].names)
-        return text.count("."), text.count("[0") + text.count(",0") + text.count(", "), label
+        """The party with the fewest dots, spaces and indices of 0 sets the spelling."""
+        text = "\n".join(heads[label].names)
+        return text.count("."), len(re.findall(r"(?<!\d)0(?!\d)|, ", text)), label
 
     known: dict[str, None] = {}
     doubts: dict[str, str] = {}

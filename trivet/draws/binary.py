@@ -48,7 +48,7 @@ def _read_table(path: Path, reading: Reading) -> Draws:
         return from_frame(read_table(path), reading.names)
     with parquet.ParquetFile(path) as file:
         require_room(file.metadata.num_rows * file.metadata.num_columns)
-        frame = file.read().to_pandas(ignore_metadata=True)
+        frame = file.read().to_pandas(ignore_metadata=True, split_blocks=True)
     return from_frame(frame, reading.names)
 
 

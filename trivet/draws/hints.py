@@ -13,6 +13,7 @@ from trivet.draws.mapping import BLANK
 from trivet.draws.names import by_stem, indices, stem
 from trivet.draws.spelling import are_positions, numbers_by_axis
 from trivet.errors import listing
+from trivet.model.names import brms_name
 
 if TYPE_CHECKING:
     from trivet.model import Model
@@ -77,11 +78,11 @@ def other_baseline(draws: Draws, found: Mapping[str, str], model: "Model") -> st
     keys = [_key(name) for name in _telling(draws, draws.names).values()]
     causes, lines = [], []
     for factor, baseline in model.describe().baselines.items():
-        start = "b_" + re.sub(r"[^\w.]", "", factor)
+        start = f"b_{brms_name(factor)}"
         dummies = {
             name: name.removeprefix(start)
-            for name in model.coefficients
-            if name.startswith(start) and name != start and ":" not in name
+            for name, column in zip(model.coefficients, model.X.T, strict=True)
+            if name.startswith(start) and name != start and ":" not in name and set(column) <= {0, 1}
         }
         lacking = [name for name in dummies if name not in found and _key(name) not in keys]
         if len(lacking) == 1 and _key(start + baseline) in keys:
@@ -134,7 +135,7 @@ def _key(name: str) -> str:
     parts, labels = stem(name).split(":"), indices(name)
     if len(labels) == len(parts) > 1:  # Bambi's a:b[x, y]
         name = ":".join(part + label for part, label in zip(parts, labels, strict=True))
-    name = name.replace("[T.", "[").replace("-", "M").replace("+", "P")
+    name = brms_name(name.replace("[T.", "[").replace("**", "^"))
     return ":".join(sorted(re.sub(r"[\W_]", "", part).casefold() for part in name.split(":")))
 
 

@@ -12,7 +12,7 @@ from trivet.draws.cells import Table, are_times
 from trivet.draws.container import Draws
 from trivet.draws.indexes import CHAIN, COUNTER, NAMELESS, ROW_NAMES, is_reserved, places_rows
 from trivet.draws.lazy import Indices, LazyChains
-from trivet.draws.names import are_placeholders, placeholders
+from trivet.draws.names import are_placeholders, placeholders, stem
 from trivet.engine import Array
 from trivet.errors import InputError, listing
 
@@ -69,7 +69,7 @@ def _parameters(table: Table, chains: LazyChains, placing: Collection[int]) -> D
     names = [name or f"V{column + 1}" for column, name in enumerate(table.names)]
     if ".log_weight" in names:
         raise InputError("These draws are weighted (.log_weight). Resample them first.")
-    stems = {name.partition("[")[0] for name in names}
+    stems = {stem(name) for name in names}
     kept, stamps, twins = [], [], []
     for column, name in enumerate(names):
         texts = table.categories.get(column)
@@ -132,7 +132,11 @@ def _chain_labels(table: Table) -> dict[int, Array]:
         if empty.any():
             raise InputError(f"The column {name} is empty in row {empty.argmax() + 1} of the draws.")
         keyed = any(indexes.form_a_key(values, counter) for counter in counters)
-        if keyed or is_reserved(name) or indexes.is_regular(values):
+        orders = [
+            values,
+            *(values[np.argsort(each)] for each in counters if len(np.unique(each)) == len(each)),
+        ]
+        if keyed or is_reserved(name) or any(map(indexes.is_regular, orders)):
             labels[column] = values
     for column, texts in table.categories.items():
         if len(texts) == table.shape[0] and all(pairs := [_CHAIN_AND_DRAW.fullmatch(t) for t in texts]):

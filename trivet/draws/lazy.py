@@ -41,8 +41,9 @@ class Blocks:
             return self.arrays[owners[start]][..., first : first + stop - start][rows]
 
         if len(columns) and len(edges) == 2 and not isinstance(rows, np.ndarray):
-            taken = np.asarray(view := np.asarray(piece(0, len(columns))), float)
-            taken.flags.writeable = taken is not view
+            if (taken := np.asarray(piece(0, len(columns)))).dtype != float:
+                return taken.astype(float)
+            taken.flags.writeable = False
             return taken
         taken = np.empty((*self.arrays[0][..., :0][rows].shape[:-1], len(columns)))
         for start, stop in pairwise(edges):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trivet.draws.container import Draws
-from trivet.draws.names import split_outside_brackets
+from trivet.draws.names import split_outside_brackets, stem
 from trivet.engine import Array
 from trivet.errors import InputError, listing, suggestion
 
@@ -99,7 +99,8 @@ def rename(draws: Draws, map: Mapping[str, str] | str | Iterable[str] | None) ->
 def _steps(draws: Draws, yours: str, meaning: str) -> list[_Step]:
     if BLANK in (yours, meaning):
         raise InputError(f"--map {yours}={meaning} has a blank. Put a name in the place of {BLANK}.")
-    applied, source = (_IDENTITY, yours) if yours in draws.names else _parse(yours)
+    known = yours in draws.names or yours in draws.aliases or yours in map(stem, draws.names)
+    applied, source = (_IDENTITY, yours) if known else _parse(yours)
     undone, target = _parse(meaning)
     source = source if source in draws.names or "*" in target else draws.aliases.get(source, source)
     labels = draws.labels if "*" in target else {}

@@ -51,7 +51,7 @@ class RValue:
             return np.array([self._text(cell) for cell in cells], dtype=object)
         if levels := self.attribute("levels"):
             return np.array(["NA", *levels], dtype=object)[np.ma.filled(cells, 0).astype(int)]
-        cells = cells.astype(float).filled(np.nan) if np.ma.isMaskedArray(cells) else cells
+        cells = np.ma.filled(cells.astype(float), np.nan) if np.ma.isMaskedArray(cells) else cells
         return cells.astype("datetime64[s]") if self.is_a("POSIXct") else cells
 
     @property

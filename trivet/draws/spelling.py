@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import count, takewhile
 
 from trivet.draws.container import Draws
 from trivet.draws.names import by_stem, indices, stem
@@ -28,9 +29,10 @@ def columns_for(draws: Draws, wanted: Sequence[str]) -> tuple[dict[str, str], di
         if any(name in aliases and name not in own for name in plain):  # then labels, and never positions
             spelt = {name: aliases[name] for name in alias_arrays[array]}
         if (renumbered := _renumbered(spelt, plain)) is None:
-            doubts[array] = _doubt(list(spelt), list(plain))
+            doubts[array] = _doubt(array, list(spelt), list(plain))
         else:
             found |= {name: renumbered[each] for each, name in plain.items() if each in renumbered}
+    doubts |= _flat_doubts(draws.names, wanted)
     free = set(draws.names).difference(found.values())
     dotted = {name: re.sub(r"[^\w.]", ".", name) for name in wanted if name not in found}
     uses = Counter(dotted.values())
@@ -95,9 +97,22 @@ def _renumbered(spelt: Mapping[str, str], wanted: Collection[str]) -> Mapping[st
     return {moved(name): column for name, column in spelt.items()}
 
 
-def _doubt(ours: Sequence[str], wanted: Sequence[str]) -> str:
+def _flat_doubts(own: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
+    """Where `b0`, `b1` stand against `b1`, `b2`, the one name that they share may be two things."""
+    doubts: dict[str, str] = {}
+    ours, theirs = set(own), set(wanted)
+    for first in ours.difference(theirs):
+        if found := re.fullmatch(r"(.*\D)0", first):
+            names = list(takewhile(ours.__contains__, (f"{found[1]}{number}" for number in count())))
+            moved = [f"{found[1]}{number + 1}" for number in range(len(names))]
+            if len(names) > 1 and theirs.issuperset(moved):
+                doubts |= dict.fromkeys(names[1:], _doubt(found[1] + "*", names, moved))
+    return doubts
+
+
+def _doubt(array: str, ours: Sequence[str], wanted: Sequence[str]) -> str:
     return (
-        f"The numbering of {stem(ours[0])} is ambiguous: {listing(ours, 4)} stand against "
+        f"The numbering of {array} is ambiguous: {listing(ours, 4)} stand against "
         f"{listing(wanted, 4)}. A number may be a level's label, or a position counted from 0 or from 1. "
-        f"Say which is which with a --map for each element, or leave {stem(ours[0])} out with --only."
+        f"Say which is which with a --map for each element, or leave {array} out with --only."
     )

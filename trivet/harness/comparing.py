@@ -150,7 +150,13 @@ def _admitting(result: ModelResult, alignment: Alignment) -> ModelResult:
     notes = [f"Compared: {listing(alignment.names)}."]
     notes += [f"Left out of {label}: {listing(names)}." for label, names in alignment.left_out.items()]
     result = replace(result, notes=(*notes, *result.notes))
-    if not alignment.unmatched or result.verdict == "disagree":
+    if result.verdict == "disagree":
+        from trivet.diagnosis.pairing import mispairings
+
+        own, other, *_ = sorted(result.engines, key=lambda label: label not in result.suspects)
+        tables = result.engines[own].parameters, result.engines[other].parameters
+        return replace(result, causes=mispairings(*tables, party=own, rivals=alignment.rivals))
+    if not alignment.unmatched:
         return result
     sentence = f"Inconclusive: the shared parameters show no difference, but {alignment.unmatched}"
     return replace(result, verdict="inconclusive", sentence=sentence)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trivet.errors import InputError, listing
-from trivet.model.names import english_order, number_text
+from trivet.model.names import brms_name, english_order, number_text
 
 type Floats = NDArray[np.float64]
 type Integers = NDArray[np.int64]
@@ -56,6 +56,8 @@ class Factor:
 
     def in_order(self, levels: Sequence[str], what: str) -> "Factor":
         """The levels in the order that a user gave, which must cover the data."""
+        own = {brms_name(level): level for level in self.levels} | {level: level for level in self.levels}
+        levels = [own.get(level, level) for level in levels]  # a coefficient's name may have been copied
         if len(set(levels)) < len(levels):
             raise InputError(f"{what} lists a level twice.")
         reordered = replace(self.with_levels(levels), text=False)
