@@ -200,3 +200,28 @@ def test_swapped_names_are_the_cause_and_the_map_mends_them():
 @pytest.mark.parametrize("wrong", [[20, 10, 30.3], [20.3, 10, 30], [10.5, 19.5, 30], [-10, 20, 30]])
 def test_no_pairing_is_blamed_for_draws_that_are_wrong_under_any(wrong):
     assert causes(compared(columns("abc", 1, wrong), columns("abc"))) == []
+
+
+@pytest.mark.slow
+def test_a_program_draws_one_round_only_if_its_names_don_t_match():
+    import pymc as pm
+
+    with pm.Model() as model:
+        pm.Normal("mu")
+        pm.HalfNormal("sigma")
+    result = compared(model, columns(["mu", "sigma2"], means=[0, 9]))
+    assert (result.verdict, result.models[0].engines["mine"].draws) == ("inconclusive", 4000)
+    assert suggested(result.sentence) == {"sigma2": "sigma^2"}
+
+
+@pytest.mark.slow
+def test_following_the_hints_clears_mcmcpack(shared):
+    path, model = (
+        shared / "faults/draws/warp_mcmcpack.rds",
+        trivet.Model.from_file(shared / "faults/models/warp.toml"),
+    )
+    levels = tomllib.loads(refusal(path, model.parameters, model=model).partition("\n")[2])["levels"]
+    options = {"family": "poisson", "priors": {"Intercept": "flat"}, "levels": levels}
+    model = trivet.Model(model.formula, shared / "faults/models/warp.csv", **options)
+    mapping = suggested(refusal(path, model.parameters, model=model))
+    assert trivet.check(model, draws=path, map=mapping, engines=["handrolled"], seed=1).verdict == "agree"
