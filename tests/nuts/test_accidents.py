@@ -10,29 +10,11 @@ from pathlib import Path
 import pytest
 
 from tests.nuts import zoo
-from trivet.files import cache_folder
 
 
 def start(script, **options):
     command = [sys.executable, "-c", script]
     return subprocess.Popen(command, cwd=zoo.ROOT, text=True, stderr=subprocess.PIPE, **options)
-
-
-@pytest.mark.slow
-def test_damaged_pymc_code_is_compiled_again_and_gives_the_same_draws(tmp_path, monkeypatch):
-    monkeypatch.setenv("TRIVET_CACHE", str(tmp_path / "my caché"))
-    script = (
-        "from tests.nuts import zoo; from trivet.engine import load\n"
-        "print(load('pymc')(zoo.model('plain')).sample([1], 20).draws.tolist())"
-    )
-    first, _ = start(script, stdout=subprocess.PIPE).communicate()
-    (archive,) = cache_folder("pymc").glob("*.zip")
-    content = bytearray(archive.read_bytes())
-    content[len(content) // 4] ^= 0xFF
-    archive.write_bytes(content)
-    second, said = start(script, stdout=subprocess.PIPE).communicate()
-    assert "Compiling" in said
-    assert first and first == second
 
 
 def children_of(pid):

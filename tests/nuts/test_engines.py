@@ -1,12 +1,8 @@
 """The `stan` and `pymc` engines against the harness's density, `handrolled` and brms's results."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
-from trivet.reference.structure import structure_of
 
 import trivet
 from tests.nuts import zoo
@@ -15,8 +11,8 @@ from trivet.engine import load
 from trivet.verdict.summary import summarise
 
 ENGINES = ("stan", "pymc")
-# PyMC compiles once for each structure, so the default tier keeps to two.
-PYMC_QUICK = {"plain", "unscaled", "offset", "slopes"}
+# PyMC compiles once for each structure, so the default tier keeps to a few.
+PYMC_QUICK = {"plain", "unscaled", "slopes"}
 STAN_QUICK = {"plain", "ridge", "student", "slopes", "nested", "poisson"}
 
 
@@ -65,22 +61,6 @@ def test_badly_scaled_predictors_mix_as_well_as_any(engine):
     assert (
         min(row["ess_bulk"] for row in summarise(model.parameters, list(run.draws)).table().values()) > 1000
     )
-
-
-def test_pymcs_graph_ignores_sizes_and_priors():
-    assert len({structure_of(zoo.model(name)) for name in ("plain", "unscaled", "offset")}) == 1
-
-
-def test_a_new_process_samples_from_the_cache_without_pymc():
-    here = load("pymc")(zoo.model("slopes")).sample([1], 20).draws
-    script = (
-        "import sys; from tests.nuts import zoo; from trivet.engine import load\n"
-        "print(repr(float(load('pymc')(zoo.model('slopes')).sample([1], 20).draws.sum())))\n"
-        "assert not {'pymc', 'pytensor', 'arviz'} & set(sys.modules)"
-    )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=zoo.ROOT)
-    assert done.returncode == 0, done.stderr
-    assert float(done.stdout) == here.sum()
 
 
 @pytest.mark.slow

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trivet.engine import Run
-from trivet.errors import EngineError, InputError, TrivetError
+from trivet.errors import EngineError, InputError, TrivetError, listing
 
+from .engine import PyMC
+from .internals import compiled_target
+from .kernel import require_numba
 from .nuts import Chain, run_chains, until_smooth
-from .pymc_engine import PyMC
 
 _WARMUP = 1000
 
@@ -18,8 +21,8 @@ _WARMUP = 1000
 class PyMCProgram:
     """Reports the free variables and deterministics, by position from 1: `theta[1]`, `L[1,2]`.
 
-    A model with a gradient is sampled by nutpie. Any other, such as one with discrete
-    variables, gets the step methods that `pm.sample` would give it.
+    Names that end in `__` are left out, with a note. A model with a gradient is sampled by nutpie. Any
+    other, such as one with discrete variables, gets the step methods that `pm.sample` would give it.
     """
 
     installed_versions = staticmethod(PyMC.installed_versions)
@@ -29,10 +32,13 @@ class PyMCProgram:
 
         if not isinstance(model, pm.Model):
             raise InputError(f"A PyMC model is needed, not {type(model).__name__}. Return the pm.Model.")
-        if not model.free_RVs:
+        variables = [*model.free_RVs, *model.deterministics]
+        self._hidden = [variable.name for variable in variables if variable.name.endswith("__")]
+        reported = [variable for variable in variables if variable.name not in self._hidden]
+        if not (model.free_RVs and reported):
             raise InputError("The PyMC model has no unobserved variables to compare.")
         self.versions = self.installed_versions()
-        reported = [*model.free_RVs, *model.deterministics]
+        require_numba()
         with _explained():
             self._sampler = _Nutpie(model, reported) if _has_gradient(model) else _Stepper(model, reported)
         self.parameters = tuple(
@@ -44,9 +50,11 @@ class PyMCProgram:
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         tuning = _WARMUP if warmup is None else warmup
         with _explained():
-            return until_smooth(
+            run = until_smooth(
                 lambda target: self._sampler.chains(seeds, samples, tuning, target), samples, 0.8
             )
+        left_out = [f"Left out, as their names end in __: {listing(self._hidden)}."] if self._hidden else []
+        return replace(run, notes=(*run.notes, *left_out))
 
 
 @contextmanager
@@ -82,7 +90,7 @@ class _Nutpie:
 
     def chains(self, seeds: Sequence[int], samples: int, warmup: int, target: float) -> list[Chain]:
         settings = {"num_tune": warmup, "num_draws": samples, "target_accept": target}
-        return run_chains(self._compiled._make_model(None), self._names, seeds, low_rank=False, **settings)
+        return run_chains(compiled_target(self._compiled), self._names, seeds, low_rank=False, **settings)
 
 
 class _Stepper:

@@ -1,0 +1,101 @@
+"""Speed devices. Nothing imports this file: the emitter copies into a program those that it uses."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+
+def fold_rows(data: dict, columns: list[str], groups: list[str]) -> dict:
+    """Fewer rows with the same sum of squared errors, which is all that a normal likelihood sees.
+
+    Rows that share their group effects become their sum, and a QR factorisation keeps what that leaves.
+    Take this out before you change the likelihood, or if you need it row by row.
+    """
+    rows = len(data["Y"])
+    cell = np.zeros(rows, int)
+    for name in groups:
+        cell = np.unique(cell * rows + np.unique(data[name], return_inverse=True)[1], return_inverse=True)[1]
+    table = np.column_stack([data[name] for name in columns])
+    if rows < max(200, 2 * (cell.max() + table.shape[1])):  # too little to gain
+        return {"N_folded": 0}
+    root = np.sqrt(np.bincount(cell))
+    means = np.column_stack([np.bincount(cell, column) for column in table.T]) / root[:, None] ** 2
+    rest = np.linalg.qr(table - means[cell], mode="r")
+    table = np.vstack([means * root[:, None], rest])
+    parts = np.split(table, np.cumsum([data[name][0].size for name in columns])[:-1], axis=1)
+    folded = {name: p.reshape(-1, *data[name].shape[1:]) for name, p in zip(columns, parts, strict=True)}
+    first = np.unique(cell, return_index=True)[1]
+    for name in groups:
+        values = data[name][first] * (root if name.startswith("Z") else 1)
+        folded[name] = np.append(values, np.zeros(len(rest), values.dtype))
+    return folded | {"N_folded": rows - len(table)}
+
+
+def qr_basis(X: np.ndarray, damping: list[float]) -> np.ndarray:
+    """The inverse of R in X = QR. The damping rows stand for the priors, and keep R invertible."""
+    return np.linalg.inv(np.linalg.qr(np.vstack([X, np.diag(damping)]), mode="r"))
+
+
+class QR(pm.distributions.transforms.Transform):
+    """NUTS moves in R @ b, where the predictors' scales and correlations don't slow it."""
+
+    name, ndim_supp = "qr", 1
+
+    def __init__(self, basis: Any) -> None:
+        self.basis = basis
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.linalg.solve(self.basis, value)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.basis @ value
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        # It is a constant, and so can be left out.
+        return pt.zeros(())
+
+
+def level_weights(J: np.ndarray, Z: list[np.ndarray], centring: list[float]) -> list[np.ndarray]:
+    """For each fully centred column of Z, the rows' weights in its least-squares fit within each level."""
+    weights: list[np.ndarray] = []
+    done: list[np.ndarray] = []
+    for column, chosen in zip(Z[::-1], centring[::-1], strict=True):
+        column = column * (chosen == 1)
+        for later, weight in zip(done, weights, strict=True):
+            column = column - later * np.bincount(J, weight * column)[J]
+        size = np.bincount(J, column**2)[J]
+        weights.append(column / np.where(size > 1e-3 * size.mean(), size, np.inf))
+        done.append(column)
+    return weights[::-1]
+
+
+def standard_normals(name: str, centring: Any, mean: Any, sd: Any, shape: Any) -> Any:
+    """NUTS moves in the returned z at a centring of 0, and in `mean + sd * z` at 1.
+
+    This is partial centring (Papaspiliopoulos, Roberts and Sköld, 2007). Any centring gives one posterior.
+    """
+    shift, stretch = centring * mean / sd, sd**centring
+    return pm.Normal(name, shift * stretch, stretch, shape=shape) / stretch - shift
+
+
+class PartialCorrelations(pm.distributions.transforms.Transform):
+    """NUTS moves in the atanh of a Cholesky factor's partial correlations, and so can get close to ±1."""
+
+    name, ndim_supp = "partial", 2
+
+    def __init__(self, size: int) -> None:
+        self.size, self.pairs = size, list(zip(*np.tril_indices(size, -1), strict=True))
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.stack([pt.arctanh(value[i, j] / pt.linalg.norm(value[i, j:])) for i, j in self.pairs])
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        L = np.eye(self.size).tolist()
+        for at, (i, j) in enumerate(self.pairs):
+            L[i][j], L[i][i] = L[i][i] * pt.tanh(value[at]), L[i][i] / pt.cosh(value[at])
+        return pt.stack([pt.stack(row) for row in L])
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return -sum((i - j + 1) * pt.log(pt.cosh(value[at])) for at, (i, j) in enumerate(self.pairs))

@@ -1,0 +1,353 @@
+"""Writes a model as a PyMC program: the one that `export` prints, and that the `pymc` engine runs."""
+
+import ast
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from textwrap import fill, indent
+from typing import Any
+
+import numpy as np
+
+from trivet.errors import entry
+from trivet.exported import DATA_FILE, Variables, suffix
+from trivet.model import FAMILIES as RECORDS
+from trivet.model import PRIORS as PRIOR_RECORDS
+from trivet.model import GroupTerm, Model, Predictor, Prior, Support
+
+from .families import FAMILIES, LINKS, PRIORS
+from .tuning import Tuning
+
+_OPENING = """\
+{header}
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+"""
+_PREPARATION = '''\
+PRIORS = {priors}
+# These change the speed, and never the posterior.
+TUNING = {tuning}
+
+
+{devices}def prepare(given: dict) -> dict:
+    """Every number that the model uses."""
+    data = PRIORS | TUNING
+{lines}
+    return {{name: np.asarray(value) for name, value in data.items()}}
+
+
+'''
+_DEFINITION = """\
+{devices}def build(arrays: dict) -> pm.Model:
+    \"""Variables whose names end in __ are only steps towards the others.\"""
+    with pm.Model() as regression:
+        data = {{name: pm.Data(f"data_{{name}}", value) for name, value in arrays.items()}}
+{lines}
+    return regression
+"""
+_ENDING = f"""
+
+def model() -> pm.Model:
+    given = json.loads(Path(__file__).with_name("{DATA_FILE}").read_text(encoding="utf-8"))
+    return build(prepare({{name: np.array(value) for name, value in given.items()}}))
+
+
+if __name__ == "__main__":
+    import arviz as az
+
+    draws = pm.sample(model=model())
+    print(az.summary(draws, var_names="~__$", filter_vars="regex"))
+"""
+
+
+@dataclass(frozen=True)
+class Program:
+    opening: str
+    preparation: str  # needs only NumPy
+    definition: str  # holds no number and no text of the user's, so it is the model's structure
+
+    @property
+    def text(self) -> str:
+        return self.opening + self.preparation + self.definition + _ENDING
+
+    def arrays(self, given: dict[str, Any]) -> dict[str, np.ndarray]:
+        """Run the program's `prepare`, without the seconds that importing PyMC takes."""
+        scope: dict[str, Any] = {"np": np}
+        exec(self.preparation, scope)
+        return scope["prepare"](given)
+
+    def build(self, arrays: dict[str, np.ndarray]) -> Any:
+        scope: dict[str, Any] = {"__name__": "model"}
+        exec(self.text, scope)
+        return scope["build"](arrays)
+
+
+def export(model: Model) -> dict[str, str]:
+    return {"model.py": emit(model, Tuning(model)).text, DATA_FILE: Variables(model).data_file()}
+
+
+def emit(model: Model, tuning: Tuning) -> Program:
+    return _Writer(model, tuning).program()
+
+
+def scale_name(variable: str) -> str:
+    """The model's name for one of `Variables.scales`. A term's SDs are shown as one vector instead."""
+    return f"{variable}__" if variable.startswith("sd_") else variable
+
+
+def by_scale(model: Model, predictor: Predictor) -> dict[str | None, list[int]]:
+    """The places in a predictor's `b` under each learnt scale, and under None those that have none."""
+    places: dict[str | None, list[int]] = {}
+    for at, name in enumerate(predictor.prior_names[predictor.centred :]):
+        places.setdefault(model.priors[name].scale_name, []).append(at)
+    return {scale: places[scale] for scale in (None, *model.hyperscales) if scale in places}
+
+
+def coarse_to_fine(model: Model, predictor: Predictor) -> list[tuple[int, GroupTerm]]:
+    """A predictor's group terms with their numbers. Each can be centred on those before it."""
+    terms = sorted(predictor.groups, key=lambda term: len(term.levels))
+    return [(model.terms.index(term) + 1, term) for term in terms]
+
+
+class _Writer:
+    """Gathers the numbers at the top of the program, and the lines of its `prepare` and its `build`."""
+
+    def __init__(self, model: Model, tuning: Tuning) -> None:
+        self.model, self.tuning, self.variables = model, tuning, Variables(model)
+        self.scales = self.variables.scales
+        self.priors: dict[str, Any] = {}
+        self.settings: dict[str, Any] = {}
+        self.preparing = ['data["Y"] = given["Y"]']
+        self.after_folding: list[str] = []
+        self.building: list[str] = []
+        # What `fold_rows` needs: the arrays that the errors are linear in, and those that pick the effects.
+        self.columns, self.groups = ["Y"], list[str]()
+        plain = list(model.predictors) == ["mu"] and model.se is None
+        self.folds = plain and (model.family, model.link) == ("gaussian", "identity")
+
+    def program(self) -> Program:
+        model, record = self.model, RECORDS[self.model.family]
+        for name, variable in self.scales.items():
+            support = record.parameter(name).support if name in model.auxiliary else Support(0.0)
+            self.building.append(f"{variable} = {self.scalar(variable, model.priors[name], support)}")
+        for parameter, predictor in model.predictors.items():
+            self.predictor(parameter, predictor)
+        self.likelihood()
+
+        preparing, building = "\n".join(self.preparing + self.after_folding), "\n".join(self.building)
+        # Python would take "coding:" in the first two lines for the file's encoding.
+        signature, *header = self.variables.header("#")
+        return Program(
+            _OPENING.format(header="\n".join([signature, "#", *header])),
+            _PREPARATION.format(
+                priors=_literal(self.priors),
+                tuning=_literal(self.settings),
+                devices=_devices(preparing),
+                lines=indent(preparing, " " * 4),
+            ),
+            _DEFINITION.format(devices=_devices(building), lines=indent(building, " " * 8)),
+        )
+
+    def prior(self, key: str, priors: Prior | Sequence[Prior], half: bool = False) -> tuple[str, list[str]]:
+        """The distribution of one prior, or of several of a kind, and its arguments as data under `key`."""
+        first = priors if isinstance(priors, Prior) else priors[0]
+        form = entry(PRIORS, first.kind, "prior", "PyMC")
+        form = form.half if half and form.half else form
+        for role in form.keywords:
+            values = first.named[role] if isinstance(priors, Prior) else [p.named[role] for p in priors]
+            self.priors[f"{key}_{role}"] = values
+        arguments = [f'{keyword}=data["{key}_{role}"]' for role, keyword in form.keywords.items()]
+        return form.distribution, arguments
+
+    def scalar(self, name: str, prior: Prior, support: Support) -> str:
+        if prior.kind == "constant":
+            self.priors[name] = prior.args[0]
+            return f'data["{name}"]'
+        half = support == Support(0.0) and not prior.loc
+        distribution, arguments = self.prior(name, prior, half)
+        if support != PRIOR_RECORDS[prior.kind].support and not (half and PRIORS[prior.kind].half):
+            # The transform truncates the prior. pm.Truncated would add only a constant, and a costly one.
+            lower, upper = (repr(x) if np.isfinite(x) else None for x in (support.lower, support.upper))
+            inside = min(support.lower + 1, (support.lower + support.upper) / 2)
+            interval = f"pm.distributions.transforms.Interval({lower}, {upper})"
+            arguments += [f"default_transform={interval}", f"initval={inside}"]
+        return _call(f"pm.{distribution}", f'"{scale_name(name)}"', *arguments)
+
+    def predictor(self, parameter: str, predictor: Predictor) -> None:
+        of, terms = suffix(parameter), []
+        self.building.append("")
+        if slopes := len(predictor.coefficients) > predictor.centred:
+            X = f'given["X{of}"]'
+            if predictor.centred:
+                self.preparing.append(f'data["means_X{of}"] = {X}.mean(axis=0)')
+                X += f' - data["means_X{of}"]'
+            self.preparing.append(f'data["X{of}"] = {X}')
+            self.coefficients(of, predictor)
+            self.columns.append(f"X{of}")
+        if predictor.centred:
+            self.intercept(of, self.model.priors[predictor.prior_names[0]], slopes)
+            terms.append(f"Intercept{of}")
+            if self.folds:
+                self.preparing.append('data["ones"] = np.ones(len(given["Y"]))')
+                self.columns.append("ones")
+                terms[0] += ' * data["ones"]'
+        if slopes:
+            terms.append(f'data["X{of}"] @ b{of}')
+        if predictor.offset is not None:
+            self.preparing.append(f'data["offsets{of}"] = given["offsets{of}"]')
+            self.columns.append(f"offsets{of}")
+            terms.append(f'data["offsets{of}"]')
+        self.building.append(f"eta{of} = {' + '.join(terms) or 0}")
+        for t, term in coarse_to_fine(self.model, predictor):
+            self.group_term(f"eta{of}", t, term)
+
+    def intercept(self, of: str, prior: Prior, slopes: bool) -> None:
+        name = f"Intercept{of}"
+        if prior.scale_name:
+            value = f'pm.Deterministic("{name}", {self.shrunk(name, prior.scale_name, prior.loc)})'
+        else:
+            value = self.scalar(name, prior, Support())
+        at_zero = name + f' - (data["means_X{of}"] * b{of}).sum()' * slopes
+        self.building += [f"{name} = {value}", f'pm.Deterministic("b{of}_Intercept", {at_zero})']
+
+    def coefficients(self, of: str, predictor: Predictor) -> None:
+        b, names = f"b{of}", predictor.prior_names[predictor.centred :]
+        blocks = by_scale(self.model, predictor)
+        parts = []
+        for scale, places in blocks.items():
+            priors = [self.model.priors[names[at]] for at in places]
+            if scale:
+                key = f"{b}_{self.scales[scale]}"
+                value = self.shrunk(key, scale, [p.loc for p in priors])
+                self.building.append(f"{key} = {value}")
+            else:
+                key = b if len(blocks) == 1 else f"{b}_rest"
+                self.settings[f"damping{of}"] = [self.tuning.damping[names[at]] for at in places]
+                X = f'data["X{of}"]' + f"[:, {places}]" * (len(blocks) > 1)
+                self.preparing.append(f'data["basis{of}"] = qr_basis({X}, data["damping{of}"])')
+                self.rotated(key, key + "__" * (key != b), f'data["basis{of}"]', priors)
+            parts.append(key)
+        if parts != [b]:
+            self.priors[f"{b}_order"] = np.argsort(np.concatenate(list(blocks.values()))).tolist()
+            joined = f'pt.concatenate([{", ".join(parts)}])[data["{b}_order"]]'
+            self.building.append(f'{b} = pm.Deterministic("{b}", {joined})')
+
+    def rotated(self, key: str, name: str, basis: str, priors: Sequence[Prior]) -> None:
+        """Coefficients whose priors are fixed, as one vector, so that QR can turn them together."""
+        kinds = sorted({prior.kind for prior in priors})
+        distribution, arguments = self.prior(key, priors) if len(kinds) == 1 else ("Flat", [])
+        arguments += [f"shape={basis}.shape[0]", f"transform=QR({basis})"]
+        self.building.append(f"{key} = " + _call(f"pm.{distribution}", f'"{name}"', *arguments))
+        for kind in (kind for kind in kinds if len(kinds) > 1 and kind != "flat"):
+            places = self.priors[f"{key}_{kind}"] = [at for at, p in enumerate(priors) if p.kind == kind]
+            distribution, arguments = self.prior(f"{key}_{kind}", [priors[at] for at in places])
+            self.building += [
+                "prior = " + _call(f"pm.{distribution}.dist", *arguments),
+                f'pm.Potential("{key}_{kind}", pm.logp(prior, {key}[data["{key}_{kind}"]]))',
+            ]
+
+    def shrunk(self, key: str, scale: str, location: Any) -> str:
+        """Coefficients under normal(location, scale), where the scale is learnt."""
+        self.priors[f"{key}_location"] = location
+        self.standardised(key, scale, "0", self.scales[scale], f'data["{key}_location"].shape')
+        return f'data["{key}_location"] + {self.scales[scale]} * z_{key}'
+
+    def standardised(self, key: str, scale: str, mean: str, sd: str, shape: str) -> None:
+        self.settings[f"centring_{key}"] = self.tuning.centring[scale]
+        arguments = f'"z_{key}__"', f'data["centring_{key}"]', mean, sd, shape
+        self.building.append(f"z_{key} = " + _call("standard_normals", *arguments))
+
+    def group_term(self, eta: str, t: int, term: GroupTerm) -> None:
+        columns, add = range(1, len(term.sds) + 1), self.building.append
+        self.preparing.append(f'data["N_{t}"], data["J_{t}"] = given["N_{t}"], given["J_{t}"] - 1')
+        self.groups += [f"J_{t}", *(f"Z_{t}_{c}" for c in columns)]
+        add(f"\n# Group term {t}. If it is fully centred, NUTS moves in each effect plus its `base`.")
+        if term.cor_key:
+            self.correlations(t, len(columns), self.model.priors[term.cor_key])
+        for c, name in zip(columns, term.sds, strict=True):
+            own, sd, expected = f"{t}_{c}", self.scales[name], ""
+            self.preparing.append(f'data["Z_{own}"] = given["Z_{t}"][:, {c - 1}]')
+            add(f'base = pt.zeros(data["N_{t}"])[data["J_{t}"]].inc(data["W_{own}"] * {eta})')
+            if term.cor_key and c > 1:
+                earlier = " + ".join(f"L_{t}[{c - 1}, {j - 1}] * z_{t}_{j}" for j in range(1, c))
+                add(f"mean, sd = {sd} * ({earlier}), {sd} * L_{t}[{c - 1}, {c - 1}]")
+                sd, expected = "sd", "mean + "
+            self.standardised(own, name, f"{expected}base", sd, f'data["N_{t}"]')
+            add(f"r_{own} = {expected}{sd} * z_{own}")
+            add(f'{eta} += r_{own}[data["J_{t}"]] * data["Z_{own}"]')
+        W, Z, centring = (", ".join(f'data["{x}_{t}_{c}"]' for c in columns) for x in ("W", "Z", "centring"))
+        self.after_folding.append(
+            f"[{W}] = " + _call("level_weights", f'data["J_{t}"]', f"[{Z}]", f"[{centring}]")
+        )
+        for name in (f"sd_{t}", f"z_{t}", f"r_{t}"):
+            parts = ", ".join(f"{name}_{c}" for c in columns)
+            add(f'pm.Deterministic("{name}", pt.stack([{parts}], axis=-1))')
+
+    def correlations(self, t: int, size: int, prior: Prior) -> None:
+        if prior.kind == "constant":
+            matrix = np.eye(size)
+            matrix[np.tril_indices(size, -1)] = prior.args
+            self.priors[f"cor_{t}"] = np.where(np.tri(size), matrix, matrix.T).tolist()
+            self.preparing.append(f'data["L_{t}"] = np.linalg.cholesky(data["cor_{t}"])')
+            self.building.append(f'L_{t} = data["L_{t}"]')
+            return
+        distribution, arguments = self.prior(f"L_{t}", prior)
+        arguments += [f"n={size}", f"default_transform=PartialCorrelations({size})"]
+        self.building += [
+            f"L_{t} = " + _call(f"pm.{distribution}", f'"L_{t}"', *arguments),
+            f'pm.Deterministic("cor_{t}", L_{t} @ L_{t}.T)',
+        ]
+
+    def likelihood(self) -> None:
+        model, family = self.model, entry(FAMILIES, self.model.family, "family", "PyMC")
+        self.building.append("")
+        for parameter, predictor in model.predictors.items():
+            inverse = entry(LINKS, predictor.link, "link", "PyMC").inverse
+            self.building.append(f"{parameter} = {inverse.format(f'eta{suffix(parameter)}')}")
+        values = {parameter.name: parameter.name for parameter in RECORDS[model.family].parameters}
+        if model.se is not None:
+            beside = "sigma" in (*model.auxiliary, *model.predictors)
+            values["sigma"] = 'pt.sqrt(sigma**2 + data["se"] ** 2)' if beside else 'data["se"]'
+        for name in ("trials", "se"):
+            if getattr(model, name) is not None:
+                self.preparing.append(f'data["{name}"] = given["{name}"]')
+        arguments = family.arguments.format_map(values)
+        self.building.append(_call(f"pm.{family.distribution}", '"Y"', arguments, 'observed=data["Y"]'))
+        if self.folds:
+            folded = _call("fold_rows", "data", json.dumps(self.columns), json.dumps(self.groups))
+            self.preparing.append(f"data |= {folded}")
+            self.building.append('pm.Potential("folded_rows", -data["N_folded"] * pt.log(sigma))')
+
+
+def _call(function: str, *arguments: str) -> str:
+    line = f"{function}({', '.join(arguments)})"
+    return line if len(line) < 85 else f"{function}(\n" + "".join(f"    {a},\n" for a in arguments) + ")"
+
+
+def _literal(numbers: dict[str, Any]) -> str:
+    entries = (f'"{name}": {value!r},' for name, value in numbers.items())
+    lines = (
+        fill(text, 110, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False)
+        for text in entries
+    )
+    return "\n".join(["{", *lines, "}"])
+
+
+@cache
+def _device_sources() -> dict[str, str | None]:
+    source = Path(__file__).with_name("devices.py").read_text(encoding="utf-8")
+    nodes = (node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef | ast.ClassDef))
+    return {node.name: ast.get_source_segment(source, node) for node in nodes}
+
+
+def _devices(code: str) -> str:
+    """The source of each device that `code` calls."""
+    return "".join(f"{source}\n\n\n" for name, source in _device_sources().items() if f"{name}(" in code)

@@ -1,0 +1,54 @@
+"""nutpie's NUTS, with a chain for each seed."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from trivet.engine import Array, Run
+from trivet.errors import EngineError
+from trivet.processes import usable_cores
+from trivet.runtime import serial_blas
+
+from .internals import RunningChain
+
+type Chain = tuple[Array, Any]  # the values [draw, parameter] with warm-up first, and which draws diverged
+
+_RARE = 1e-4  # a share of divergent draws that isn't worth a second run
+
+
+def until_smooth(chains: Callable[[float], list[Chain]], samples: int, acceptance: float) -> Run:
+    """Run `chains` at a target acceptance, and again at higher ones if they diverge."""
+    notes: tuple[str, ...] = ()
+    for target in dict.fromkeys([acceptance, 0.95, 0.99]):
+        values, diverged = map(np.stack, zip(*chains(target), strict=True))
+        warm = values.shape[1] - samples
+        if target > acceptance:
+            notes = (f"Divergences made it raise target_accept to {target}.",)
+        if diverged[:, warm:].mean() <= _RARE:
+            break
+    count = int(diverged[:, warm:].sum())
+    return Run(values[:, warm:], values[:, :warm] if warm else None, divergences=count, notes=notes)
+
+
+def run_chains(
+    target: Any, variables: Sequence[str], seeds: Sequence[int], *, low_rank: bool, **settings: Any
+) -> list[Chain]:
+    """Sample `target`, and keep these variables flattened. Chains are threads, one to a core."""
+    running: deque[RunningChain] = deque()
+    chains = []
+    with serial_blas():
+        try:
+            for seed in seeds:
+                running.append(RunningChain(target, seed, low_rank, settings))
+                if len(running) > usable_cores():
+                    chains.append(running[0].result(variables))
+                    running.popleft()
+            return chains + [chain.result(variables) for chain in running]
+        except RuntimeError as error:
+            reason = " ".join(str(error).partition("Stack backtrace")[0].split())
+            raise EngineError(f"nutpie stopped: {reason}") from error
+        finally:
+            for chain in running:
+                chain.stop()

@@ -1,0 +1,138 @@
+"""A rough least-squares fit, which sets the speed devices and starts the chains.
+
+A poor fit slows the sampler, and leaves the posterior as it is.
+"""
+
+import numpy as np
+
+from trivet.engine import Array
+from trivet.errors import entry
+from trivet.model import FAMILIES as RECORDS
+from trivet.model import GroupTerm, Model, Predictor
+
+from .families import FAMILIES, LINKS
+
+
+class Tuning:
+    """Each value is under its parameter's name, or for a coefficient under its prior's."""
+
+    def __init__(self, model: Model) -> None:
+        self.start: dict[str, float] = {}
+        self.jitter: dict[str, float] = {}  # how far from there a chain may start
+        self.damping: dict[str, float] = {}  # a coefficient's prior, as a row of X
+        self.centring: dict[str, float] = {}  # of the effects or coefficients under a scale
+        self._model = model
+        mu = entry(FAMILIES, model.family, "family", "PyMC").rough_mu(model)
+        for parameter, predictor in reversed(dict(model.predictors).items()):
+            link = entry(LINKS, predictor.link, "link", "PyMC").function
+            target = link(mu) if parameter == "mu" else np.zeros_like(mu)
+            self._noise = float(np.std(target) or 1)  # the SD of what is still unexplained
+            if predictor.offset is not None:
+                target = target - predictor.offset
+            self._fit_groups(predictor.groups, self._fit_coefficients(predictor, target))
+        for name in model.auxiliary:
+            support = RECORDS[model.family].parameter(name).support
+            inside = min(self._noise if name == "sigma" else 5, (support.upper - support.lower) / 2)
+            self._start_scale(name, inside, support.lower if np.isfinite(support.lower) else -inside)
+
+    def starting_point(self, seed: int) -> dict[str, float]:
+        steps = np.random.default_rng(seed).uniform(-1, 1, len(self.start))
+        return {
+            name: x + self.jitter[name] * u for (name, x), u in zip(self.start.items(), steps, strict=True)
+        }
+
+    def _start_at(self, names: tuple[str, ...], values: Array, jitter: Array) -> None:
+        self.start |= zip(names, values.ravel().tolist(), strict=True)
+        self.jitter |= zip(names, jitter.ravel().tolist(), strict=True)
+
+    def _start_scale(self, name: str, size: float, lower: float = 0) -> None:
+        self.start[name], self.jitter[name] = lower + size, size / 2
+
+    def _fit_coefficients(self, predictor: Predictor, target: Array) -> Array:
+        """Least squares, first without the priors and then with them. Returns the residuals."""
+        X, names = predictor.X, predictor.prior_names
+        if predictor.centred:
+            X = X - np.r_[0, X[:, 1:].mean(axis=0)]
+        priors = [self._model.priors[name] for name in names]
+        location, scale, df = np.reshape([(p.loc, p.scale, p.df) for p in priors], (-1, 3)).T
+        scale[np.isnan(scale)] = np.inf
+        triangle = np.linalg.qr(np.column_stack([X, target - X @ location]), mode="r")
+        sizes = np.linalg.norm(triangle[:, :-1], axis=0)
+
+        def solve(damping: Array) -> tuple[Array, Array]:
+            R = np.linalg.qr(np.vstack([triangle, np.diag(np.r_[damping, 0])]), mode="r")
+            basis = np.linalg.inv(R[:-1, :-1])
+            return basis @ R[:-1, -1], np.sum(basis**2, axis=1)
+
+        away, variance = solve(1e-12 * np.where(sizes, sizes, 1))
+        self._update_noise(triangle @ np.r_[-away, 1], len(target) - len(names))
+        for name in self._model.hyperscales:
+            if own := [at for at, prior in enumerate(priors) if prior.scale_name == name]:
+                self.centring[name] = _centring(away[own, None] / self._noise, variance[own, None, None])
+                scale[own] = np.sqrt(np.mean(away[own] ** 2)) or self._noise
+                self._start_scale(name, scale[own[0]])
+        damping = self._noise / np.sqrt(scale**2 + away**2 / (df + 1))  # heavy tails give way to the data
+        self.damping |= {name: float(f"{x:.3g}") for name, x in zip(names, damping, strict=True)}
+        b = location + solve(damping)[0]
+        self._start_at(names, b, self._noise / np.hypot(sizes, damping))
+        return target - X @ b
+
+    def _update_noise(self, residual: Array, freedom: int) -> None:
+        if freedom > 2:
+            self._noise = max(float(np.linalg.norm(residual) / np.sqrt(freedom)), 1e-9 * self._noise)
+
+    def _fit_groups(self, terms: tuple[GroupTerm, ...], residual: Array) -> None:
+        """An analysis of variance, from the coarsest term to the finest."""
+        fits, freedom = [], len(residual)
+        for term in sorted(terms, key=lambda term: len(term.levels)):
+            effects, covariance, rank = _by_level(term, residual)
+            fits.append((term, effects, covariance))
+            residual, freedom = residual - np.sum(term.Z * effects[term.index], axis=1), freedom - rank
+            self._update_noise(residual, freedom)
+        if self._model.se is not None and "sigma" not in self._model.auxiliary:
+            self._noise = float(np.sqrt(np.mean(self._model.se**2)))
+        for term, effects, covariance in fits:
+            size = len(term.sds)
+            between = effects.T @ effects / len(effects) + self._noise**2 * covariance.mean(axis=0)
+            sds = np.sqrt(np.where(np.diag(between), np.diag(between), 1))
+            cors = (between / np.outer(sds, sds))[np.tril_indices(size, -1)][: len(term.cors)]
+            self._start_at(term.cors, cors * (1 - 1e-6), 0 * cors)
+            self._start_at(term.effects, effects, 0 * effects)
+            for c, name in enumerate(term.sds):
+                own = slice(0 if term.cors else c, c + 1)
+                self.centring[name] = _centring(effects[:, own] / self._noise, covariance[:, own, own])
+                self._start_scale(name, sds[c])
+            # Columns as alike as (1 + year | g) make a ridge, which mixed centring would bend.
+            lengths = np.linalg.norm(term.Z, axis=0)
+            if lengths.all() and np.linalg.cond(term.Z / lengths) > 10:
+                self.centring |= dict.fromkeys(term.sds, float(self.centring[term.sds[0]] == 1))
+
+
+def _by_level(term: GroupTerm, residual: Array) -> tuple[Array, Array, int]:
+    """Least squares within each level: the effects, their covariance at unit noise, and their rank."""
+
+    def totals(columns: Array) -> Array:
+        return np.column_stack([np.bincount(term.index, column, len(term.levels)) for column in columns.T])
+
+    gram = np.stack([totals(term.Z * z[:, None]) for z in term.Z.T], axis=1)
+    covariance = np.linalg.pinv(gram, rtol=1e-15, hermitian=True)
+    effects = np.einsum("lab,lb->la", covariance, totals(term.Z * residual[:, None]))
+    return effects, covariance, round(float(np.sum(covariance * gram)))
+
+
+def _centring(effects: Array, covariance: Array) -> float:
+    """For the last of these columns, by how far it stands out from the noise and from the other columns."""
+    known = covariance[:, -1, -1] > 0
+    weight = 1 / covariance[known, -1, -1]
+    seen = np.einsum("l,la,lb->ab", weight, effects[known], effects[known])
+    expected = np.einsum("l,lab->ab", weight, covariance[known])
+    least = np.linalg.eigvals(np.linalg.pinv(expected, rtol=1e-15) @ seen).real.min()
+    ratio = max(min(seen[-1, -1] / max(known.sum(), 1), least**2), 1)
+
+    def evidence(ratio: float) -> float:
+        """The log-likelihood ratio against a scale of 0, where centred effects are in a funnel's neck."""
+        return max(known.sum() - effects.shape[1], 0) / 2 * (ratio - 1 - np.log(ratio))
+
+    if least > 2.5 and evidence(least) > 10:
+        return 1.0
+    return round(float((1 - 1 / ratio) * min(evidence(ratio) / 6, 0.9)), 2)

@@ -1,0 +1,88 @@
+"""The PyMC program as text and as a model. Nothing here compiles machine code."""
+
+import runpy
+
+import numpy as np
+import pytest
+from trivet.reference.pymc import families
+from trivet.reference.pymc.coordinates import Coordinates
+from trivet.reference.pymc.emitter import emit, export
+from trivet.reference.pymc.tuning import Tuning
+
+import trivet
+from tests.nuts import zoo
+from trivet import demo
+from trivet.errors import UnsupportedModelError
+from trivet.exported import Variables
+from trivet.model import PRIORS
+
+
+def program(model):
+    return emit(model, Tuning(model))
+
+
+def arrays(model):
+    return program(model).arrays(Variables(model).data())
+
+
+def test_sizes_data_and_priors_values_are_no_part_of_the_structure():
+    small = trivet.Model("y ~ x + (1 | g)", zoo.table(), priors={"b": "normal(0, 1)"})
+    large = trivet.Model("noise ~ x * w + (1 | h)", zoo.table(3000), priors={"b": "normal(2, 7)"})
+    assert program(small).definition == program(large).definition
+    assert list(arrays(small)) == list(arrays(large))
+    assert len({program(model).definition for model in demo.models()}) == 1
+
+
+def test_priors_are_pymcs_own_distributions():
+    text = program(zoo.model("slopes")).text
+    for call in ('pm.HalfStudentT("sigma", nu=', 'pm.LKJCorr("L_1"', 'pm.Normal("Y", mu=mu, sigma=sigma'):
+        assert call in text
+
+
+def test_every_prior_has_an_entry():
+    assert set(families.PRIORS) == set(PRIORS) - {"constant"}
+
+
+@pytest.mark.parametrize(
+    ("table", "name"),
+    [("FAMILIES", "gaussian"), ("LINKS", "identity"), ("PRIORS", "cauchy"), ("PRIORS", "gamma")],
+)
+def test_a_missing_entry_is_refused(table, name, monkeypatch):
+    monkeypatch.delitem(getattr(families, table), name)
+    with pytest.raises(UnsupportedModelError, match=name):
+        export(zoo.model("plain"))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + offset(time)", "y ~ 0 + x + (1 + few | h) + (1 | g)"])
+def test_folded_rows_have_the_same_squared_error(formula):
+    model = trivet.Model(formula, zoo.table(3000))
+    data, rng = arrays(model), np.random.default_rng(1)
+    assert len(data["Y"]) == 3000 - data["N_folded"] < 100
+    b = rng.normal(size=model.X.shape[1])
+    whole = model.y - model.X @ b - (0 if model.offset is None else model.offset)
+    folded = data["Y"] - data["X"] @ b[model.centred :] - data.get("offsets", 0)
+    if model.centred:
+        folded -= (model.X.mean(axis=0) @ b) * data["ones"]
+    for t, term in enumerate(model.terms, 1):
+        for c, effects in enumerate(rng.normal(size=(len(term.sds), len(term.levels)))):
+            whole -= effects[term.index] * term.Z[:, c]
+            folded -= effects[data[f"J_{t}"]] * data[f"Z_{t}_{c + 1}"]
+    assert folded @ folded == pytest.approx(whole @ whole, rel=1e-12)
+
+
+def test_effects_are_centred_where_the_data_pin_them_down():
+    assert set(Tuning(zoo.model("three sharp groups")).centring.values()) == {1}
+    assert set(Tuning(zoo.model("no group effect")).centring.values()) == {0}
+
+
+@pytest.mark.parametrize("name", zoo.NAMES)
+def test_the_exported_model_has_the_coordinates_that_the_engine_expects(name, tmp_path):
+    model = zoo.model(name)
+    for file, text in export(model).items():
+        (tmp_path / file).write_text(text, encoding="utf-8")
+    built = runpy.run_path(str(tmp_path / "model.py"))["model"]()
+    parts = Coordinates(model, arrays(model), Tuning(model).starting_point(1)).parts
+    assert {v.name: built.rvs_to_values[v].ndim for v in built.free_RVs} == {
+        variable: part.ndim for variable, part in parts.items()
+    }
+    assert all(np.isfinite(part).all() for part in parts.values())
