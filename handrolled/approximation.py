@@ -15,7 +15,7 @@ import numpy as np
 from trivet.engine import Array
 
 from .jit import Indices, inline
-from .scales import SHAPE, Scales, constrain, whiten_term
+from .scales import SHAPE, Scales, constrain, log_priors, whiten_term
 from .sparse import Pattern, factorise
 from .vectors import copy
 
@@ -25,6 +25,7 @@ class Approximation(NamedTuple):
 
     scales: Scales
     terms: np.ndarray
+    shears: Array
     pattern: Pattern
     data: Array  # the rows' part, which is divided by their dispersion
     least_dispersion: float  # to which a power of one scale is added: σ², 1 / shape, or 1
@@ -85,6 +86,7 @@ def factor_at(approximation: Approximation, factors: Factors, position: Array) -
         summary[LOG_DETERMINANT], summary[SQUARES] = factorise(
             approximation.pattern, factors.entries[slot], factors.column
         )
+    log_density += log_priors(approximation.scales, factors.values[slot])
     summary[LOG_DENSITY] = log_density - summary[LOG_DETERMINANT]
     return slot
 
@@ -100,7 +102,7 @@ def _assemble(approximation: Approximation, factors: Factors, slot: int) -> floa
         entries[at] = weight * approximation.data[at]
     for at in range(len(approximation.terms)):
         term = approximation.terms[at]
-        log_density += term["levels"] * whiten_term(term, values, whiteners)
+        log_density += whiten_term(term, approximation.shears, values, whiteners)
         _add_precision(term, whiteners, approximation.pattern.starts, entries)
     corner = entries[len(entries) - approximation.coefficient_priors.shape[1] :]
     for at in range(len(approximation.prior_scales)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from trivet.engine import Array
 from trivet.model import Model
+from trivet.model.groups import GroupTerm
 
 from .jit import Indices
 
@@ -19,8 +20,12 @@ TERM = np.dtype(
         ("cors", np.int64),  # where its correlations do, or -1
         ("matrix", np.int64),  # where its width × width matrices start, in arrays of every term's
         ("reported", np.int64),  # where its effects start among the model's parameters
+        ("power", np.float64),  # width + 2η - 2 under LKJ(η), if its columns are sheared, and else 0
     ]
 )
+
+# A column overlaps others if less than this share of its length is left once they are taken out of it.
+OVERLAPPING = 0.4
 
 
 class Effects(NamedTuple):
@@ -29,6 +34,22 @@ class Effects(NamedTuple):
     terms: np.ndarray
     columns: Indices
     values: Array
+    shears: Array  # every term's matrix from `shear`
+
+
+def shear(model: Model, term: GroupTerm) -> Array:
+    """The upper triangle S for which the sampler's columns are Z·S. A level's effects are S times its own.
+
+    Where columns overlap, as a year does with the intercept, S makes them orthogonal. That needs every SD
+    and correlation to be free.
+    """
+    width = len(term.coefficients)
+    if term.cors and len(term.Z) >= width and {*term.sds, *term.cors} <= {*model.parameters}:
+        triangle = np.linalg.qr(term.Z, mode="r")
+        left, lengths = abs(triangle.diagonal()), np.linalg.norm(triangle, axis=0)
+        if (left < OVERLAPPING * lengths).any() and (left > 1e-13 * lengths).all():
+            return np.triu(np.linalg.inv(triangle / triangle.diagonal()[:, None]))
+    return np.eye(width)
 
 
 def arrange(model: Model) -> Effects:
@@ -38,17 +59,21 @@ def arrange(model: Model) -> Effects:
     cors = sds[-1] + np.cumsum([0, *(len(term.cors) for term in groups)])
     reported = np.cumsum([0, *(len(term.effects) for term in groups)])
     reported += len(model.parameters) - reported[-1]
-    terms, first, matrix = [], 0, 0
+    terms, shears, first, matrix = [], [np.empty(0)], 0, 0
     columns, values = np.empty((sds[-1], len(model.y)), np.uint32), np.empty((sds[-1], len(model.y)))
     entry = 0
     for at in sorted(range(len(groups)), key=lambda at: -len(groups[at].levels)):
         term = groups[at]
         levels, width = len(term.levels), len(term.coefficients)
-        terms.append((first, levels, width, sds[at], cors[at] if term.cors else -1, matrix, reported[at]))
+        own = shear(model, term)
+        sheared, own_cors = (own != np.eye(width)).any(), cors[at] if term.cors else -1
+        power = width + 2 * model.priors[str(term.cor_key)].args[0] - 2 if sheared else 0
+        terms.append((first, levels, width, sds[at], own_cors, matrix, reported[at], power))
+        shears.append(own.ravel())
         columns[entry : entry + width] = first + width * term.index + np.arange(width)[:, None]
-        values[entry : entry + width] = term.Z.T
+        values[entry : entry + width] = (term.Z @ own).T
         first, matrix, entry = first + levels * width, matrix + width**2, entry + width
-    return Effects(np.array(terms, TERM), columns, values)
+    return Effects(np.array(terms, TERM), columns, values, np.concatenate(shears))
 
 
 def count(effects: Effects) -> int:

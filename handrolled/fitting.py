@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from trivet.engine import Array
+from trivet.model import Model
 
 from . import families
 from .design import column_centres, triangular_factor
+from .effects import OVERLAPPING
 from .priors import SCALE, mixing_precisions
 from .problem import Problem
-from .scales import CORRELATION, NU, SIGMA, scale_names
+from .scales import CORRELATION, NU, SIGMA, scale_names, unconstrain
 
 _VALUES_AT_ONCE = 1 << 18
 
@@ -47,8 +49,8 @@ def first_guess(problem: Problem) -> tuple[Array, Array]:
     names = scale_names(model)
     guesses = np.full(len(names), unit)
     guesses[NU:] = 8, 2
-    for term in model.groups:
-        guesses[[names.index(name) for name in term.sds]] /= 2 * _typical_sizes(term.Z)
+    for name, size in _own_sizes(model).items():
+        guesses[names.index(name)] /= 2 * size
     for name in model.hyperscales:
         sizes = _typical_sizes(model.X)[problem.prior_scales == names.index(name)]
         guesses[names.index(name)] /= np.median(sizes)
@@ -67,11 +69,38 @@ def _typical_sizes(design: Array) -> Array:
     return np.where(sizes > 0, sizes, 1)
 
 
+def _own_sizes(model: Model) -> dict[str, float]:
+    """For each SD, the typical size of the part of its column that its factor's earlier columns leave."""
+    sizes: dict[str, float] = {}
+    for factor in dict.fromkeys(term.factor for term in model.groups):
+        terms = [term for term in model.groups if term.factor == factor]
+        Z = np.hstack([term.Z for term in terms])
+        whole, own = _typical_sizes(Z), abs(triangular_factor(Z, np.zeros(1), model.y).diagonal()[:-1])
+        own = own / np.sqrt(len(Z))
+        own = np.where((own > 1e-13 * whole) & (own < OVERLAPPING * whole), own, whole)
+        sizes |= zip([name for term in terms for name in term.sds], own, strict=True)
+    return sizes
+
+
+def rival_guesses(problem: Problem, values: Array) -> dict[int, float]:
+    """Far smaller guesses at some SDs, by their places among the scales. Each may lead to a second mode.
+
+    A slope's SD that suits the data can be far out in its prior, or put the intercept's SD there. The
+    rival is that the slopes hardly vary, and their differences are noise.
+    """
+    names, own_sizes, rivals = scale_names(problem.model), _own_sizes(problem.model), {}
+    for term in problem.model.groups:
+        for name, size in zip(term.sds, _typical_sizes(term.Z), strict=True):
+            at = names.index(name)
+            rival = min(values[0, at] * own_sizes[name] / size, 3 * problem.model.priors[name].scale)
+            if at in problem.scales.learnt and rival < OVERLAPPING * values[0, at]:
+                rivals[at] = rival
+    return rivals
+
+
 def position_of(problem: Problem, values: Array) -> Array:
-    """The x of a first guess, whose correlations are 0."""
-    scales = problem.scales
-    position = np.log(values[0, scales.learnt] - scales.bounds)
-    return np.concatenate([np.zeros(problem.k), position])
+    """The x of a first guess."""
+    return np.concatenate([np.zeros(problem.k), unconstrain(problem.scales, values[0])])
 
 
 def update_sigma(problem: Problem, eta: Array, values: Array) -> None:

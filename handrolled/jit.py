@@ -22,13 +22,19 @@ from numba.core.serialize import dumps
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from trivet.errors import TrivetError
+from trivet.errors import EngineError, TrivetError
 from trivet.files import cache_folder, replacing
 from trivet.runtime import digest_of_sources
 
 type Indices = NDArray[np.uint32]  # unsigned, which spares each look-up the test for a negative index
 
 PACKAGE = Path(__file__).parent
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise EngineError(
+        "The hand-written engines are compiled by Numba, and NUMBA_DISABLE_JIT turns that off. "
+        "Unset it, or choose other engines."
+    )
 
 # Infinities and NaN keep their meaning: an impossible proposal must be rejected.
 _COMMON: Any = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}

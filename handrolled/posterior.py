@@ -230,8 +230,14 @@ def _write(latent: Latent, x: Array, draw: Array) -> None:
     _find_effects(latent, slot)
     for at in range(len(latent.approximation.terms)):
         term = latent.approximation.terms[at]
-        for i in range(term["levels"] * term["width"]):
-            draw[term["reported"] + i] = latent.theta[term["first"] + i]
+        width, shear = term["width"], latent.approximation.shears[term["matrix"] :]
+        own, reported = latent.theta[term["first"] :], draw[term["reported"] :]
+        for i in range(term["levels"] * width):
+            reported[i] = own[i]
+        for level in range(term["levels"] if term["power"] else 0):
+            for i in range(width):
+                for j in range(i + 1, width):
+                    reported[level * width + i] += shear[i * width + j] * own[level * width + j]
 
 
 @implements(target.record, Collapsed)

@@ -126,10 +126,11 @@ class Problem:
     def predictors(self, draws: Array) -> Array:
         """η at each of draws[draw, parameter]."""
         eta = draws[:, : self.k] @ self.model.X.T + self.offset
-        terms = self.effects.terms
-        shifts = np.repeat(terms["reported"] - terms["first"], terms["width"])
-        for shift, columns, values in zip(shifts, self.effects.columns, self.effects.values, strict=True):
-            eta += draws[:, columns + shift] * values
+        first = draws.shape[1] - self.effect_count
+        for term in self.model.groups:
+            for at, column in enumerate(term.Z.T, first):
+                eta += draws[:, at + len(term.coefficients) * term.index] * column
+            first += len(term.effects)
         return eta
 
     def sum_rows(self, weights: Array, pulls: Array) -> Array:
@@ -138,7 +139,7 @@ class Problem:
         Row i's log-likelihood is taken as (pulls[i]·η - weights[i]·η²/2) / dispersion, with η measured
         from `origin`.
         """
-        k, size, (_, columns, values) = self.k, self.effect_count, self.effects
+        k, size, (_, columns, values, _) = self.k, self.effect_count, self.effects
         data = np.zeros(len(self.pattern.rows))
         for later, earlier, stored in self._pairs:
             data += np.bincount(stored, weights * values[later] * values[earlier], len(data))
@@ -169,6 +170,7 @@ class Problem:
         approximation = Approximation(
             self.scales,
             self.effects.terms,
+            self.effects.shears,
             self.pattern,
             data,
             self.least_dispersion,

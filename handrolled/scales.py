@@ -13,13 +13,15 @@ import numpy as np
 from trivet.engine import Array
 from trivet.model import Model, Prior
 
-from .jit import Indices, inline
+from .effects import OVERLAPPING, shear
+from .jit import Indices, inline, inner
 from .priors import DF, log_prior, tabulate
 from .vectors import copy
 
 ONE, SIGMA, NU, SHAPE = -4, -3, -2, -1  # the last four scales, which every model has
 CORRELATION = -1.0  # in place of a lower bound
 _FURTHEST = 200.0  # on the real line. Much further, a variance would overflow.
+_FURTHEST_CORRELATION = 15.0  # much further, rounding would make up a density
 
 
 class Scales(NamedTuple):
@@ -28,6 +30,8 @@ class Scales(NamedTuple):
     # The rest have one entry for each learnt scale.
     bounds: Array
     priors: Array  # for a partial correlation, DF holds its beta distribution's shape
+    partners: Indices  # the next SD in its pool, or 0 if there is none
+    log_sizes: Array  # of a pooled SD's column, and else 0
 
 
 def scale_names(model: Model) -> list[str]:
@@ -65,7 +69,40 @@ def describe_scales(model: Model) -> Scales:
             bounds.append(float(name == "nu"))
             priors.append(list(tabulate([model.priors[name]])[0]))
         learnt.append(at)
-    return Scales(constants, np.array(learnt, np.uint32), np.array(bounds), np.array(priors).reshape(-1, 4))
+    table, pools = np.array(priors).reshape(-1, 4), _pools(model, [names[at] for at in learnt])
+    return Scales(constants, np.array(learnt, np.uint32), np.array(bounds), table, *pools)
+
+
+def _pools(model: Model, learnt: list[str]) -> tuple[Indices, Array]:
+    """Chain together the SDs of a factor whose columns are nearly parallel. The data see only their total."""
+    partners, log_sizes = np.zeros(len(learnt), np.uint32), np.zeros(len(learnt))
+    ends: list[tuple[str, Array, int]] = []  # each pool's factor, direction and last member
+    for term in model.groups:
+        for name, column in zip(term.sds, (term.Z @ shear(model, term)).T, strict=True):
+            if name not in learnt or not (length := np.linalg.norm(column)):
+                continue
+            at = learnt.index(name)
+            log_sizes[at] = math.log(length / math.sqrt(len(column)))
+            for pool, (factor, direction, last) in enumerate(ends):
+                if factor == term.factor and 1 - (direction @ column / length) ** 2 < OVERLAPPING**2:
+                    partners[last], ends[pool] = at, (factor, direction, at)
+                    break
+            else:
+                ends.append((term.factor, column / length, at))
+    pooled = partners > 0
+    pooled[partners[pooled]] = True
+    return partners, log_sizes * pooled
+
+
+def unconstrain(scales: Scales, values: Array) -> Array:
+    """The inverse of `constrain`."""
+    own, is_correlation = values[scales.learnt], scales.bounds == CORRELATION
+    position = np.log(own - scales.bounds) + scales.log_sizes
+    position[is_correlation] = np.arctanh(own[is_correlation])
+    for i in np.flatnonzero(scales.partners)[::-1]:
+        first, rest = position[i], position[scales.partners[i]]
+        position[i], position[scales.partners[i]] = np.logaddexp(2 * first, 2 * rest) / 2, rest - first
+    return position
 
 
 def _partial_correlations(prior: Prior, width: int) -> Array:
@@ -79,28 +116,71 @@ def _partial_correlations(prior: Prior, width: int) -> Array:
 
 @inline
 def constrain(scales: Scales, position: Array, values: Array) -> float:
-    """Fill `values` with every scale, and return the log prior density of `position`, Jacobian included."""
+    """Fill `values` with every scale, and return the log Jacobian plus the correlations' log prior."""
     copy(scales.constants, values)
+    for i in range(len(position)):
+        values[scales.learnt[i]] = position[i]
     log_density = 0.0
     for i in range(len(position)):
-        x = position[i]
-        if not abs(x) < _FURTHEST:
+        x, partner = values[scales.learnt[i]], scales.partners[i]
+        if not abs(x) < (_FURTHEST_CORRELATION if scales.bounds[i] == CORRELATION else _FURTHEST):
             return -math.inf
         if scales.bounds[i] == CORRELATION:
             value = math.tanh(x)
             log_density += scales.priors[i, DF] * math.log(1 - value**2)
         else:
-            value = scales.bounds[i] + math.exp(x)
-            log_density += log_prior(scales.priors, i, value) + x
+            if partner:  # x is the total of this SD and the later ones, and the partner's says how it splits
+                x -= math.log(1 + math.exp(2 * position[partner])) / 2
+                values[scales.learnt[partner]] = x + position[partner]
+            value = scales.bounds[i] + math.exp(x - scales.log_sizes[i])
+            log_density += x
         values[scales.learnt[i]] = value
     return log_density
 
 
 @inline
-def whiten_term(term: np.void, values: Array, whiteners: Array) -> float:
-    """Store the lower triangle W that makes a level's effects standard normal, and return log det W.
+def log_priors(scales: Scales, values: Array) -> float:
+    """Of all but the correlations, whose rows of the table are flat."""
+    result = 0.0
+    for i in range(len(scales.learnt)):
+        result += log_prior(scales.priors, i, values[scales.learnt[i]])
+    return result
 
-    The term's partial correlations in `values` become its correlations.
+
+@inner
+def _covariance(shear: Array, root: Array, width: int, i: int, j: int) -> float:
+    """An entry of (S·root)(S·root)ᵀ."""
+    result = 0.0
+    for column in range(width):
+        left, right = 0.0, 0.0
+        for row in range(column, width):
+            left += shear[i * width + row] * root[row * width + column]
+            right += shear[j * width + row] * root[row * width + column]
+        result += left * right
+    return result
+
+
+@inline
+def _unshear(term: np.void, shear: Array, root: Array, values: Array) -> float:
+    """Put the model's own SDs and correlations in `values`, and return what that adds to the log density."""
+    width, sds, at = term["width"], values[term["sds"] :], term["cors"]
+    log_ratio = 0.0
+    for i in range(width):
+        sd = math.sqrt(_covariance(shear, root, width, i, i))
+        log_ratio += math.log(sds[i] / sd)
+        sds[i] = sd
+        for j in range(i):
+            values[at] = _covariance(shear, root, width, i, j) / (sd * sds[j])
+            at += 1
+    return term["power"] * log_ratio
+
+
+@inline
+def whiten_term(term: np.void, shears: Array, values: Array, whiteners: Array) -> float:
+    """Store the lower triangle W that makes a level's effects standard normal.
+
+    The term's entries in `values` become the model's SDs and correlations. Returns the log of the
+    normalising constant of its effects' prior, plus what a shear adds.
     """
     width, matrix = term["width"], whiteners[term["matrix"] :]
     at = term["cors"]
@@ -114,19 +194,22 @@ def whiten_term(term: np.void, values: Array, whiteners: Array) -> float:
                 values[at] = 0.0
                 for earlier in range(j + 1):
                     values[at] += matrix[i * width + earlier] * matrix[j * width + earlier]
+                values[at] /= values[term["sds"] + j]
                 at += 1
         matrix[i * width + i] = math.sqrt(unexplained)
-    log_determinant = 0.0
-    for i in range(width):  # the inverse of diag(SDs) times that factor, in its place
+        for j in range(i + 1):  # and that of the covariance
+            matrix[i * width + j] *= values[term["sds"] + i]
+    result = _unshear(term, shears[term["matrix"] :], matrix, values) if term["power"] else 0.0
+    for i in range(width):  # its inverse, in its place
         diagonal = matrix[i * width + i]
         for j in range(i):
             known = 0.0
             for between in range(j, i):
                 known += matrix[i * width + between] * matrix[between * width + j]
             matrix[i * width + j] = -known / diagonal
-        matrix[i * width + i] = 1 / (diagonal * values[term["sds"] + i])
-        log_determinant += math.log(matrix[i * width + i])
-    return log_determinant
+        matrix[i * width + i] = 1 / diagonal
+        result -= term["levels"] * math.log(diagonal)
+    return result
 
 
 @inline

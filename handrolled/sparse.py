@@ -16,6 +16,7 @@ from .vectors import add_multiple, dot
 
 MOST_ENTRIES = 50_000_000
 _ROUNDING = 1e-14  # a pivot that has shrunk further than this has no digits left
+_BROKEN = 1e5  # one that is this many times as far below 0 shows that rounding has spoilt the factor
 _LONG = 12  # entries, from which a vectorised loop repays its start
 
 
@@ -85,7 +86,8 @@ def places(pattern: Pattern, rows: np.ndarray, columns: np.ndarray) -> np.ndarra
 def factorise(pattern: Pattern, entries: Array, column: Array) -> tuple[float, float]:
     """Overwrite [[P, h], [hᵀ, c]] with its factor L, whose diagonal is stored as reciprocals.
 
-    Returns ½ log det P and c - hᵀP⁻¹h. `column` is scratch space.
+    Returns ½ log det P and c - hᵀP⁻¹h. The first is infinite if rounding has spoilt the factor.
+    `column` is scratch space.
     """
     rows, last = pattern.rows, len(pattern.starts) - 2
     log_determinant, determinant, pivot = 0.0, 1.0, 0.0
@@ -105,6 +107,8 @@ def factorise(pattern: Pattern, entries: Array, column: Array) -> tuple[float, f
                         column[rows[at]] -= multiplier * entries[at]
             for at in range(start, end):
                 entries[at] = column[rows[at]]
+        if j < last and entries[start] < -_BROKEN * least:
+            return math.inf, 0.0
         pivot = least if entries[start] < least else entries[start]
         if j < last:
             reciprocal = 1 / math.sqrt(pivot)

@@ -4,6 +4,7 @@ Its random stream is fixed, so what it finds depends on the model alone. Nothing
 """
 
 import math
+from itertools import combinations, product
 from statistics import NormalDist
 
 import numpy as np
@@ -18,6 +19,7 @@ from .priors import mixing_precisions
 from .problem import Problem
 from .scales import SIGMA
 from .updates.fitted_proposal import fit_proposal, standard_proposal
+from .updates.mixture import Mixture, blend, fit_mixture, mixture_of
 from .walk import BLOCK, PATH, TERMS, Chain, Plan
 
 _BLOCK_ACCEPTANCE, _CLUSTER_ACCEPTANCE = 0.25, 0.35  # below which steps are shortened
@@ -27,6 +29,8 @@ _MOST_SWEEPS = 30  # between draws
 _FEW_COEFFICIENTS = 12  # more than these may need a path
 _WORTH_A_PATH = 0.72  # the block's acceptance, below which one is
 _PATH_ACCEPTANCE, _MOST_LEAPS = 0.7, 40
+_JUMPS, _JUMP_DF = 4, 5.0
+_MOST_STARTS = 16
 
 
 class Pilot:
@@ -43,12 +47,17 @@ class Pilot:
             steps=0,
             leaps=4 if many else 0,
             slice_rate=1.0,
+            mixture=mixture_of(np.ones(1), np.ones(1), np.ones((1, 0)), np.ones((1, 0, 0))),
+            jumps=0,
             cluster_steps=np.ones(terms),
             repeats=np.ones(terms, np.uint32),
             sweeps=1,
         )
-        self._find_mode()
+        guess = self._find_mode()
         self._evaluation_cost = problem.evaluation_cost()
+        if rivals := fitting.rival_guesses(problem, guess):
+            self._modes = self._explore(guess, rivals)
+            self.plan = self.plan._replace(mixture=self._modes, jumps=_JUMPS)
         self._fit_proposal(self._settle())
 
     def chain(self, plan: Plan, x: Array, noise: Array, rng: np.random.Generator) -> Chain:
@@ -58,6 +67,7 @@ class Pilot:
         slices = 8 * plan.slice_rate * (2 + len(self.problem.scales.learnt))
         evaluations = (
             plan.steps
+            + plan.jumps
             + 2.5 * plan.leaps
             + slices
             + int(plan.repeats.sum())
@@ -71,8 +81,8 @@ class Pilot:
         draw = np.empty((1, len(self.problem.model.parameters)))
         return self.chain(self.plan._replace(sweeps=0), self.x, self.noise, self.rng).advance(draw), draw
 
-    def _find_mode(self) -> None:
-        """Newton's method for the coefficients and effects, at a first guess of the scales."""
+    def _find_mode(self) -> Array:
+        """Newton's method for the coefficients and effects, at a guess of the scales. Returns that."""
         problem = self.problem
         eta, values = fitting.first_guess(problem)
         squared_distances = (1e3 * problem.priors[:, -1]) ** 2
@@ -100,6 +110,41 @@ class Pilot:
                 "The engine 'handrolled' found no point to start from: the posterior density overflows. "
                 "Rescale the response or the predictors, or widen the priors."
             )
+        return values
+
+    def _explore(self, guess: Array, rivals: dict[int, float]) -> Mixture:
+        """Climb from the guess and from its rivals, and fit a component to a short run from each summit."""
+        choices = [chosen for count in range(len(rivals)) for chosen in combinations(rivals, count)]
+        k, components, ends = self.problem.k, [], []
+        for chosen in [*choices[: _MOST_STARTS - 1], tuple(rivals)]:
+            values = guess.copy()
+            values[0, list(chosen)] = [rivals[at] for at in chosen]
+            self.x, self.noise[:] = fitting.position_of(self.problem, values), 0
+            self._climb(k + np.flatnonzero(~np.isin(self.problem.scales.learnt, list(rivals))))
+            height = self._climb(np.arange(k, len(self.x)))
+            trace, _ = self._run(128, self.plan._replace(steps=0 if self.plan.leaps else 3))
+            components.append(fit_mixture(trace[:, k:], 1, _JUMP_DF))
+            ends.append((height, self.x, self.noise.copy()))
+        _, self.x, self.noise = max(ends, key=lambda end: end[0])
+        return blend(components, [1] * len(components))
+
+    def _climb(self, free: np.ndarray) -> float:
+        """Move x[free] to the nearest peak, in steps too short to pass over one, and return its height."""
+        chain = self.chain(self.plan._replace(sweeps=0), self.x, self.noise, self.rng)
+        nothing = np.empty((0, len(self.problem.model.parameters)))
+        height = chain.advance(nothing)
+        for step in (0.5, 0.15, 0.05):
+            for _ in range(30):
+                before = height
+                for at, change in product(free, (step, -step)):
+                    self.x[at] += change
+                    if (reached := chain.advance(nothing)) > height:
+                        height = reached
+                    else:
+                        self.x[at] -= change
+                if not height > before + 0.01:
+                    break
+        return height
 
     def _run(self, length: int, plan: Plan, keep: int = 0) -> tuple[Array, Array]:
         """Move on and adjust the steps. Returns the trace of x, and up to `keep` draws spread along it."""
@@ -154,9 +199,10 @@ class Pilot:
         longest = 4096 if self._evaluation_cost < 2e3 else 1024 if self._evaluation_cost < 1e5 else 512
         if self.plan.leaps:
             self._try_without_path(trace, effective)
-        for length in (128, 256) if self.plan.leaps else (128, 512, longest):
+        lengths = [128, 256] if self.plan.leaps else [128, 512, longest]
+        for length in lengths + [longest] * bool(self.plan.jumps):
             self._adopt_proposal(trace, effective)
-            plan = self.plan._replace(slice_rate=max(16 / length, 0.01))
+            plan = self.plan._replace(slice_rate=max(16 / length, 0.25 if self.plan.jumps else 0.01))
             trace, draws = self._run(length, plan, keep=length * self.problem.mixes)
             times = autocorrelation_times(trace)
             effective = length / times
@@ -165,7 +211,7 @@ class Pilot:
         misfit = max(0.8 - self.acceptance, 0.0) if self.plan.step == 1 else 0.0
         slowest = float(times.max(initial=1))
         # Beside a path, it costs little to guard against a scale's long tail that the pilot never saw.
-        guard = 0.25 if self.plan.leaps and scales else 0.0
+        guard = 0.25 if (self.plan.leaps and scales) or self.plan.jumps else 0.0
         # Drawn precisions move the coefficients, and their noise doesn't show how slowly.
         wait = max(slowest, slowest_ranks(draws[:, :k])) if self.problem.mixes else slowest
         self.plan = self.plan._replace(
@@ -184,6 +230,9 @@ class Pilot:
 
     def _adopt_proposal(self, trace: Array, effective: Array) -> None:
         k = self.problem.k
+        if self.plan.jumps:
+            fitted = fit_mixture(trace[:, k:], min(1 + len(trace) // 256, 8), _JUMP_DF)
+            self.plan = self.plan._replace(mixture=blend([fitted, self._modes], [0.7, 0.3]))
         proposal = fit_proposal(trace, effective, k, first=k if self.plan.leaps else 0)
         # With group effects or a path, more tries at the block cost little beside the rest of a sweep.
         tries = 2 if len(self.plan.repeats) else 3 if self.plan.leaps else 1

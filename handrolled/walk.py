@@ -13,6 +13,7 @@ from .target import log_density, record
 from .updates.clusters import step_clusters
 from .updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
 from .updates.hamiltonian import step_along_path
+from .updates.mixture import Mixture, step_mixture
 from .updates.slice import slice_along
 from .vectors import copy
 
@@ -28,6 +29,8 @@ class Plan(NamedTuple):
     steps: int  # from the proposal, in a sweep
     leaps: int  # in the coefficients' path, or 0 if the proposal's block holds them
     slice_rate: float  # the share of sweeps that slice every scale, one coefficient and their radius
+    mixture: Mixture  # for the scales
+    jumps: int  # from the mixture, in a sweep
     cluster_steps: Array  # for each term
     repeats: Indices  # for each term, in a sweep
     sweeps: int  # between draws
@@ -85,6 +88,9 @@ def _walk(
                 if plan.leaps:
                     current, moved = step_along_path(posterior, x, k, current, plan.leaps, scratch, rng)
                     accepted[PATH] += moved
+            if plan.jumps:
+                current, _ = step_mixture(posterior, x, current, plan.mixture, plan.jumps, scratch, rng)
+                whiten(plan.proposal, x, whitened)
             if rng.random() < plan.slice_rate:
                 current = _slices(posterior, x, k, current, whitened.candidate_x, rng)
                 whiten(plan.proposal, x, whitened)

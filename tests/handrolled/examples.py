@@ -31,6 +31,43 @@ def generated(
     return Model(formula, data, family=family, priors=priors)
 
 
+def growth(formula, family="gaussian", priors=None, *, groups=12, slope_sd=0.2, noise=0.3):
+    """Eight years of each group, with a slope of its own in the year and in a dose of about 500."""
+    rng = np.random.default_rng(3)
+    g, year = np.divmod(np.arange(8 * groups), 8)
+    dose = rng.normal(size=len(g))
+    level, per_year, per_dose = rng.normal(size=(3, groups))[:, g]
+    eta = level + slope_sd * (per_year * (year - 3.5) + ("dose" in formula) * per_dose * dose)
+    y = {
+        "gaussian": lambda: rng.normal(eta, noise),
+        "student": lambda: eta + noise * rng.standard_t(4, len(g)),
+        "poisson": lambda: rng.poisson(np.exp(eta + 2)),
+        "bernoulli": lambda: rng.binomial(1, expit(eta)),
+    }[family]()
+    data = {"y": y, "g": g, "year": 2010 + year, "dose": 500 + 5 * dose, "tiny": 1e-4 * (year - 3.5)}
+    return Model(formula, data, family=family, priors=priors)
+
+
+_YEARS = "y ~ year + (1 + year | g)"
+SLOPES = {
+    "years": lambda: growth(_YEARS),
+    "years with equal slopes": lambda: growth(_YEARS, slope_sd=0),
+    "years with two modes": lambda: growth(_YEARS, slope_sd=0.14),
+    "years in many groups": lambda: growth(_YEARS, groups=300, slope_sd=0),
+    "uncorrelated years": lambda: growth("y ~ year + (1 + year || g)", slope_sd=0.3),
+    "years in a term of their own": lambda: growth(
+        "y ~ year + (1 | g) + (0 + year | g)", groups=300, slope_sd=0
+    ),
+    "years and doses": lambda: growth("y ~ year + dose + (1 + year + dose | g)"),
+    "uncorrelated years and doses": lambda: growth("y ~ year + dose + (1 + year + dose || g)"),
+    "tiny units": lambda: growth("y ~ tiny + (1 + tiny | g)", slope_sd=0.12),
+    "counts over years": lambda: growth(_YEARS, "poisson"),
+    "counts over uncorrelated years": lambda: growth("y ~ year + (1 + year || g)", "poisson"),
+    "outcomes over years": lambda: growth(_YEARS, "bernoulli", groups=40, slope_sd=0.8),
+    "outliers over years": lambda: growth(_YEARS, "student"),
+}
+
+
 def effective_share(draws):
     """The smallest bulk or tail ESS in [chain, draw, parameter], as a share of the draws."""
     values = np.moveaxis(draws, -1, 0)

@@ -55,6 +55,16 @@ def test_a_package_that_cannot_be_written_uses_the_cache_folder(package, tmp_pat
     assert list((tmp_path / "cache").rglob("*.kernel"))
 
 
+def test_turning_numba_off_gets_one_message(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    (tmp_path / "data.csv").write_text("y\n1.2\n3.1\n2.4\n0.7\n")
+    (model := tmp_path / "model.toml").write_text('data = "data.csv"\nformula = "y ~ 1"\n')
+    command = [sys.executable, "-m", "trivet", "fit", model]
+    errors = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    assert "NUMBA_DISABLE_JIT turns that off" in errors
+    assert "Traceback" not in errors
+
+
 _LONG_RUN = """
 from tests.handrolled.examples import generated
 from trivet.handrolled.engine import Handrolled

@@ -21,6 +21,8 @@ MODELS = {
     "crossed": ("y ~ 0 + Intercept + x + (1 + x || g) + (1 | h)", "student", {"sd": "exponential(2)"}),
     "known errors": ("y | se(se) ~ x + (1 | g)", "student", {"nu": "normal(3, 10)"}),
     "errors and sigma": ("y | se(se, sigma = TRUE) ~ x + (1 | h)", "gaussian", {"sigma": "inv_gamma(2, 1)"}),
+    "sheared": ("y ~ x + (1 + I(x + 9) + I(w - 5) | g)", "poisson", {"cor": "lkj(1.7)"}),
+    "pooled": ("y ~ x + (1 + I(x + 9) || g) + (0 + I(w - 5) | g)", "bernoulli", {}),
     "constants": ("y ~ x + (1 | g)", "student", {"sigma": "constant(1.5)", "nu": "constant(40)"}),
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
+from scipy import stats
 from trivet.handrolled.design import as_regression
 from trivet.handrolled.engine import Handrolled
 from trivet.handrolled.linear import LinearSampler
@@ -14,7 +15,7 @@ from trivet.handrolled.shrinkage import ShrinkageSampler
 from trivet.handrolled.textbook import Textbook, TextbookHalfNormal
 
 import trivet
-from tests.handrolled.examples import HARD, effective_share, generated
+from tests.handrolled.examples import HARD, SLOPES, effective_share, generated, growth
 from trivet import demo, distributions
 from trivet.errors import UnsupportedModelError
 from trivet.model import Model
@@ -41,6 +42,38 @@ def test_a_real_case_matches_its_outside_reference(shared, case):
 @pytest.mark.parametrize("name", HARD)
 def test_it_mixes_where_plain_gibbs_does_not(name):
     assert effective_share(Handrolled(HARD[name]()).sample(SEEDS, 1000).draws) > 0.05
+
+
+@pytest.mark.parametrize("name", SLOPES)
+def test_it_mixes_on_uncentred_and_badly_scaled_slopes(name):
+    assert effective_share(Handrolled(SLOPES[name]()).sample(SEEDS, 1000).draws[..., :20]) > 0.05
+
+
+def test_it_weighs_the_two_modes_of_uncentred_slopes():
+    """The effects integrate out, which leaves a sum over a grid of the SDs and their correlation."""
+    priors = {"b": "flat", "Intercept": "flat", "sd": "student_t(3, 0, 2.5)", "sigma": "constant(0.3)"}
+    model = growth("y ~ year + (1 + year | g)", priors=priors, slope_sd=0.117)
+    years, y = np.arange(8) - 3.5, model.y.reshape(-1, 8)
+    fits = np.column_stack([y.mean(axis=1), y @ years / (years @ years)])
+    scatter = np.cov(fits.T) * (len(y) - 1)
+    # The grid is in the SDs and correlation of the level in mid-2013 and the slope.
+    level, slope, angle = np.meshgrid(
+        np.exp(np.linspace(-2.5, 2, 60)),
+        np.exp(np.linspace(-16, 0.5, 900)),
+        np.linspace(-9, 9, 90),
+        sparse=True,
+    )
+    both = np.tanh(angle) * level * slope
+    a, b = level**2 + 0.3**2 / 8, slope**2 + 0.3**2 / (years @ years)
+    squares = (b * scatter[0, 0] - 2 * both * scatter[0, 1] + a * scatter[1, 1]) / (a * b - both**2)
+    intercept = np.sqrt(level**2 - 2 * 2013.5 * both + 2013.5**2 * slope**2)
+    masses = (a * b - both**2) ** (-(len(y) - 1) / 2) * np.exp(-squares / 2)
+    masses *= stats.t.pdf(intercept / 2.5, 3) * stats.t.pdf(slope / 2.5, 3)
+    masses *= level**3 * slope / (intercept * np.cosh(angle)) ** 2
+    share = masses[intercept > 30].sum() / masses.sum()
+    far = Handrolled(model).sample(SEEDS, 10_000).draws[..., model.parameters.index("sd_g__Intercept")] > 30
+    assert 0.1 < share < 0.9
+    assert abs(far.mean() - share) < 4 * array_stats.mcse(far.astype(float)) < 0.04
 
 
 @pytest.mark.slow

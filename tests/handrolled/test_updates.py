@@ -179,6 +179,22 @@ def fitted_proposal(update, rng):
     return moved_on_skewed(move, points, proposal, update.new_whitened(proposal, 2), rng)
 
 
+def mixture(update, rng):
+    """The components are fitted to a mirror image of the target, and to a wider one."""
+    parts = [
+        update.fit_mixture(1 - skewed_points(rng), 2, 5.0),
+        update.fit_mixture(2 * skewed_points(rng), 1, 3.0),
+    ]
+    points, step_mixture, log_density = skewed_points(rng), update.step_mixture, target.log_density
+
+    @numba.njit
+    def move(points, skewed, mixture, scratch, rng):
+        for x in points:
+            step_mixture(skewed, x, log_density(skewed, x), mixture, 2 * MOVES, scratch, rng)
+
+    return moved_on_skewed(move, points, update.blend(parts, [0.6, 0.4]), np.zeros((2, 2)), rng)
+
+
 def clusters(update, rng):
     points, step_clusters = skewed_points(rng), update.step_clusters
 
@@ -255,6 +271,7 @@ UPDATES = {
     ),
     "slice": (slices, "(stop - first) * t", "t"),
     "fitted_proposal": (fitted_proposal, " + math.log(stretch / whitened.stretch[0])", ""),
+    "mixture": (mixture, "uniform - mixture.weights[at]", "uniform"),
     "clusters": (clusters, "/ (2 * variance)", "/ (3 * variance)"),
     "hamiltonian": (hamiltonian, "_rotate(candidate, momentum, angle / 2)\n        gradient", "gradient"),
     "mixing_precisions": (mixing_precisions, "(df + 1) / 2", "df / 2"),
