@@ -1,99 +1,80 @@
-"""The coordinates that NUTS moves in, as data for regression.stan. They don't change the posterior."""
+"""From a model's parameters to those that its program samples: the way back through the tuning."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from trivet.engine import Array
-from trivet.model import Model
-
-from .elimination import Evidence
-from .pilot import least_squares, prior_centres, rough_fit
-from .rows import Rows
+from trivet.exported import Variables, correlation_factor, suffix
+from trivet.model import GroupTerm, Model, Predictor
 
 
-@dataclass(frozen=True)
-class Coordinates:
-    """Coefficients are `origin + basis @ theta`. The last of theta are those under hyperscales."""
+class Points:
+    """Values of a model's parameters, with a row for each point."""
 
-    origin: Array
-    basis: Array
-    shrunk_information: Array
-    shrunk_pull: Array
-    evidence: list[Evidence]
-    units: dict[str, float]  # the rough size of each positive parameter, where it isn't 1
-    widths: dict[str, float]  # the rough SD of its log, likewise
-    pilot_sigma: float = 0.0
+    def __init__(self, model: Model, points: Array, weights: Array | None) -> None:
+        self._named, self._count, self._weights = model.columns(points), len(points), weights
 
+    def __getitem__(self, names: tuple[str, ...]) -> Array:
+        return np.reshape([self._named[name] for name in names], (len(names), self._count)).T
 
-def coefficient_blocks(model: Model) -> list[list[int]]:
-    """The places of the coefficients under no hyperscale, then of those under each."""
-    names = [prior.scale_name for prior in model.coefficient_priors]
-    return [[at for at, name in enumerate(names) if name == owner] for owner in (None, *model.hyperscales)]
+    def coefficients(self, predictor: Predictor) -> Array:
+        """As the program has them, with a centred intercept at the predictors' means."""
+        values = self[predictor.coefficients]
+        if predictor.centred:
+            values[:, 0] += values @ centres(predictor, self._weights)
+        return values
 
+    def correlation_factor(self, term: GroupTerm) -> Array:
+        return correlation_factor(self[term.cors], len(term.sds))
 
-def plain_coordinates(model: Model, rows: Rows) -> Coordinates:
-    """Those of brms: coefficients as they are, and effects non-centred."""
-    plain, *shrunk = coefficient_blocks(model)
-    order = plain + [at for block in shrunk for at in block]
-    nothing = np.zeros(len(order) - len(plain))
-    evidence = [
-        Evidence(np.zeros(column.levels), np.zeros(column.levels), np.zeros((column.levels, len(order))), ())
-        for column in rows.columns
-    ]
-    return Coordinates(prior_centres(model), np.eye(len(order))[:, order], nothing, nothing, evidence, {}, {})
+    def rotated(self, term: GroupTerm, rotation: Array) -> tuple[Array, Array]:
+        """The effects [point, level, column] after a rotation, and their covariance's Cholesky factor."""
+        factor = rotation @ (self[term.sds][:, :, None] * self.correlation_factor(term))
+        effects = self[term.effects].reshape(self._count, len(term.levels), -1)
+        return effects @ rotation.T, np.linalg.cholesky(factor @ factor.mT)
 
 
-def _widths(model: Model) -> dict[str, float]:
-    rows = len(model.y)
-    counts = {name: len(term.levels) for term in model.groups for name in term.sds}
-    return {
-        name: max(count, 1) ** -0.5
-        for name, count in (counts | {"sigma": rows, "nu": rows / 50, "shape": rows / 20}).items()
-    }
+def centres(predictor: Predictor, weights: Array | None) -> Array:
+    """What the program takes from each column of X."""
+    centred = predictor.centred * (np.arange(len(predictor.coefficients)) > 0)
+    return np.array([np.average(column, weights=weights) for column in predictor.X.T]) * centred
 
 
-def fitted_coordinates(model: Model, rows: Rows) -> Coordinates:
-    """Those in which a rough fit's posterior is a standard normal."""
-    pilot = rough_fit(model, rows)
-    plain, *shrunk = coefficient_blocks(model)
-    origin = prior_centres(model)
-    design = np.vstack([pilot.table[:, :-1], np.diag(pilot.prior_root)[plain]])
-    response = np.r_[pilot.table[:, -1], (pilot.prior_root * origin)[plain]] - design @ origin
+def sampled(model: Model, data: Mapping[str, Any], points: Array) -> tuple[dict[str, Array], Array]:
+    """The program's `parameters` block at each point, and the log Jacobian of the way there.
 
-    # The plain coefficients are whitened, and follow the shrunk ones as their conditional means do.
-    follow = least_squares(design[:, plain], np.column_stack([design, response]))
-    unexplained = np.column_stack([design, response]) - design[:, plain] @ follow
-    departure = pilot.coefficients - origin
-    origin[plain] += follow[:, -1]
-    basis = np.zeros((len(origin), len(origin)))
-    basis[plain, : len(plain)] = np.linalg.inv(np.linalg.qr(design[:, plain], mode="r"))
-
-    units = {"sigma": pilot.sigma, "shape": pilot.shape, "nu": 10.0}
-    information, pull = np.zeros((2, len(origin)))
-    end = len(plain)
-    for name, block in zip(model.hyperscales, shrunk, strict=True):
-        span = slice(end, end := end + len(block))
-        # Their prior is the same in every direction, so turn to those in which the data are independent.
-        gram = unexplained[:, block].T @ unexplained[:, block]
-        eigenvalues, directions = np.linalg.eigh(gram)
-        others = unexplained[:, -1] - unexplained[:, :-1] @ departure
-        information[span] = np.maximum(eigenvalues, 0)
-        pull[span] = directions.T @ (unexplained[:, block].T @ others + gram @ departure[block])
-        basis[block, span] = directions
-        basis[plain, span] = -follow[:, block] @ directions
-        units[name] = float(np.sqrt(np.mean(departure[block] ** 2) + 1 / (np.trace(gram) or 1)))
-    for column, sd in zip(rows.columns, pilot.sds, strict=True):
-        units[model.groups[column.term].sds[column.coefficient]] = float(sd)
-
-    follows_sigma = "sigma" in model.priors and model.se is None
-    return Coordinates(
-        origin,
-        basis,
-        information[len(plain) :],
-        pull[len(plain) :],
-        pilot.evidence,
-        units,
-        _widths(model),
-        pilot.sigma if follows_sigma else 0.0,
-    )
+    `data` are the program's. The Jacobian turns its density into one of the model's parameters.
+    """
+    variables, values = Variables(model), Points(model, points, data.get("weights"))
+    free = {own: name for name, own in variables.scales.items() if name not in model.constants}
+    taus = {variables.scales[name]: name for name in model.hyperscales}
+    block = {own: values[(name,)][:, 0] for own, name in taus.items() if own in free}
+    jacobian = np.zeros(len(points))
+    for parameter, predictor in model.predictors.items():
+        end, coefficients = suffix(parameter), values.coefficients(predictor)
+        block[f"bQ{end}"] = bQ = np.linalg.solve(
+            data[f"rotation_b{end}"], coefficients[:, predictor.centred :].T
+        ).T
+        for own, at in variables.shrunk(f"b{end}").items():
+            stem, tau = f"b{end}_{own}", values[(taus[own],)]
+            slope = (tau / data[f"{stem}_unit"]) ** data[f"{stem}_centring"] / tau
+            bQ[:, at] = (bQ[:, at] - data[f"{stem}_location"]) * slope
+            jacobian += np.log(slope).sum(axis=1)
+        if predictor.centred:
+            block[f"Intercept{end}"] = coefficients[:, 0]
+        for term in predictor.groups:
+            t = model.terms.index(term) + 1
+            sds = tuple(name for name in term.sds if name not in model.constants)
+            block[f"sd_{t}" if sds == term.sds else f"par_sd_{t}"] = values[sds]
+            effects, L = values.rotated(term, data[f"rotation_{t}"])
+            spread, centring = np.linalg.diagonal(L)[:, None], data[f"centring_{t}"]
+            e = np.linalg.solve(L, effects.mT).mT
+            shift = np.einsum("mjk,pk->pjm", data[f"overlap_{t}"], coefficients)
+            block[f"z_{t}"] = shift + centring * (effects - spread * e) + spread**centring * e
+            jacobian += np.sum((centring - 1) * np.log(spread), axis=(1, 2))
+            if t in variables.correlation_priors:
+                block[f"L_{t}"] = factor = values.correlation_factor(term)
+                jacobian -= np.log(np.linalg.diagonal(factor)) @ np.arange(len(term.sds))[::-1]
+    return block | {name: values[(name,)][:, 0] for name in model.auxiliary if name in free}, jacobian

@@ -1,26 +1,28 @@
-"""The `stan` engine: brms's model, sampled by CmdStan's NUTS."""
+"""The `stan` engine: the program that `export` prints, tuned and sampled by CmdStan's NUTS."""
 
+import re
 from collections.abc import Sequence
-from functools import partial
-from itertools import combinations
-from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from trivet.engine import Array, Run
+from trivet.exported import Variables
 from trivet.model import Model
 from trivet.runtime import serial_blas
 
 from .cmdstan import finding
-from .cmdstan.compiling import compile_program
+from .cmdstan.compiling import compile_text
 from .cmdstan.running import Runner
-from .coordinates import fitted_coordinates, plain_coordinates
-from .elimination import parents
-from .layout import Layout
+from .coordinates import Points, sampled
+from .emitter import emit, folded_likelihood
+from .folding import fold
+from .tuning import tune
 
-SOURCE = Path(__file__).with_name("regression.stan")
-_WARMUP = 300
-# The metric has little to learn here. Stan's own last phase, of 50 draws, ends on needlessly small steps.
-_PHASES = {"adapt_init_phase": 25, "adapt_metric_window": 40, "adapt_step_size": 150}
+_WARMUP, _DENSE_WARMUP = 300, 1800
+_PILOT_SEEDS, _PILOT_WARMUP, _PILOT_DRAWS = (1, 2), 120, 100
 _MOST_FOR_DENSE_METRIC = 150  # parameters
+_WIDE = 0.3  # the SD of a scale's log, past which its tails need smaller steps
 
 
 class Stan:
@@ -29,33 +31,47 @@ class Stan:
 
     def __init__(self, model: Model) -> None:
         self.parameters = model.parameters
-        self._executable = compile_program(SOURCE, check_indices=False)
+        self._executable = compile_text(emit(model))
         self.versions = self.installed_versions()
+        self._columns = [re.sub(r"[\[,]", ".", name).rstrip("]") for name in Variables(model).names.values()]
         with serial_blas():
-            self._layout = Layout(model)
-            self._coordinates = fitted_coordinates(model, self._layout.rows)
-            self._runner = Runner(self._executable, self._layout.data(self._coordinates))
+            self._model, self._weights = fold(model) if folded_likelihood(model) else (model, None)
+        self._tune()
+        self._acceptance = 0.7
+        if scales := (*model.hyperscales, *(name for term in model.terms for name in term.sds)):
+            pilot = np.concatenate(self._sample(_PILOT_SEEDS, _PILOT_DRAWS, _PILOT_WARMUP, cautious=()).draws)
+            self._tune(pilot)
+            widest = np.log(Points(model, pilot, None)[scales]).std(axis=0).max()
+            self._acceptance = 0.9 if widest > _WIDE else 0.8
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        model, columns = self._layout.model, self._layout.rows.columns
-        # The coordinates leave crossed terms' effects correlated, which a dense metric has to learn.
-        crossed = any(parents(fine, coarse) is None for coarse, fine in combinations(columns, 2))
-        dense = crossed and len(self.parameters) <= _MOST_FOR_DENSE_METRIC
-        # A scale that rests on few values has a long tail, which needs smaller steps.
-        few = model.hyperscales or any(len(term.levels) < 8 for term in model.groups)
-        warmup = _WARMUP * (6 if dense else 1) if warmup is None else warmup
-        metric = {"metric_type": "dense_e" if dense else "diag_e"}
-        return self._runner.sample(
-            self._layout.output_columns(),
-            seeds,
-            samples,
-            warmup,
-            acceptance=0.9 if few else 0.8 if model.groups else 0.7,
-            adaptation=metric | (_PHASES if warmup >= _WARMUP else {}),
-            finish=partial(self._layout.finish, chosen=self._coordinates),
-        )
+        # The tuning leaves one term's effects correlated with another's, which a dense metric can learn.
+        dense = len(self._model.terms) > 1 and len(self.parameters) <= _MOST_FOR_DENSE_METRIC
+        if warmup is None:
+            warmup = _DENSE_WARMUP if dense else _WARMUP
+        return self._sample(seeds, samples, warmup, dense, acceptance=self._acceptance)
 
     def log_density(self, points: Array) -> Array:
-        plain = plain_coordinates(self._layout.model, self._layout.rows)
-        unconstrained, jacobian = self._layout.unconstrain(points, plain)
-        return Runner(self._executable, self._layout.data(plain)).log_prob(unconstrained) + jacobian
+        block, jacobian = sampled(self._model, self._data, points)
+        return self._runner.log_prob(block) + jacobian
+
+    def _tune(self, pilot: Array | None = None) -> None:
+        with serial_blas():
+            tuning = tune(self._model, self._weights, pilot)
+        variables = Variables(self._model)
+        folding = {"folded": 0} if self._weights is None else {"folded": 1, "weights": self._weights}
+        self._data = variables.data() | variables.prior_data() | folding | tuning.data
+        self._runner, self._starts = Runner(self._executable, self._data), tuning.starts
+
+    def _sample(
+        self, seeds: Sequence[int], samples: int, warmup: int, dense: bool = False, **options: Any
+    ) -> Run:
+        starts, _ = sampled(self._model, self._data, self._starts[np.asarray(seeds) % len(self._starts)])
+        adaptation: dict[str, Any] = {"metric_type": "dense_e" if dense else "diag_e"}
+        if warmup >= _PILOT_WARMUP:
+            # The chains start close, and Stan's own last phase, of 50 draws, ends on needlessly small steps.
+            adaptation |= {"adapt_init_phase": 15, "adapt_metric_window": 15}
+            adaptation["adapt_step_size"] = min(warmup // 3, 150)
+        return self._runner.sample(
+            self._columns, seeds, samples, warmup, adaptation=adaptation, starts=starts, **options
+        )

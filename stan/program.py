@@ -1,5 +1,6 @@
 """A user's own Stan program as a party."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 from trivet.draws.cmdstan import bracketed
 from trivet.engine import Run
 from trivet.errors import EngineError, InputError
+from trivet.outputs import SIGNATURE
 
 from .cmdstan import finding
 from .cmdstan.compiling import compile_program
 from .cmdstan.running import Runner
 
 _WARMUP = 1000
+_REPEATED = re.compile(r"(bQ|par_sd)[._]")  # an export's variables that its `b` and `sd` hold again
 
 
 class StanProgram:
@@ -33,6 +36,8 @@ class StanProgram:
         except EngineError as error:
             hint = " If it needs data, give them with --data FILE.json." if data is None else ""
             raise InputError(f"{path} can't start.{hint} {error}") from error
+        if path.read_bytes().startswith(f"// {SIGNATURE}".encode()):
+            self._columns = [column for column in self._columns if not _REPEATED.match(column)]
         if not self._columns:
             raise InputError(f"{path} has no parameters or generated quantities to compare.")
         self.parameters = tuple(bracketed(column) for column in self._columns)

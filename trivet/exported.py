@@ -5,14 +5,21 @@ The names follow brms's generated code, and hold no text of the user's. That app
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from trivet.model import FAMILIES, Model, Prior
+from trivet.engine import Array
+from trivet.model import FAMILIES, PRIORS, Model, Prior
 from trivet.outputs import SIGNATURE
 
 DATA_FILE = "model.json"
+PRIOR_SIZE = 1 + max(len(kind.arguments) for kind in PRIORS.values())
+
+
+def prior_code(kind: str) -> int:
+    return list(PRIORS).index(kind) + 1
 
 
 def suffix(parameter: str) -> str:
@@ -20,22 +27,17 @@ def suffix(parameter: str) -> str:
     return "" if parameter == "mu" else f"_{parameter}"
 
 
+def correlation_factor(correlations: Array, size: int) -> Array:
+    """The Cholesky factors [..., size, size] of correlations in brms's order. With none, they are zero."""
+    matrix = np.zeros((*correlations.shape[:-1], size, size)) + np.eye(size)
+    if correlations.shape[-1]:
+        matrix[..., *np.tril_indices(size, -1)] = correlations
+    return np.linalg.cholesky(matrix)
+
+
 @dataclass(frozen=True)
 class Variables:
     model: Model
-
-    @property
-    def coefficient_priors(self) -> tuple[Prior, ...]:
-        """Those of the vector `b`, which leaves out a centred intercept."""
-        return self.model.coefficient_priors[self.model.centred :]
-
-    @property
-    def places_by_prior(self) -> dict[Prior, list[int]]:
-        """The places in `b`, from 0, that have each prior."""
-        places: dict[Prior, list[int]] = {}
-        for at, prior in enumerate(self.coefficient_priors):
-            places.setdefault(prior, []).append(at)
-        return places
 
     @property
     def scales(self) -> dict[str, str]:
@@ -58,6 +60,7 @@ class Variables:
             names |= {name: f"{b}[{at}]" for at, name in enumerate(predictor.coefficients[start:], 1)}
         for t, term in enumerate(model.terms, 1):
             columns = range(1, len(term.sds) + 1)
+            names |= {name: f"sd_{t}[{c}]" for c, name in enumerate(term.sds, 1)}
             pairs = (f"cor_{t}[{j},{i}]" for i in columns for j in range(1, i))
             names |= dict(zip(term.cors, pairs, strict=False))
             cells = (f"r_{t}[{level},{c}]" for level in range(1, len(term.levels) + 1) for c in columns)
@@ -77,7 +80,11 @@ class Variables:
         width = max(map(len, legend), default=0)
         lines = [f"{SIGNATURE}. Its data are in {DATA_FILE}.", f"Model: {model.formula} ({model.family})"]
         lines += [f"  {own:{width}}  {name}" for own, name in legend.items()]
-        return [f"{marker} {''.join(c if c.isprintable() else ' ' for c in line)}" for line in lines]
+        return [self.comment(marker, line) for line in lines]
+
+    @staticmethod
+    def comment(marker: str, text: str) -> str:
+        return f"{marker} {''.join(c if c.isprintable() else ' ' for c in text)}"
 
     def data(self) -> dict[str, Any]:
         """The response and the designs, as arrays and sizes."""
@@ -93,7 +100,85 @@ class Variables:
             data |= {f"J_{t}": term.index + 1, f"Z_{t}": term.Z}
         return {name: value for name, value in data.items() if value is not None}
 
+    @cached_property
+    def priors(self) -> dict[str, list[Prior]]:
+        """The priors of the elements of each variable that the Stan program samples, bar the effects'."""
+        model = self.model
+        numbers = [name for name in (*model.hyperscales, *model.auxiliary) if name not in model.constants]
+        names: dict[str, tuple[str, ...]] = {self.scales[name]: (name,) for name in numbers}
+        for parameter, predictor in model.predictors.items():
+            names |= {name: (name,) for name in predictor.prior_names[: predictor.centred]}
+            names[f"b{suffix(parameter)}"] = predictor.prior_names[predictor.centred :]
+        for t, term in enumerate(model.terms, 1):
+            free = tuple(name for name in term.sds if name not in model.constants)
+            names[f"sd_{t}" if free == term.sds else f"par_sd_{t}"] = free
+        return {own: [model.priors[name] for name in held] for own, held in names.items()}
+
+    @property
+    def correlation_priors(self) -> dict[int, Prior]:
+        """By the number of each term whose correlations are sampled."""
+        priors = {
+            t: self.model.priors[term.cor_key] for t, term in enumerate(self.model.terms, 1) if term.cor_key
+        }
+        return {t: prior for t, prior in priors.items() if prior.kind != "constant"}
+
+    def shrunk(self, b: str) -> dict[str, list[int]]:
+        """The places in a `b`, from 0, that are under each learnt scale's variable."""
+        places: dict[str, list[int]] = {}
+        for at, prior in enumerate(self.priors[b]):
+            if prior.scale_name:
+                places.setdefault(self.scales[prior.scale_name], []).append(at)
+        return places
+
+    def prior_data(self) -> dict[str, Any]:
+        """The priors and the constants, which are data to the Stan program."""
+        model = self.model
+        data: dict[str, Any] = {
+            self.scales[name]: model.constants[name]
+            for name in (*model.hyperscales, *model.auxiliary)
+            if name in model.constants
+        }
+        vectors = {f"b{suffix(name)}" for name in model.predictors}
+        for name, priors in self.priors.items():
+            rows = np.zeros((len(priors), PRIOR_SIZE))
+            for row, prior in zip(rows, priors, strict=True):
+                prior = Prior("flat") if prior.scale_name else prior  # which has a line of its own
+                row[: 1 + len(prior.args)] = prior_code(prior.kind), *prior.args
+            data[f"prior_{name}"] = rows if name in vectors or "sd_" in name else rows[0]
+        for parameter, predictor in model.predictors.items():
+            end = suffix(parameter)
+            if predictor.centred and (prior := self.priors[f"Intercept{end}"][0]).scale_name:
+                data[f"Intercept{end}_location"] = prior.loc
+            for tau, places in self.shrunk(b := f"b{end}").items():
+                data |= {f"K{end}_{tau}": len(places), f"{b}_{tau}_at": np.array(places) + 1}
+                data[f"{b}_{tau}_location"] = np.array([self.priors[b][at].loc for at in places])
+        for t, term in enumerate(model.terms, 1):
+            if f"sd_{t}" not in self.priors:
+                free = [at for at, name in enumerate(term.sds, 1) if name not in model.constants]
+                data |= {f"M_free_{t}": len(free), f"free_{t}": free}
+                data[f"constant_sd_{t}"] = [model.constants.get(name, 0.0) for name in term.sds]
+            if t in self.correlation_priors:
+                data[f"prior_L_{t}"] = self.correlation_priors[t].args[0]
+            else:
+                fixed = np.array([model.constants[name] for name in term.cors])
+                data[f"L_{t}"] = correlation_factor(fixed, len(term.sds))
+        return data
+
+    def no_tuning(self) -> dict[str, Any]:
+        """The values that switch the Stan program's speed devices off, which leaves brms's coordinates."""
+        data: dict[str, Any] = {"folded": 0}
+        for name, predictor in self.model.predictors.items():
+            end, width = suffix(name), len(predictor.coefficients)
+            data |= {f"Intercept{end}_unit": 1, f"rotation_b{end}": np.eye(width - predictor.centred)}
+            for tau, places in self.shrunk(f"b{end}").items():
+                data |= {f"b{end}_{tau}_unit": 1, f"b{end}_{tau}_centring": np.zeros(len(places))}
+            for term in predictor.groups:
+                t, levels, count = self.model.terms.index(term) + 1, len(term.levels), len(term.sds)
+                data |= {f"rotation_{t}": np.eye(count), f"centring_{t}": np.zeros((levels, count))}
+                data[f"overlap_{t}"] = np.zeros((count, levels, width))
+        return data
+
     def data_file(self) -> str:
-        data = {SIGNATURE: 1} | self.data()
+        data = {SIGNATURE: 1} | self.data() | self.prior_data() | self.no_tuning()
         entries = (f" {json.dumps(name)}: {json.dumps(np.asarray(v).tolist())}" for name, v in data.items())
         return "{\n" + ",\n".join(entries) + "\n}\n"

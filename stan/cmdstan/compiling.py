@@ -65,6 +65,18 @@ def compile_program(source: Path, *, check_indices: bool = True) -> Executable:
         raise EngineError(f"Can't compile {source.name}: {error}.") from error
 
 
+def compile_text(text: str) -> Executable:
+    """The executable of one of trivet's own programs, whose indices need no checks.
+
+    Programs that differ only in comments and spacing share one.
+    """
+    code = " ".join(re.sub(r"(?s)//[^\n]*|/\*.*?\*/", " ", text).split())
+    with tempfile.TemporaryDirectory(prefix="trivet-") as folder:
+        source = Path(folder, "model.stan")
+        source.write_text(code, encoding="utf-8")
+        return compile_program(source, check_indices=False)
+
+
 def _locate(source: Path, cmdstan: CmdStan) -> Executable:
     text = source.read_bytes()
     if b"#include" in text:

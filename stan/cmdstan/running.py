@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +24,6 @@ from trivet.processes import process_group, usable_cores
 from .compiling import Executable
 
 _DIGITS = 17  # enough to restore any double
-_CAUTIOUS_ACCEPTANCE = (0.95, 0.99)
 _TOLERATED_DIVERGENCES = 1e-4  # as a share of the draws, once the steps have been made smaller
 
 
@@ -67,40 +66,63 @@ class Runner:
         warmup: int,
         *,
         acceptance: float = 0.8,
+        cautious: Sequence[float] = (0.95, 0.99),
         adaptation: Mapping[str, Any] | None = None,
-        finish: Callable[[Array], Array] = lambda output: output,
+        starts: Mapping[str, Array] | None = None,
     ) -> Run:
-        """One chain for each seed, drawn again with smaller steps for as long as they diverge.
+        """One chain for each seed, drawn again at each `cautious` acceptance for as long as they diverge.
 
-        `adaptation` holds further arguments for CmdStanPy's sampler.
+        `adaptation` holds further arguments for CmdStanPy's sampler, and `starts` a value for each chain.
         """
-        for target in (acceptance, *_CAUTIOUS_ACCEPTANCE):
+        targets = (acceptance, *cautious) if warmup else (acceptance,)
+        for attempt, target in enumerate(targets, 1):
             settings: dict[str, Any] = {"iter_warmup": warmup, "iter_sampling": samples}
             if warmup:
                 settings |= {"adapt_delta": target, "save_warmup": True, **(adaptation or {})}
             else:
                 settings |= {"adapt_engaged": False}
-            output = self._chains([*columns, "divergent__"], seeds, settings)
-            kept = output.shape[1] - samples  # a program without parameters has no warm-up
-            divergences = int(output[:, kept:, -1].sum())
-            tolerated = 0 if target == acceptance else _TOLERATED_DIVERGENCES * len(seeds) * samples
-            if divergences <= tolerated or not warmup:
-                break
+            tolerated = 0 if attempt == 1 else _TOLERATED_DIVERGENCES * len(seeds) * samples
+            outputs, divergences = [], 0
+            with self._chains([*columns, "divergent__"], seeds, settings, starts or {}) as chains:
+                for output in chains:
+                    outputs.append(output)
+                    divergences += int(output[-samples:, -1].sum())
+                    if divergences > tolerated and attempt < len(targets):
+                        break
+                else:
+                    break
         notes = () if target == acceptance else (f"Divergences made it raise adapt_delta to {target}.",)
-        draws = finish(output[..., :-1])
+        draws = np.stack(outputs)[..., :-1]
+        kept = draws.shape[1] - samples  # a program without parameters has no warm-up
         return Run(draws[:, kept:], draws[:, :kept] if kept else None, divergences=divergences, notes=notes)
 
-    def log_prob(self, unconstrained: Array) -> Array:
-        """The density of the constrained parameters at each of unconstrained[point, parameter]."""
+    def log_prob(self, block: Mapping[str, Array]) -> Array:
+        """The density of the `parameters` block, given in its order, with a first axis over points."""
+        columns = {
+            ".".join([name, *(str(at + 1) for at in index[::-1])]): values.T[index]
+            for name, values in block.items()
+            for index in np.ndindex(values.T.shape[:-1])
+        }
+        table = np.column_stack(list(columns.values()))
         with _scratch_folder() as folder, process_group() as group:
-            points, output = folder / "points.json", folder / "densities.csv"
-            points.write_text(dump_stan_json({"params_r": unconstrained}))
-            command = ["log_prob", f"unconstrained_params={points}", "jacobian=0"]
+            points, output = folder / "points.csv", folder / "densities.csv"
+            np.savetxt(
+                points, table, delimiter=",", header=f"# model = program\n{','.join(columns)}", comments=""
+            )
+            command = ["log_prob", f"constrained_params={points}", "jacobian=0"]
             command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={_DIGITS}"]
             self._run(command, group)
-            return _read(output, ["lp__"], len(unconstrained))[:, 0]
+            return _read(output, ["lp__"], len(table))[:, 0]
 
-    def _chains(self, columns: Sequence[str], seeds: Sequence[int], settings: dict[str, Any]) -> Array:
+    @contextmanager
+    def _chains(
+        self,
+        columns: Sequence[str],
+        seeds: Sequence[int],
+        settings: dict[str, Any],
+        starts: Mapping[str, Array],
+    ) -> Iterator[Iterator[Array]]:
+        """Each chain's output in turn. Those still running when the block ends are stopped."""
         # Leaving the group ends the chains, so it is left before the pool waits for its threads.
         with (
             _scratch_folder() as folder,
@@ -109,14 +131,15 @@ class Runner:
         ):
 
             def chain(number: int, seed: int) -> Array:
-                output = folder / f"chain{number}.csv"
-                self._run(self._sample_command(seed, output, settings), group)
+                output, start = folder / f"chain{number}.csv", folder / f"start{number}.json"
+                start.write_text(dump_stan_json({name: values[number] for name, values in starts.items()}))
+                self._run([*self._sample_command(seed, output, settings), f"init={start}"], group)
                 draws = _read(output, columns, settings["iter_sampling"])
                 output.unlink()
                 return draws
 
             try:
-                return np.stack(list(pool.map(chain, range(len(seeds)), seeds)))
+                yield pool.map(chain, range(len(seeds)), seeds)
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
 

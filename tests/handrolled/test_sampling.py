@@ -157,6 +157,7 @@ def test_a_narrow_prior_on_log_odds_matches_quadrature():
     assert abs(below.mean() - 0.5) < 4 * array_stats.mcse(below) < 0.02
 
 
+@pytest.mark.slow
 def test_many_columns_move_along_a_path_and_agree_with_stan():
     model = HARD["many columns and outliers"]()
     assert list(Handrolled(model).sample([1], 10).acceptance) == ["coefficients", "scales"]

@@ -11,9 +11,9 @@ from trivet.engine import load
 from trivet.verdict.summary import summarise
 
 ENGINES = ("stan", "pymc")
-# PyMC compiles once for each structure, so the default tier keeps to a few.
+# Each compiles once for each structure, so the default tier keeps to a few.
 PYMC_QUICK = {"plain", "unscaled", "slopes"}
-STAN_QUICK = {"plain", "ridge", "student", "slopes", "nested", "poisson"}
+STAN_QUICK = {"plain", "unscaled", "ridge", "intercepts"}
 
 
 def cases(names, quick):
@@ -24,7 +24,7 @@ def cases(names, quick):
     ]
 
 
-@pytest.mark.parametrize(("engine", "name"), cases(zoo.NAMES, {"stan": zoo.NAMES, "pymc": PYMC_QUICK}))
+@pytest.mark.parametrize(("engine", "name"), cases(zoo.NAMES, {"stan": STAN_QUICK, "pymc": PYMC_QUICK}))
 def test_density_is_the_models_up_to_a_constant(engine, name):
     model = zoo.model(name)
     sampler = load(engine)(model)

@@ -7,8 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from trivet.stan.cmdstan.compiling import compile_program
-from trivet.stan.engine import SOURCE
+from trivet.stan.cmdstan.compiling import compile_text
+from trivet.stan.emitter import emit
 
 import trivet
 from tests.nuts import zoo
@@ -25,18 +25,16 @@ def exported(model, language, folder):
 
 
 def assert_both_load(model, folder):
-    stanc = compile_program(SOURCE, check_indices=False).cmdstan.home / "bin" / "stanc"
+    stanc = compile_text(emit(zoo.model("plain"))).cmdstan.home / "bin" / "stanc"
     done = subprocess.run([stanc, "--info", exported(model, "stan", folder)], capture_output=True, check=True)
     blocks = json.loads(done.stdout)
     in_stan = {*blocks["parameters"], *blocks["transformed parameters"], *blocks["generated quantities"]}
     built = runpy.run_path(str(exported(model, "pymc", folder)))["model"]()
     in_pymc = {variable.name for variable in (*built.free_RVs, *built.deterministics)}
-    steps = ("sd_", "z_b", "z_Intercept")
-    assert {n for n in in_stan if not n.startswith(steps)} == {
-        n for n in in_pymc if not n.startswith(steps) and not n.endswith("__")
-    }
+    reported = {name for name in in_stan if not name.startswith(("bQ", "par_sd_"))}
+    assert reported == {"b"} | {name for name in in_pymc if not name.endswith("__")}  # Stan's may be empty
     assert {name.partition("[")[0] for name in Variables(model).names.values()} <= in_stan
-    assert set(blocks["inputs"]) <= set(json.loads((folder / "model.json").read_text()))
+    assert set(blocks["inputs"]) - {"weights"} <= set(json.loads((folder / "model.json").read_text()))
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)
@@ -80,7 +78,7 @@ def test_command_prints_or_writes_and_keeps_edits(tmp_path):
     (tmp_path / "t.csv").write_text("y,x\n1,0\n3,1\n2,2\n5,3\n4,5\n")
     arguments = [str(tmp_path / "t.csv"), "--formula", "y ~ x", "--to", "stan"]
     printed = CliRunner().invoke(command, arguments).stdout
-    assert "Y ~ normal(mu, sigma);" in printed
+    assert "normal_id_glm_lupdf(Y | Xc, Intercept, b, sigma);" in printed
     for _ in range(2):
         assert CliRunner().invoke(command, [*arguments, "--out", str(tmp_path / "out")]).exit_code == 0
     program = tmp_path / "out" / "model.stan"
