@@ -57,16 +57,16 @@ class Stan:
 
     def _tune(self, pilot: Array | None = None) -> None:
         with serial_blas():
-            tuning = tune(self._model, self._weights, pilot)
-        variables = Variables(self._model)
-        folding = {"folded": 0} if self._weights is None else {"folded": 1, "weights": self._weights}
-        self._data = variables.data() | variables.prior_data() | folding | tuning.data
-        self._runner, self._starts = Runner(self._executable, self._data), tuning.starts
+            tuning, variables = tune(self._model, self._weights, pilot), Variables(self._model)
+            folding = {"folded": 0} if self._weights is None else {"folded": 1, "weights": self._weights}
+            self._data = variables.data() | variables.prior_data() | folding | tuning.data
+            self._starts, _ = sampled(self._model, self._data, tuning.starts)
+        self._runner = Runner(self._executable, self._data)
 
     def _sample(
         self, seeds: Sequence[int], samples: int, warmup: int, dense: bool = False, **options: Any
     ) -> Run:
-        starts, _ = sampled(self._model, self._data, self._starts[np.asarray(seeds) % len(self._starts)])
+        starts = {name: values[np.asarray(seeds) % len(values)] for name, values in self._starts.items()}
         adaptation: dict[str, Any] = {"metric_type": "dense_e" if dense else "diag_e"}
         if warmup >= _PILOT_WARMUP:
             # The chains start close, and Stan's own last phase, of 50 draws, ends on needlessly small steps.
