@@ -84,10 +84,12 @@ class Coordinates:
         away = b - self._data[f"{key}_location"]
         self._standardised(key, away, away / self._value[scale], self._value[scale])
 
-    def _standardised(self, key: str, effects: Array, z: Array, sd: float) -> None:
-        centring = self._data[f"centring_{key}"]
-        self.parts[f"z_{key}__"] = (centring * effects / sd + (1 - centring) * z) * sd**centring
-        self.log_jacobian += z.size * (1 - centring) * np.log(sd)
+    def _standardised(self, key: str, centred: Array, z: Array, sd: float) -> None:
+        """`centred` is the program's `mean + sd * z`."""
+        threshold = self._data[f"threshold_{key}"]
+        stretch = np.hypot(sd, threshold)
+        self.parts[f"z_{key}__"] = (centred * sd + z * threshold**2) / stretch
+        self.log_jacobian += z.size * np.log(sd / stretch)
 
     def _effects(self, t: int, term: GroupTerm, eta: Array) -> Array:
         size = len(term.sds)

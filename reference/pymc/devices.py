@@ -57,12 +57,12 @@ class QR(pm.distributions.transforms.Transform):
         return pt.zeros(())
 
 
-def level_weights(J: np.ndarray, Z: list[np.ndarray], centring: list[float]) -> list[np.ndarray]:
+def level_weights(J: np.ndarray, Z: list[np.ndarray], thresholds: list[float]) -> list[np.ndarray]:
     """For each fully centred column of Z, the rows' weights in its least-squares fit within each level."""
     weights: list[np.ndarray] = []
     done: list[np.ndarray] = []
-    for column, chosen in zip(Z[::-1], centring[::-1], strict=True):
-        column = column * (chosen == 1)
+    for column, threshold in zip(Z[::-1], thresholds[::-1], strict=True):
+        column = column * (threshold == 0)
         for later, weight in zip(done, weights, strict=True):
             column = column - later * np.bincount(J, weight * column)[J]
         size = np.bincount(J, column**2)[J]
@@ -71,13 +71,14 @@ def level_weights(J: np.ndarray, Z: list[np.ndarray], centring: list[float]) -> 
     return weights[::-1]
 
 
-def standard_normals(name: str, centring: Any, mean: Any, sd: Any, shape: Any) -> Any:
-    """NUTS moves in the returned z at a centring of 0, and in `mean + sd * z` at 1.
+def standard_normals(name: str, threshold: Any, mean: Any, sd: Any, shape: Any) -> Any:
+    """Returns z. NUTS moves in z while `sd` is well below the threshold, and in `mean + sd * z` above it.
 
-    This is partial centring (Papaspiliopoulos, Roberts and Sköld, 2007). Any centring gives one posterior.
+    That passes smoothly from the non-centred form to the centred one. Any threshold gives one posterior.
     """
-    shift, stretch = centring * mean / sd, sd**centring
-    return pm.Normal(name, shift * stretch, stretch, shape=shape) / stretch - shift
+    stretch = pt.sqrt(sd**2 + threshold**2)
+    shift = mean * sd / stretch
+    return (pm.Normal(name, shift, stretch, shape=shape) - shift) / stretch
 
 
 class PartialCorrelations(pm.distributions.transforms.Transform):

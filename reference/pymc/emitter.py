@@ -261,15 +261,15 @@ class _Writer:
         return f'data["{key}_location"] + {self.scales[scale]} * z_{key}'
 
     def standardised(self, key: str, scale: str, mean: str, sd: str, shape: str) -> None:
-        self.settings[f"centring_{key}"] = self.tuning.centring[scale]
-        arguments = f'"z_{key}__"', f'data["centring_{key}"]', mean, sd, shape
+        self.settings[f"threshold_{key}"] = self.tuning.thresholds[scale]
+        arguments = f'"z_{key}__"', f'data["threshold_{key}"]', mean, sd, shape
         self.building.append(f"z_{key} = " + _call("standard_normals", *arguments))
 
     def group_term(self, eta: str, t: int, term: GroupTerm) -> None:
         columns, add = range(1, len(term.sds) + 1), self.building.append
         self.preparing.append(f'data["N_{t}"], data["J_{t}"] = given["N_{t}"], given["J_{t}"] - 1')
         self.groups += [f"J_{t}", *(f"Z_{t}_{c}" for c in columns)]
-        add(f"\n# Group term {t}. If it is fully centred, NUTS moves in each effect plus its `base`.")
+        add(f"\n# Group term {t}. At a threshold of 0, NUTS moves in each effect plus its `base`.")
         if term.cor_key:
             self.correlations(t, len(columns), self.model.priors[term.cor_key])
         for c, name in zip(columns, term.sds, strict=True):
@@ -283,9 +283,9 @@ class _Writer:
             self.standardised(own, name, f"{expected}base", sd, f'data["N_{t}"]')
             add(f"r_{own} = {expected}{sd} * z_{own}")
             add(f'{eta} += r_{own}[data["J_{t}"]] * data["Z_{own}"]')
-        W, Z, centring = (", ".join(f'data["{x}_{t}_{c}"]' for c in columns) for x in ("W", "Z", "centring"))
+        W, Z, limits = (", ".join(f'data["{x}_{t}_{c}"]' for c in columns) for x in ("W", "Z", "threshold"))
         self.after_folding.append(
-            f"[{W}] = " + _call("level_weights", f'data["J_{t}"]', f"[{Z}]", f"[{centring}]")
+            f"[{W}] = " + _call("level_weights", f'data["J_{t}"]', f"[{Z}]", f"[{limits}]")
         )
         for name in (f"sd_{t}", f"z_{t}", f"r_{t}"):
             parts = ", ".join(f"{name}_{c}" for c in columns)

@@ -49,27 +49,19 @@ class PyMC:
             drawn = run_chains(target, ["reported"], seeds, low_rank=self._wants_low_rank(), **settings)
             return [(values[:, self._places], diverged) for values, diverged in drawn]
 
-        return until_smooth(chains, samples, self._acceptance())
+        # A scale that rests on few values has a long tail, which needs smaller steps.
+        few = self._model.hyperscales or any(len(term.levels) < 8 for term in self._model.terms)
+        return until_smooth(chains, samples, 0.9 if few else 0.8)
 
     def _wants_low_rank(self) -> bool:
         """Whether the devices leave correlations, in few enough dimensions for nutpie to learn them."""
         model = self._model
         if model.terms or model.hyperscales:
-            partly_centred = min(self._tuning.centring.values()) < 1
+            partly_centred = any(self._tuning.thresholds.values())
             left = partly_centred or bool(model.hyperscales) or any(len(term.sds) > 1 for term in model.terms)
         else:
             left = model.link != "identity"  # QR gives every row the same weight
         return left and len(self.parameters) <= _MOST_FOR_LOW_RANK
-
-    def _acceptance(self) -> float:
-        """A scale that rests on few values has a long tail and a funnel, which need smaller steps."""
-        few = [
-            *self._model.hyperscales,
-            *(sd for t in self._model.terms if len(t.levels) < 8 for sd in t.sds),
-        ]
-        if not few:
-            return 0.8
-        return 0.9 if min(self._tuning.centring[scale] for scale in few) > 0.7 else 0.95
 
     def log_density(self, points: Array) -> Array:
         """The compiled density that NUTS sees, at each point's coordinates, less their Jacobian."""

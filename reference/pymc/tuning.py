@@ -20,7 +20,7 @@ class Tuning:
         self.start: dict[str, float] = {}
         self.jitter: dict[str, float] = {}  # how far from there a chain may start
         self.damping: dict[str, float] = {}  # a coefficient's prior, as a row of X
-        self.centring: dict[str, float] = {}  # of the effects or coefficients under a scale
+        self.thresholds: dict[str, float] = {}  # the size of a scale above which its effects are centred
         self._model = model
         mu = entry(FAMILIES, model.family, "family", "PyMC").rough_mu(model)
         for parameter, predictor in reversed(dict(model.predictors).items()):
@@ -68,7 +68,9 @@ class Tuning:
         self._update_noise(triangle @ np.r_[-away, 1], len(target) - len(names))
         for name in self._model.hyperscales:
             if own := [at for at, prior in enumerate(priors) if prior.scale_name == name]:
-                self.centring[name] = _centring(away[own, None] / self._noise, variance[own, None, None])
+                self.thresholds[name] = _threshold(
+                    away[own, None], self._noise**2 * variance[own, None, None]
+                )
                 scale[own] = np.sqrt(np.mean(away[own] ** 2)) or self._noise
                 self._start_scale(name, scale[own[0]])
         damping = self._noise / np.sqrt(scale**2 + away**2 / (df + 1))  # heavy tails give way to the data
@@ -91,21 +93,26 @@ class Tuning:
             self._update_noise(residual, freedom)
         if self._model.se is not None and "sigma" not in self._model.auxiliary:
             self._noise = float(np.sqrt(np.mean(self._model.se**2)))
-        for term, effects, covariance in fits:
+        for place, (term, effects, covariance) in enumerate(fits):
+            covariance *= self._noise**2
+            for finer, theirs, _ in fits[place + 1 :]:
+                if len(theirs) > len(effects) and _nested(finer, term):  # its effects are noise to this term
+                    covariance[:, 0, 0] += np.mean(theirs[:, 0] ** 2) * len(effects) / len(theirs)
             size = len(term.sds)
-            between = effects.T @ effects / len(effects) + self._noise**2 * covariance.mean(axis=0)
+            between = effects.T @ effects / len(effects) + covariance.mean(axis=0)
             sds = np.sqrt(np.where(np.diag(between), np.diag(between), 1))
             cors = (between / np.outer(sds, sds))[np.tril_indices(size, -1)][: len(term.cors)]
             self._start_at(term.cors, cors * (1 - 1e-6), 0 * cors)
             self._start_at(term.effects, effects, 0 * effects)
             for c, name in enumerate(term.sds):
                 own = slice(0 if term.cors else c, c + 1)
-                self.centring[name] = _centring(effects[:, own] / self._noise, covariance[:, own, own])
+                self.thresholds[name] = _threshold(effects[:, own], covariance[:, own, own])
                 self._start_scale(name, sds[c])
             # Columns as alike as (1 + year | g) make a ridge, which mixed centring would bend.
             lengths = np.linalg.norm(term.Z, axis=0)
             if lengths.all() and np.linalg.cond(term.Z / lengths) > 10:
-                self.centring |= dict.fromkeys(term.sds, float(self.centring[term.sds[0]] == 1))
+                centred = self.thresholds[term.sds[0]] == 0
+                self.thresholds |= {name: 0 if centred else 100 * self.start[name] for name in term.sds}
 
 
 def _by_level(term: GroupTerm, residual: Array) -> tuple[Array, Array, int]:
@@ -120,19 +127,22 @@ def _by_level(term: GroupTerm, residual: Array) -> tuple[Array, Array, int]:
     return effects, covariance, round(float(np.sum(covariance * gram)))
 
 
-def _centring(effects: Array, covariance: Array) -> float:
-    """For the last of these columns, by how far it stands out from the noise and from the other columns."""
+def _nested(inner: GroupTerm, outer: GroupTerm) -> bool:
+    return len(np.unique(inner.index * len(outer.levels) + outer.index)) <= len(inner.levels)
+
+
+def _threshold(effects: Array, covariance: Array) -> float:
+    """For the last of these columns: its typical standard error, or 0 if it is safe to centre it fully.
+
+    It is safe if the column stands so far out from the noise, and from the other columns, that its scale
+    can't be near 0, where centred effects are in the neck of a funnel.
+    """
     known = covariance[:, -1, -1] > 0
+    if not known.any():
+        return 1.0
     weight = 1 / covariance[known, -1, -1]
     seen = np.einsum("l,la,lb->ab", weight, effects[known], effects[known])
     expected = np.einsum("l,lab->ab", weight, covariance[known])
-    least = np.linalg.eigvals(np.linalg.pinv(expected, rtol=1e-15) @ seen).real.min()
-    ratio = max(min(seen[-1, -1] / max(known.sum(), 1), least**2), 1)
-
-    def evidence(ratio: float) -> float:
-        """The log-likelihood ratio against a scale of 0, where centred effects are in a funnel's neck."""
-        return max(known.sum() - effects.shape[1], 0) / 2 * (ratio - 1 - np.log(ratio))
-
-    if least > 2.5 and evidence(least) > 10:
-        return 1.0
-    return round(float((1 - 1 / ratio) * min(evidence(ratio) / 6, 0.9)), 2)
+    ratio = max(np.linalg.eigvals(np.linalg.pinv(expected, rtol=1e-15) @ seen).real.min(), 1)
+    log_likelihood_ratio = (known.sum() - effects.shape[1]) / 2 * (ratio - 1 - np.log(ratio))
+    return 0.0 if ratio > 2.5 and log_likelihood_ratio > 10 else float(f"{weight.mean() ** -0.5:.3g}")

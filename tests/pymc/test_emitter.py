@@ -71,8 +71,8 @@ def test_folded_rows_have_the_same_squared_error(formula):
 
 
 def test_effects_are_centred_where_the_data_pin_them_down():
-    assert set(Tuning(zoo.model("three sharp groups")).centring.values()) == {1}
-    assert set(Tuning(zoo.model("no group effect")).centring.values()) == {0}
+    assert set(Tuning(zoo.model("three sharp groups")).thresholds.values()) == {0}
+    assert min(Tuning(zoo.model("no group effect")).thresholds.values()) > 0.2  # the means of ten rows
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)
