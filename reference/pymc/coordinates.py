@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trivet.engine import Array
-from trivet.exported import Variables, suffix
+from trivet.exported import Variables, correlation_factor, suffix
 from trivet.model import GroupTerm, Model
 
 from .emitter import by_scale, coarse_to_fine, scale_name
@@ -93,9 +93,7 @@ class Coordinates:
 
     def _effects(self, t: int, term: GroupTerm, eta: Array) -> Array:
         size = len(term.sds)
-        L = np.eye(size)
-        L[np.tril_indices(size, -1)] = [self._value[name] for name in term.cors] or 0
-        L = np.linalg.cholesky(L)
+        L = correlation_factor(np.array([self._value[name] for name in term.cors]), size)
         if term.cors and term.cors[0] not in self._model.constants:
             rows, columns = np.tril_indices(size, -1)
             partial = np.array(

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from trivet.errors import entry
-from trivet.exported import DATA_FILE, Variables, suffix
+from trivet.exported import DATA_FILE, Variables, correlation_factor, suffix
 from trivet.model import FAMILIES as RECORDS
 from trivet.model import PRIORS as PRIOR_RECORDS
 from trivet.model import GroupTerm, Model, Predictor, Prior, Support
@@ -293,10 +293,7 @@ class _Writer:
 
     def correlations(self, t: int, size: int, prior: Prior) -> None:
         if prior.kind == "constant":
-            matrix = np.eye(size)
-            matrix[np.tril_indices(size, -1)] = prior.args
-            self.priors[f"cor_{t}"] = np.where(np.tri(size), matrix, matrix.T).tolist()
-            self.preparing.append(f'data["L_{t}"] = np.linalg.cholesky(data["cor_{t}"])')
+            self.priors[f"L_{t}"] = correlation_factor(np.array(prior.args), size).tolist()
             self.building.append(f'L_{t} = data["L_{t}"]')
             return
         distribution, arguments = self.prior(f"L_{t}", prior)

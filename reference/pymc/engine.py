@@ -1,6 +1,7 @@
 """The `pymc` engine: the program that `export` prints, sampled by nutpie."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from .nuts import Chain, run_chains, until_smooth
 from .tuning import Tuning
 
 _WARMUP = 400
-_MOST_FOR_LOW_RANK = 100  # parameters
 
 
 class PyMC:
@@ -42,26 +42,26 @@ class PyMC:
             return Coordinates(self._model, self._data, self._tuning.starting_point(seed)).vector
 
         target = kernel_target(self._kernel, self._width, start)
+        settings = self._metric()
+        settings |= {"num_tune": _WARMUP if warmup is None else warmup, "num_draws": samples}
 
         def chains(acceptance: float) -> list[Chain]:
-            tuning = _WARMUP if warmup is None else warmup
-            settings = {"num_tune": tuning, "num_draws": samples, "target_accept": acceptance}
-            drawn = run_chains(target, ["reported"], seeds, low_rank=self._wants_low_rank(), **settings)
+            drawn = run_chains(target, ["reported"], seeds, target_accept=acceptance, **settings)
             return [(values[:, self._places], diverged) for values, diverged in drawn]
 
         # A scale that rests on few values has a long tail, which needs smaller steps.
         few = self._model.hyperscales or any(len(term.levels) < 8 for term in self._model.terms)
         return until_smooth(chains, samples, 0.9 if few else 0.8)
 
-    def _wants_low_rank(self) -> bool:
-        """Whether the devices leave correlations, in few enough dimensions for nutpie to learn them."""
-        model = self._model
-        if model.terms or model.hyperscales:
-            partly_centred = any(self._tuning.thresholds.values())
-            left = partly_centred or bool(model.hyperscales) or any(len(term.sds) > 1 for term in model.terms)
-        else:
-            left = model.link != "identity"  # QR gives every row the same weight
-        return left and len(self.parameters) <= _MOST_FOR_LOW_RANK
+    def _metric(self) -> dict[str, Any]:
+        """nutpie's low-rank metric where the devices leave correlations, and otherwise its diagonal one."""
+        model, size = self._model, len(self.parameters)
+        ridges = bool(model.hyperscales) or any(len(term.sds) > 1 for term in model.terms)
+        if size > 100:  # more dimensions than draws to learn from, so only strong correlations are trusted
+            strong_only = {"low_rank": True, "mass_matrix_gamma": 1.0, "mass_matrix_eigval_cutoff": 20.0}
+            return strong_only if ridges and size <= 2000 else {"low_rank": False}
+        unequal_rows = not model.terms and model.link != "identity"  # which QR weighs alike
+        return {"low_rank": ridges or unequal_rows or any(self._tuning.thresholds.values())}
 
     def log_density(self, points: Array) -> Array:
         """The compiled density that NUTS sees, at each point's coordinates, less their Jacobian."""

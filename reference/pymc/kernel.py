@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 import numpy as np
+import scipy.linalg  # noqa: F401  (the machine code calls its BLAS, which thread limits must find loaded)
 
 from trivet.engine import Array
 from trivet.errors import EngineError, notify
@@ -91,10 +92,8 @@ class Kernel:
     def log_density(self, point: Array) -> float:
         """What NUTS sees at these coordinates."""
         function, logp = self.density.ctypes, np.full(1, np.nan)
-        arrays = (point, np.empty(self.size), logp, self.table)
-        function(
-            self.size, *(a.ctypes.data_as(t) for a, t in zip(arrays, function.argtypes[1:], strict=True))
-        )
+        arrays = zip((point, np.empty(self.size), logp, self.table), function.argtypes[1:], strict=True)
+        function(self.size, *(array.ctypes.data_as(kind) for array, kind in arrays))
         return float(logp[0])
 
 

@@ -74,7 +74,7 @@ class Tuning:
                 scale[own] = np.sqrt(np.mean(away[own] ** 2)) or self._noise
                 self._start_scale(name, scale[own[0]])
         damping = self._noise / np.sqrt(scale**2 + away**2 / (df + 1))  # heavy tails give way to the data
-        self.damping |= {name: float(f"{x:.3g}") for name, x in zip(names, damping, strict=True)}
+        self.damping |= {name: _rounded(x) for name, x in zip(names, damping, strict=True)}
         b = location + solve(damping)[0]
         self._start_at(names, b, self._noise / np.hypot(sizes, damping))
         return target - X @ b
@@ -112,7 +112,13 @@ class Tuning:
             lengths = np.linalg.norm(term.Z, axis=0)
             if lengths.all() and np.linalg.cond(term.Z / lengths) > 10:
                 centred = self.thresholds[term.sds[0]] == 0
-                self.thresholds |= {name: 0 if centred else 100 * self.start[name] for name in term.sds}
+                self.thresholds |= {
+                    name: 0.0 if centred else _rounded(100 * self.start[name]) for name in term.sds
+                }
+
+
+def _rounded(x: float) -> float:
+    return float(f"{x:.3g}")
 
 
 def _by_level(term: GroupTerm, residual: Array) -> tuple[Array, Array, int]:
@@ -145,4 +151,4 @@ def _threshold(effects: Array, covariance: Array) -> float:
     expected = np.einsum("l,lab->ab", weight, covariance[known])
     ratio = max(np.linalg.eigvals(np.linalg.pinv(expected, rtol=1e-15) @ seen).real.min(), 1)
     log_likelihood_ratio = (known.sum() - effects.shape[1]) / 2 * (ratio - 1 - np.log(ratio))
-    return 0.0 if ratio > 2.5 and log_likelihood_ratio > 10 else float(f"{weight.mean() ** -0.5:.3g}")
+    return 0.0 if ratio > 2.5 and log_likelihood_ratio > 10 else _rounded(weight.mean() ** -0.5)

@@ -30,12 +30,14 @@ def test_sizes_data_and_priors_values_are_no_part_of_the_structure():
     large = trivet.Model("noise ~ x * w + (1 | h)", zoo.table(3000), priors={"b": "normal(2, 7)"})
     assert program(small).definition == program(large).definition
     assert list(arrays(small)) == list(arrays(large))
+    slopes = [arrays(zoo.model(name)) for name in ("slopes", "unscaled slopes")]
+    assert len({tuple(array.dtype for array in data.values()) for data in slopes}) == 1
     assert len({program(model).definition for model in demo.models()}) == 1
 
 
 def test_priors_are_pymcs_own_distributions():
     text = program(zoo.model("slopes")).text
-    for call in ('pm.HalfStudentT("sigma", nu=', 'pm.LKJCorr("L_1"', 'pm.Normal("Y", mu=mu, sigma=sigma'):
+    for call in ('pm.HalfStudentT("sigma", nu=', "L_1 = pm.LKJCorr(", 'pm.Normal("Y", mu=mu, sigma=sigma'):
         assert call in text
 
 
