@@ -1,7 +1,8 @@
 """The failures that users see as one clear message and exit status 2."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -19,6 +20,24 @@ class EngineError(TrivetError, RuntimeError):
 
 class UnsupportedModelError(EngineError):
     """The model is valid, but outside what this engine covers."""
+
+
+class OutOfMemoryError(TrivetError, MemoryError):
+    """The machine has too little memory for this input."""
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Turn running out of memory into a message. It also works as a decorator."""
+    try:
+        yield
+    except MemoryError as error:
+        if isinstance(error, TrivetError):
+            raise
+        wanted = f" ({str(error).rstrip('.')})" if str(error) else ""
+        raise OutOfMemoryError(
+            f"Out of memory{wanted}. Compare fewer parameters with --only, thin the draws, or lower --budget."
+        ) from None
 
 
 def entry[T](table: Mapping[str, T], name: str, what: str, who: str) -> T:

@@ -13,6 +13,25 @@ type Verdict = Literal["agree", "disagree", "inconclusive"]
 
 FORMAT = 1
 EXIT_STATUS: Mapping[Verdict | None, int] = {None: 0, "agree": 0, "disagree": 1, "inconclusive": 3}
+# Each statistic that is tested, in words.
+STATISTICS = {
+    "mean": "mean",
+    "sd": "SD",
+    "q2.5": "2.5% quantile",
+    "q97.5": "97.5% quantile",
+    "median": "median",
+    "spread": "spread",
+    "lower tail": "lower tail",
+    "upper tail": "upper tail",
+    "shape": "shape",
+    "point mass": "point mass",
+    "correlation": "rank correlation",
+    "curved dependence": "curved dependence",
+    "scale dependence": "scale dependence",
+    "joint shape": "joint shape",
+    "overall dependence": "overall dependence",
+}
+JOINT = ("correlation", "curved dependence", "scale dependence", "joint shape", "overall dependence")
 
 
 def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:
@@ -58,9 +77,9 @@ class Difference:
     party: str
     other: str
     quantity: str  # a parameter, "a ~ b" for a pair, or "log-likelihood"
-    statistic: Literal["mean", "sd", "q2.5", "q97.5", "median", "spread", "correlation"]
-    # Posterior SDs for a mean, a log ratio for an SD, the share of draws beyond a common cut
-    # for a quantile or the spread, and a plain difference for a rank correlation.
+    statistic: str  # a key of STATISTICS
+    # Posterior SDs for a mean, a log ratio for an SD, the share of draws beyond a common cut for
+    # a quantile, the spread, a tail or the shape, and a plain difference for the others.
     value: float
     band: float
     text: str  # the difference in words, such as "+0.08 SD"
@@ -93,6 +112,8 @@ class ModelResult:
     # The largest few hundred for each pair of parties, relative to their bands, worst first.
     differences: tuple[Difference, ...] = ()
     notes: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()  # what the verdict is limited to, as clauses of its sentence
+    not_compared: tuple[str, ...] = ()  # parameters that the verdict says nothing about
 
     def to_dict(self) -> dict[str, Any]:
         entry: dict[str, Any] = {"name": self.name, "sentence": self.sentence, "notes": self.notes}
@@ -100,6 +121,7 @@ class ModelResult:
             entry |= {
                 "verdict": self.verdict,
                 "resolution": self.resolution,
+                "not_compared": self.not_compared,
                 "suspects": self.suspects,
                 "causes": [asdict(cause) for cause in self.causes],
                 "differences": [asdict(found) for found in self.differences if found.significant],
@@ -141,9 +163,12 @@ class Result:
         if len(self.models) == 1:
             return self.models[0].sentence
         if self.verdict == "agree":
+            limited = [model for model in self.models if model.scope]
+            scope = "; ".join(f"{model.name} {', '.join(model.scope)}" for model in limited[:3])
+            scope += f"; and {len(limited) - 3} more models in part" if len(limited) > 3 else ""
             return (
-                f"Agree: on all {len(self.models)} models the posteriors match within Monte Carlo error, "
-                f"at a resolution of {self.resolution:.2g}."
+                f"Agree{f' ({scope})' if scope else ''}: on all {len(self.models)} models the posteriors "
+                f"match within Monte Carlo error, at a resolution of {self.resolution:.2g}."
             )
         return " ".join(f"[{m.name}] {m.sentence}" for m in self.models if m.verdict == self.verdict)
 

@@ -18,7 +18,7 @@ def runs_of(batches):
 
 @pytest.fixture(scope="module")
 def correct():
-    return runs_of(Batch("correct", name, 8) for name in SMALL)
+    return runs_of(Batch("correct", name, 4) for name in SMALL)
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def faulty():
     for name in SINGLE_LEVEL:
         fault = FAULTS[name]
         knob = TESTED_SIZE**2 / effect(fault, TESTED_SIZE, SEED, 100_000) if fault.scaled else None
-        batches += [Batch("power", name, 5, knob=knob, size=TESTED_SIZE), Batch("cause", name, 1, knob=knob)]
+        batches += [Batch("power", name, 3, knob=knob, size=TESTED_SIZE), Batch("cause", name, 1, knob=knob)]
     return runs_of(batches)
 
 

@@ -16,21 +16,13 @@ def normals(seed, draws=2000, names="ab", chains=4):
     return {name: rng.standard_normal((chains, draws)) for name in names}
 
 
-def compare(mine, theirs, **options):
-    return trivet.compare({"mine": mine, "theirs": theirs}, seed=1, **options)
-
-
-def flagged(result):
-    return {(found.quantity, found.statistic) for found in result.models[0].differences if found.significant}
-
-
-def test_like_draws_agree_and_the_sentence_gives_the_resolution():
+def test_like_draws_agree_and_the_sentence_gives_the_resolution(compare):
     result = compare(normals(1), normals(2))
     assert result.verdict == "agree"
     assert re.search(r"resolution of 0\.\d+", result.sentence)
 
 
-def test_a_shift_of_the_stated_resolution_is_caught_95_times_in_100():
+def test_a_shift_of_the_stated_resolution_is_caught_95_times_in_100(compare):
     resolution = compare(normals(1, names="a"), normals(2, names="a")).resolution
     verdicts = [
         compare({"a": normals(seed)["a"] + resolution}, normals(seed + 500, names="a")).verdict
@@ -39,25 +31,25 @@ def test_a_shift_of_the_stated_resolution_is_caught_95_times_in_100():
     assert verdicts.count("disagree") >= 88  # 95 in 100 falls below this once in 700 times
 
 
-def test_a_wrong_sd_and_a_wrong_dependence_are_caught():
+def test_a_wrong_sd_and_a_wrong_dependence_are_caught(compare, flagged):
     mine = normals(1, 20_000)
     assert ("a", "sd") in flagged(compare(mine | {"a": 0.95 * mine["a"]}, normals(2, 20_000)))
     mixed = mine | {"b": 0.1 * mine["a"] + np.sqrt(0.99) * mine["b"]}
     assert flagged(compare(mixed, normals(2, 20_000))) == {("a ~ b", "correlation")}
 
 
-def test_a_cut_off_tail_is_caught():
+def test_a_cut_off_tail_is_caught(compare, flagged):
     mine = normals(1, 20_000)
     assert ("a", "q97.5") in flagged(compare(mine | {"a": np.minimum(mine["a"], 1.9)}, normals(2, 20_000)))
 
 
-def test_a_few_wild_draws_never_agree():
+def test_a_few_wild_draws_never_agree(compare):
     mine = normals(1, 10_000)
     mine["a"][:, 5000] = 300
     assert compare(mine, normals(2, 10_000)).verdict != "agree"
 
 
-def test_heavy_tails_are_judged_on_ranks():
+def test_heavy_tails_are_judged_on_ranks(compare, flagged):
     mine, theirs = ({"a": np.random.default_rng(seed).standard_cauchy((4, 10_000))} for seed in (1, 2))
     result = compare(mine, theirs)
     assert result.verdict == "agree"
@@ -66,7 +58,7 @@ def test_heavy_tails_are_judged_on_ranks():
     assert ("a", "spread") in flagged(compare({"a": mine["a"] * 1.3}, theirs))
 
 
-def test_discrete_draws_agree_across_rounding_but_not_across_rates():
+def test_discrete_draws_agree_across_rounding_but_not_across_rates(compare):
     mine, theirs = (np.random.default_rng(seed).poisson(3, (4, 5000)) / 10 for seed in (1, 2))
     assert compare({"k": mine.astype(np.float32)}, {"k": theirs}).verdict == "agree"
     more = np.random.default_rng(3).poisson(3.2, (4, 5000)) / 10
@@ -76,23 +68,23 @@ def test_discrete_draws_agree_across_rounding_but_not_across_rates():
 @pytest.mark.parametrize(
     ("value", "verdict"), [(1 + 1e-16, "agree"), (1.000001, "agree"), (1.01, "disagree")]
 )
-def test_constants_are_compared_by_equality(value, verdict):
+def test_constants_are_compared_by_equality(value, verdict, compare):
     ones = np.ones((4, 2000))
     assert compare(normals(1) | {"c": ones}, normals(2) | {"c": value * ones}).verdict == verdict
 
 
-def test_a_constant_in_one_party_alone_is_a_fault():
+def test_a_constant_in_one_party_alone_is_a_fault(compare):
     assert compare(normals(1) | {"b": np.zeros((4, 2000))}, normals(2)).verdict == "disagree"
 
 
-def test_stuck_and_short_chains_never_agree():
+def test_stuck_and_short_chains_never_agree(compare):
     stuck = {"a": np.ones((4, 5000))}
     assert compare(stuck, stuck).verdict == "inconclusive"
     assert compare(normals(1, 10), normals(2), resolution=1).verdict == "inconclusive"
     assert compare(normals(1, 1, chains=1), normals(2)).verdict == "inconclusive"
 
 
-def test_the_draws_that_an_inconclusive_verdict_asks_for_settle_it():
+def test_the_draws_that_an_inconclusive_verdict_asks_for_settle_it(compare):
     result = compare(normals(1, 60), normals(2, 20_000))
     assert result.verdict == "inconclusive"
     needed = int(re.search(r"About ([\d,]+) draws", result.sentence)[1].replace(",", ""))
@@ -100,11 +92,11 @@ def test_the_draws_that_an_inconclusive_verdict_asks_for_settle_it():
     assert compare(normals(3, needed // 4), normals(2, 20_000)).verdict == "agree"
 
 
-def test_an_explicit_resolution_binds_fixed_draws():
+def test_an_explicit_resolution_binds_fixed_draws(compare):
     assert compare(normals(1), normals(2), resolution=0.05).verdict == "inconclusive"
 
 
-def test_kept_warm_up_is_caught_and_burn_mends_it():
+def test_kept_warm_up_is_caught_and_burn_mends_it(compare):
     mine = normals(1)
     mine["a"] += 100 * 0.8 ** np.arange(2000)
     result = compare(mine, normals(2))
@@ -114,7 +106,7 @@ def test_kept_warm_up_is_caught_and_burn_mends_it():
 
 
 @pytest.mark.parametrize("shape", [(40, 1), (1, 40)])
-def test_copies_of_a_chain_are_no_new_evidence(shape):
+def test_copies_of_a_chain_are_no_new_evidence(shape, compare):
     copies = {name: np.tile(chain, shape) for name, chain in normals(1, 200, chains=1).items()}
     result = compare(copies, normals(2))
     assert result.verdict == "inconclusive"
@@ -122,14 +114,14 @@ def test_copies_of_a_chain_are_no_new_evidence(shape):
     assert any("repeats" in note for note in result.models[0].notes)
 
 
-def test_the_odd_one_out_is_named_only_when_there_is_a_majority():
+def test_the_odd_one_out_is_named_only_when_there_is_a_majority(compare):
     off = {name: draws + 0.5 for name, draws in normals(3).items()}
     assert trivet.compare({"x": normals(1), "y": off, "z": normals(2)}, seed=1).suspects == ["y"]
     result = compare(normals(1), off)
     assert (result.verdict, result.suspects) == ("disagree", [])
 
 
-def test_a_partial_match_agrees_only_when_asked_for():
+def test_a_partial_match_agrees_only_when_asked_for(compare):
     mine, theirs = normals(1, names="ab"), normals(2, names="abc")
     result = compare(mine, theirs)
     assert result.verdict == "inconclusive"
@@ -139,14 +131,14 @@ def test_a_partial_match_agrees_only_when_asked_for():
         compare(mine, normals(2, names="xy"))
 
 
-def test_map_applies_to_the_party_that_has_the_column():
+def test_map_applies_to_the_party_that_has_the_column(compare):
     mine, theirs = ({"s": np.exp(0.2 * normals(seed)["a"])} for seed in (1, 2))
     assert compare({"v": mine["s"] ** 2}, theirs, map={"v": "s^2"}).verdict == "agree"
 
 
 @settings(max_examples=25)
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.1, 0.5]), st.floats(-1e4, 1e4), st.floats(-6, 6))
-def test_the_verdict_ignores_order_shift_and_scale(seed, error, shift, log_scale):
+def test_the_verdict_ignores_order_shift_and_scale(compare, seed, error, shift, log_scale):
     mine, theirs = normals(seed, 700), normals(seed + 1, 1000)
     mine["a"] += error
     result = compare(mine, theirs)

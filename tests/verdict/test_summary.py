@@ -3,8 +3,9 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
+from trivet.verdict.dependence import MAX_PAIRS, chosen_pairs
 from trivet.verdict.mixing import effective_size
-from trivet.verdict.summary import MAX_PAIRS, chosen_pairs, summarise
+from trivet.verdict.summary import summarise
 
 
 def autoregressive(rng, chains, draws, memory):
@@ -50,7 +51,7 @@ def test_shares_are_exact_at_a_discrete_parameters_jumps():
     draws = np.random.default_rng(5).poisson(3, (1, 10_000, 1)).astype(float)
     summary = summarise(["k"], list(draws))
     for cut in (-0.5, 0.5, 3.5, 7.5):
-        assert summary.share_upto(np.array([cut]))[0] == pytest.approx((draws <= cut).mean())
+        assert summary.margins.shares_upto(np.array([[cut]]))[:, 0, 0] == pytest.approx((draws <= cut).mean())
 
 
 @pytest.mark.parametrize("count", [36, 300, 20_000])

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from trivet.errors import TrivetError
+from trivet.errors import TrivetError, within_memory
 
 COMMANDS = ("demo", "check", "compare", "fit", "baseline", "export", "ladder", "sbc", "calibrate", "doctor")
 FAILED = 2
@@ -44,7 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         _reserve_stdout()
     try:
-        return trivet.main(arguments, prog_name="trivet", standalone_mode=False) or 0
+        with within_memory():
+            return trivet.main(arguments, prog_name="trivet", standalone_mode=False) or 0
     except click.Abort:
         click.echo("Interrupted.", err=True)
         return INTERRUPTED

@@ -11,6 +11,7 @@ from trivet.cli.output import finish, reserve
 @click.argument("parties", nargs=-1, required=True, metavar="A B...")
 @click.option("--data", metavar="FILE.json", help="The data of each Stan program.")
 @options.column_options
+@click.option("--exchangeable", metavar="A,B", help="Arrays whose indices are a mixture's labels.")
 @options.text_options
 @options.verdict_options
 @options.common

@@ -22,6 +22,12 @@ _CONFUSIONS = {
     -1: "its variance and its precision are swapped",
     -2: "its precision is used as an SD",
 }
+# Priors that multiply a scale's density by the same power as a missing Jacobian does.
+_AS_PRIORS: Mapping[float, str] = {
+    -1: "Jeffreys's prior, which is flat on the logarithm, in place of a flat one",
+    1: "a prior that is flat on the variance, in place of one that is flat on the SD",
+    -3: "a prior that is flat on the precision, in place of one that is flat on the SD",
+}
 _REPORTED: Mapping[str, tuple[Callable[[Array], Array], str]] = {
     "a variance": (np.square, "{}^2"),
     "a precision": (lambda x: x**-2.0, "1/{}^2"),
@@ -72,6 +78,8 @@ def _jacobians(model: Model, pool: Array, means: Mapping[str, float]) -> Iterato
                 "proposal's correction q(old | new) / q(new | old), at the proposal's own scale, or the "
                 "transform's Jacobian into the acceptance ratio."
             )
+            if power in _AS_PRIORS:
+                text += f" The same factor comes from {_AS_PRIORS[power]}, so check the prior as well."
             yield Hypothesis("jacobian", text, rarity, log_weight=partial(log_weight, power=power))
 
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from trivet.diagnosis.faults import hypotheses
-from trivet.diagnosis.hypothesis import Hypothesis
+from trivet.diagnosis.hypothesis import DEPENDENCE, Hypothesis
 from trivet.engine import Array, Engine, load
 from trivet.errors import TrivetError, UnsupportedModelError
 from trivet.model import Model
 from trivet.seeds import derive
-from trivet.verdict.differences import Tests, differences
+from trivet.verdict.differences import differences
 from trivet.verdict.mixing import effective_size
 from trivet.verdict.summary import summarise
+from trivet.verdict.tests import Tests
 
 _COLUMNS = 40  # the most parameters that a fault is tested on
 _MARGIN = 4  # a prediction's ESS, over the suspect's
@@ -25,11 +26,6 @@ _APPROXIMATION = 0.06  # predictions are approximate: this share of the largest 
 _SIMULATED = 3  # times as much for a faulty sampler, whose posterior depends on how its other updates mix
 _OVERLAP = 2.5  # a parameter's tests overlap, so their squares count a difference this many times
 _AS_GOOD = 6  # a score this near the best can't be told from it
-
-_DEPENDENCE = (
-    "The margins are right but the dependence is wrong. Give each update the newest value of every other "
-    "parameter, and save all parameters from the same sweep."
-)
 
 
 def explain(
@@ -48,7 +44,7 @@ def explain(
         candidates = hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means)
         scored = [(score, one) for one in candidates if (score := evidence.score(one)) is not None]
     if not scored and _fits(tests.where(tests.statistic != "correlation"), slack=0):
-        return [Hypothesis("dependence", _DEPENDENCE)]
+        return [DEPENDENCE]
     scored.sort(key=lambda entry: entry[0])
     best: dict[str | None, Hypothesis] = {}
     for score, hypothesis in scored:
@@ -58,7 +54,7 @@ def explain(
 
 
 def _fits(tests: Tests, slack: float) -> bool:
-    allowed = np.maximum(tests.critical(_MISFIT / max(len(tests), 1)), slack)
+    allowed = np.maximum(tests.evenly().critical(_MISFIT), slack)
     return bool((abs(tests.z) <= allowed).all())
 
 
@@ -167,7 +163,8 @@ class _Evidence:
         return bool(((np.maximum(shift, stretch) <= allowed) | (margins.kurtosis > 10)).all())
 
     def _tests(self, chains: Sequence[Array]) -> Tests:
-        return differences(self.summary, summarise(self.names, [chain[:, self.columns] for chain in chains]))
+        predicted = summarise(self.names, [chain[:, self.columns] for chain in chains])
+        return differences(self.summary, predicted, further=False)
 
     def _enough(self, trial: Array) -> int:
         count = trial.shape[0] * trial.shape[1]

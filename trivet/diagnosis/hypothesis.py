@@ -25,3 +25,10 @@ class Hypothesis:
     model: Model | None = None
     # A faulty sampler: (the right posterior's draws, how many to give, rng) -> [chain, draw, parameter].
     simulate: Callable[[Array, int, np.random.Generator], Array] | None = None
+
+
+DEPENDENCE = Hypothesis(
+    "dependence",
+    "The margins are right but the dependence is wrong. Give each update the newest value of every other "
+    "parameter, and save all parameters from the same sweep.",
+)

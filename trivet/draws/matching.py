@@ -56,13 +56,13 @@ def match(
     return matched.noting(*notes)
 
 
-def subset(names: Sequence[str], only: str | Sequence[str]) -> list[str]:
+def subset(names: Sequence[str], only: str | Sequence[str], option: str = "--only") -> list[str]:
     """Those of `names` that `only` lists. `*` and `?` are wildcards; an array's name takes all of it."""
     chosen: set[str] = set()
     for pattern in (each for entry in parse_names(only) for each in parse_names(entry)):
         expression = re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".") + r"(\[.*\])?")
         if not (found := {name for name in names if expression.fullmatch(name)}):
-            raise InputError(f"--only {pattern} matches no parameter.{suggestion(pattern, names)}")
+            raise InputError(f"{option} {pattern} matches no parameter.{suggestion(pattern, names)}")
         chosen |= found
     return [name for name in names if name in chosen]
 

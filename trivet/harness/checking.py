@@ -1,4 +1,4 @@
-"""`check`: the verdict on formula models."""
+"""`check`: the verdict on a target's engines, and on what the user brings."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,22 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from trivet import seeds
-from trivet.errors import InputError
-from trivet.harness.baselines import Baselines
+from trivet.errors import InputError, within_memory
+from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.densities import check_densities
-from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_models, as_party, versions
-from trivet.harness.references import reference, source_digest
+from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_party, versions
+from trivet.harness.pipeline import Pipeline
+from trivet.harness.references import Reference, reference, source_digest
 from trivet.harness.user import USER, User
 from trivet.jobs import run_jobs
-from trivet.model import Model, ModelLike
+from trivet.model import ModelLike
 from trivet.report.terminal import progress
-from trivet.result import ModelResult, Result
+from trivet.result import ModelResult, Result, Verdict
+from trivet.targets import Target, as_targets
 from trivet.verdict.look import BUDGET, Goal
 from trivet.verdict.parties import Chains, Party
-from trivet.verdict.rounds import settle
-from trivet.verdict.wording import agreement, model_result
+from trivet.verdict.wording import agreement, scoped
 
 
+@within_memory()
 def check(
     model: ModelLike | Sequence[ModelLike],
     *,
@@ -54,7 +56,7 @@ def check(
     Correct samplers are accused in at most `alpha` of calls, over all the models together.
     `diagnose=False` skips the search for a disagreement's cause.
     """
-    models, seed = as_models(model), seeds.resolve(seed)
+    targets, seed = as_targets(model), seeds.resolve(seed)
     goal = Goal(alpha, resolution, budget)
     options = {"burn": burn, "names": names, "axes": axes, "map": map, "only": only, "timeout": timeout}
     user = User.of(sampler, command, draws, encoding, decimal, **options)
@@ -65,15 +67,15 @@ def check(
         raise InputError("A verdict takes two parties. Name more --engines, or use `trivet fit` for one.")
     if user and baseline and only and lineup.factories:
         raise InputError("With --baseline and --only, leave out --engines: they fit every parameter.")
-    baselines = Baselines(Path(baseline)) if baseline else None
-    tasks = [(one, baselines and baselines.party(one)) for one in models]
+    baselines = BaselineFile(Path(baseline)) if baseline else None
+    tasks = [(one, baselines and baselines.party(one)) for one in targets]
 
-    in_turn = not scheduler and (len(models) == 1 or workers == 1)
-    job = _Job(lineup, user, replace(goal, alpha=alpha / len(models)), seed, diagnose, in_turn)
+    in_turn = not scheduler and (len(targets) == 1 or workers == 1)
+    job = _Job(lineup, user, replace(goal, alpha=alpha / len(targets)), seed, diagnose, in_turn)
     # The user's code may have changed since an interrupted run, so only the engines' work is resumed.
-    resumable = len(models) > 1 and not user and not baseline and not isinstance(engines, Mapping)
+    resumable = len(targets) > 1 and not user and not baseline and not isinstance(engines, Mapping)
     key = resumable and repr(
-        ([(m.name, m.fingerprint) for m in models], engines, goal, seed, diagnose, source_digest())
+        ([(t.name, t.fingerprint) for t in targets], engines, goal, seed, diagnose, source_digest())
     )
     label = "" if in_turn else f"Checking with seed {seed}"
     results = run_jobs(job, tasks, scheduler=scheduler, workers=workers, resume=key or None, label=label)
@@ -82,7 +84,7 @@ def check(
 
 @dataclass(frozen=True)
 class _Job:
-    """The check of one model, wherever it runs."""
+    """The check of one target, wherever it runs."""
 
     lineup: Lineup
     user: User | None
@@ -91,74 +93,60 @@ class _Job:
     diagnoses: bool
     shows_progress: bool
 
-    def __call__(self, task: tuple[Model, Party | None]) -> ModelResult:
-        model, baseline = task
+    def __call__(self, task: tuple[Target, Party | None]) -> ModelResult:
+        target, baseline = task
         if self.shows_progress:
             with progress() as show:
-                result = self._judge(model, baseline, lambda text: show(f"{model.name}, {text}"))
+                result = self._judge(target, baseline, lambda text: show(f"{target.name}, {text}"))
         else:
-            result = self._judge(model, baseline, lambda text: None)
-        return replace(result, name=model.name, description=model.describe())
+            result = self._judge(target, baseline, lambda text: None)
+        compared = result.engines[USER].parameters if self.user else target.parameters
+        others = [name for name in target.parameters if name not in compared] if self.user else []
+        return replace(
+            scoped(result, list(compared), others), name=target.name, description=target.describe()
+        )
 
-    def _judge(self, model: Model, baseline: Party | None, update: Update) -> ModelResult:
-        seed = seeds.derive(self.seed, model.fingerprint)
+    def _judge(self, target: Target, baseline: Party | None, update: Update) -> ModelResult:
+        seed = seeds.derive(self.seed, target.fingerprint)
+        pipeline = Pipeline(target, self.goal, seed, update, self.diagnoses)
         stored = [baseline] if baseline else []
         users: list[Party] = []
         if self.user:
             update(f"{USER}: starting")
-            user, names = self.user.party(model, seed)
+            user = self.user.party(target, seed)
             if not baseline:
-                return self._against_reference(model, user, names, seed, update)
-            users, stored = [user], [_narrowed(baseline, names)]
-        samplers = self.lineup.samplers(model, seed, update)
-        densities = check_densities(model, samplers, seed)
-        parties = [*users, *(as_party(sampler) for sampler in samplers), *stored]
-        return densities.applied(self._settle(model, parties, seed, update))
+                return _against(reference(target, self.lineup, self.goal.resolution, update), user, pipeline)
+            users, stored = [user], [_narrowed(baseline, user.summary.names)]
+        samplers = self.lineup.samplers(target, seed, update)
+        densities = check_densities(target, samplers, seed)
+        return densities.applied(pipeline.judge([*users, *map(as_party, samplers), *stored]))
 
-    def _against_reference(
-        self, model: Model, user: Chains, names: Sequence[str], seed: int, update: Update
-    ) -> ModelResult:
-        """The engines check each other, and the user's party meets the most reliable of them."""
-        found = reference(model, self.lineup, self.goal.resolution, update)
-        anchor, engines = _narrowed(found.anchor, names), found.result
-        anchor.trusted = found.sound
-        anchor.reference = len(engines.engines) == 1  # if another engine backs it, divergences excuse nothing
-        own = self._settle(model, [user, anchor], seed, update)
-        result = replace(
-            own,
-            engines={USER: own.engines[USER], **engines.engines},
-            differences=own.differences + engines.differences,
-            notes=tuple(dict.fromkeys(own.notes + engines.notes)),
-        )
-        if not found.sound:
-            sentence = f"{engines.sentence} That is among the engines, so {USER} can't be judged."
-            verdict = "disagree" if engines.verdict == "disagree" else "inconclusive"
-            return replace(result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=())  # type: ignore[arg-type]
-        if engines.verdict != "agree":
-            return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
-        if own.verdict == "agree" and own.resolution:
-            resolution = max(own.resolution, engines.resolution or 0)
-            return replace(
-                result, resolution=resolution, sentence=agreement(list(result.engines), resolution)
-            )
-        return result
 
-    def _settle(self, model: Model, parties: Sequence[Party], seed: int, update: Update) -> ModelResult:
-        outcome = settle(parties, self.goal, update)
-        result = model_result(model.name, outcome)
-        suspects = [
-            party for party in parties if party.name in outcome.suspects and isinstance(party, Chains)
-        ]
-        if not suspects or not self.diagnoses:
-            return result
-        from trivet.diagnosis import diagnose
-
-        update("looking for the cause")
-        finding = diagnose(model, suspects[0], outcome, seed)
-        return replace(result, causes=finding.causes, notes=finding.notes + result.notes)
+def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
+    """The engines have checked each other, and the user's party meets the most reliable of them."""
+    anchor, engines = _narrowed(found.anchor, user.summary.names), found.result
+    anchor.trusted = found.sound
+    anchor.reference = len(engines.engines) == 1  # if another engine backs it, divergences excuse nothing
+    own = pipeline.judge([user, anchor])
+    result = replace(
+        own,
+        engines={USER: own.engines[USER], **engines.engines},
+        differences=own.differences + engines.differences,
+        notes=tuple(dict.fromkeys(own.notes + engines.notes)),
+    )
+    if not found.sound and not user.impossible:
+        sentence = f"{engines.sentence} That is among the engines, so {USER} can't be judged."
+        verdict: Verdict = "disagree" if engines.verdict == "disagree" else "inconclusive"
+        return replace(result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=())
+    if engines.verdict != "agree":
+        return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
+    if own.verdict == "agree" and own.resolution:
+        resolution = max(own.resolution, engines.resolution or 0)
+        return replace(result, resolution=resolution, sentence=agreement(list(result.engines), resolution))
+    return result
 
 
 def _narrowed(party: Party, names: Sequence[str]) -> Party:
     narrowed = party.without_draws()
-    narrowed.summary, narrowed.transient = party.summary.select(names), None
+    narrowed.summary, narrowed.transient = narrowed.summary.select(names), None
     return narrowed

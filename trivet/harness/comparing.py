@@ -15,20 +15,22 @@ from trivet import seeds
 from trivet.draws import Alignment, Draws, align, load_draws, load_function, parse_names
 from trivet.draws.function import describe
 from trivet.draws.load import named
+from trivet.draws.matching import subset
 from trivet.draws.names import are_placeholders
 from trivet.engine import Engine, Run, load
-from trivet.errors import InputError, listing
+from trivet.errors import InputError, listing, within_memory
 from trivet.harness.engines import versions
+from trivet.harness.pipeline import Pipeline
 from trivet.harness.user import given
 from trivet.report.terminal import progress
 from trivet.result import ModelResult, Result
 from trivet.runtime import serial_blas
 from trivet.verdict.look import BUDGET, Goal
 from trivet.verdict.parties import FIRST_DRAWS, Party, Sampler
-from trivet.verdict.rounds import settle
-from trivet.verdict.wording import model_result
+from trivet.verdict.wording import scoped
 
 
+@within_memory()
 def compare(
     parties: Mapping[str, Any] | Sequence[str | PathLike[str]],
     *,
@@ -38,6 +40,7 @@ def compare(
     axes: str | Sequence[str] | None = None,
     map: Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
+    exchangeable: str | Sequence[str] | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     alpha: float = 0.001,
@@ -50,6 +53,7 @@ def compare(
     A party is draws in any form, a PyMC model, "model.py:function" giving one, or "model.stan" with its
     `data`. `names` names unnamed columns, and `map` applies to each party that has those columns.
     Parties with different parameters never agree, unless `only` says which to compare.
+    `exchangeable` lists the arrays whose indices are a mixture's labels, where the draws don't show it.
     """
     seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget)
     sources = parties if isinstance(parties, Mapping) else _labelled(parties)
@@ -63,8 +67,10 @@ def compare(
         alignment = align({side.label: side.columns for side in sides}, map, only)
         if alignment.unmatched:  # no number of draws would make them agree
             goal = replace(goal, budget=min(budget, FIRST_DRAWS))
-        outcome = settle([side.party(alignment, seed) for side in sides], goal, update)
-    return Result((_admitting(model_result("comparison", outcome), alignment),), seed, alpha, versions())
+        labels = subset(alignment.names, exchangeable, "--exchangeable") if exchangeable else ()
+        pipeline = Pipeline(None, goal, seed, update, exchangeable=labels, rivals=alignment.rivals)
+        result = pipeline.judge([side.party(alignment, seed) for side in sides])
+    return Result((_admitting(result, alignment, asked=bool(only)),), seed, alpha, versions())
 
 
 def _labelled(paths: Sequence[str | PathLike[str]]) -> dict[str, Any]:
@@ -145,18 +151,13 @@ def _program(source: Any, data: Any) -> Engine | None:
     return load("pymc", "programs")(source) if type(source).__module__.startswith("pymc") else None
 
 
-def _admitting(result: ModelResult, alignment: Alignment) -> ModelResult:
-    """Say what was compared. Agreement on part of it isn't agreement, unless that was asked for."""
+def _admitting(result: ModelResult, alignment: Alignment, *, asked: bool) -> ModelResult:
+    """Say what was compared. Agreement on part of it isn't agreement, unless that was `asked` for."""
     notes = [f"Compared: {listing(alignment.names)}."]
-    notes += [f"Left out of {label}: {listing(names)}." for label, names in alignment.left_out.items()]
+    notes += [f"Not compared, of {label}: {listing(names)}." for label, names in alignment.left_out.items()]
     result = replace(result, notes=(*notes, *result.notes))
-    if result.verdict == "disagree":
-        from trivet.diagnosis.pairing import mispairings
-
-        own, other, *_ = sorted(result.engines, key=lambda label: label not in result.suspects)
-        tables = result.engines[own].parameters, result.engines[other].parameters
-        return replace(result, causes=mispairings(*tables, party=own, rivals=alignment.rivals))
-    if not alignment.unmatched:
-        return result
-    sentence = f"Inconclusive: the shared parameters show no difference, but {alignment.unmatched}"
-    return replace(result, verdict="inconclusive", sentence=sentence)
+    if alignment.unmatched and result.verdict != "disagree":
+        sentence = f"Inconclusive: the shared parameters show no difference, but {alignment.unmatched}"
+        result = replace(result, verdict="inconclusive", sentence=sentence)
+    left_out = dict.fromkeys(name for names in alignment.left_out.values() for name in names)
+    return scoped(result, alignment.names, list(left_out) if asked or alignment.unmatched else ())

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trivet import distributions
 from trivet.engine import Array, HasDensity
-from trivet.model import Model
 from trivet.result import Cause, ModelResult
 from trivet.seeds import derive
+from trivet.targets import Target
 from trivet.verdict.parties import Sampler
 from trivet.verdict.wording import joined
 
@@ -41,17 +40,17 @@ class DensityCheck:
         )
 
 
-def check_densities(model: Model, samplers: Sequence[Sampler], seed: int) -> DensityCheck:
+def check_densities(target: Target, samplers: Sequence[Sampler], seed: int) -> DensityCheck:
     engines = {s.name: s.engine for s in samplers if isinstance(s.engine, HasDensity)}
     if len(engines) < 2:
         return DensityCheck([], 0, [])
-    points = distributions.spread_of_points(model, np.random.default_rng(derive(seed, "densities")), POINTS)
+    points = target.probes(np.random.default_rng(derive(seed, "densities")), POINTS)
     values = {name: engine.log_density(points) for name, engine in engines.items()}
     first, *others = values.values()
     gap = max(_gap(first, other) for other in others)
     if not gap:
         return DensityCheck(list(engines), 0, [])
-    umpire = distributions.log_likelihood(model, points) + distributions.log_prior(model, points)
+    umpire = target.log_density(points)
     return DensityCheck(list(engines), gap, [name for name, own in values.items() if _gap(own, umpire)])
 
 

@@ -13,8 +13,9 @@ from trivet.outputs import SIGNATURE
 from trivet.report.terminal import progress
 from trivet.result import ModelResult, Result
 from trivet.runtime import serial_blas
-from trivet.verdict.differences import heavy_tailed
+from trivet.targets import FormulaTarget
 from trivet.verdict.look import ailment
+from trivet.verdict.margin_tests import heavy_tailed
 from trivet.verdict.parties import Sampler
 from trivet.verdict.summary import made_exact
 
@@ -57,7 +58,7 @@ class Fit:
         limits.require("values to hold (draws × parameters)", values, limits.MAX_DRAW_VALUES)
         with progress() as update, serial_blas():
             update(f"{engine}: setting up")
-            sampler = bind(engine, load(engine), model, seed)
+            sampler = bind(engine, load(engine), FormulaTarget(model), seed)
             update(f"{engine}: drawing {chains * samples:,}")
             return cls(model, sampler, sampler.run(chains, samples, warmup).draws)
 
@@ -71,7 +72,7 @@ class Fit:
             party.summary, party.exact = made_exact(party.summary, party.engine), True
         elif why := ailment(party):
             sentence += f" Don't rely on them: it {why}."
-        heavy = compress(party.summary.names, heavy_tailed(party.summary, party.summary))
+        heavy = compress(party.summary.names, heavy_tailed(party.summary.margins, party.summary.margins))
         if not party.exact and (names := list(heavy)):
             notes.append(f"Heavy tails, so trust the interval and not the mean or SD: {listing(names)}.")
         engines, description = {party.name: party.result()}, self.model.describe()

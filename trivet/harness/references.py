@@ -11,15 +11,14 @@ from typing import Any
 from trivet.files import cache_folder, lock
 from trivet.harness.densities import check_densities
 from trivet.harness.engines import Lineup, Update, as_party
-from trivet.model import Model
+from trivet.harness.pipeline import Pipeline
 from trivet.result import ModelResult
 from trivet.runtime import digest_of_sources
 from trivet.seeds import derive
 from trivet.storage import fetch, store
+from trivet.targets import Target
 from trivet.verdict.look import Goal, Look, ailment
 from trivet.verdict.parties import Party
-from trivet.verdict.rounds import settle
-from trivet.verdict.wording import model_result
 
 ALPHA = 1e-5  # for the engines among themselves: an error of theirs would recur in every run
 
@@ -33,32 +32,33 @@ class Reference:
     sound: bool  # whether the anchor is exact, or is healthy and backed by another engine if there is one
 
 
-def reference(model: Model, lineup: Lineup, resolution: float | None, update: Update) -> Reference:
-    """Its seed comes from the model, so a result is the same whether or not it was cached."""
+def reference(target: Target, lineup: Lineup, resolution: float | None, update: Update) -> Reference:
+    """Its seed comes from the target, so a result is the same whether or not it was cached."""
     goal = Goal(ALPHA, resolution)
     if not all(hasattr(factory, "installed_versions") for factory in lineup.factories.values()):
-        return build(model, lineup, goal, derive(0, model.fingerprint), update)
-    path = _path(model, lineup, goal)
+        return build(target, lineup, goal, derive(0, target.fingerprint), update)
+    path = _path(target, lineup, goal)
     try:
         return _marked_stored(fetch(path))
     except LookupError:
         update("waiting for the reference")
     with lock(path):
         try:
-            return _marked_stored(fetch(_path(model, lineup, goal)))
+            return _marked_stored(fetch(_path(target, lineup, goal)))
         except LookupError:
-            built = build(model, lineup, goal, derive(0, model.fingerprint), update)
+            built = build(target, lineup, goal, derive(0, target.fingerprint), update)
             _versions.cache_clear()  # building may have installed CmdStan
-            return store(_path(model, lineup, goal), built)
+            return store(_path(target, lineup, goal), built)
 
 
-def build(model: Model, lineup: Lineup, goal: Goal, seed: int, update: Update) -> Reference:
-    samplers = lineup.samplers(model, seed, update)
-    densities = check_densities(model, samplers, seed)
+def build(target: Target, lineup: Lineup, goal: Goal, seed: int, update: Update) -> Reference:
+    samplers = lineup.samplers(target, seed, update)
+    densities = check_densities(target, samplers, seed)
     parties = [as_party(sampler) for sampler in samplers]
     preferred = max(parties, key=lambda party: party.exact)
-    outcome = settle(parties, goal, update, anchor=preferred)
-    result = densities.applied(model_result(model.name, outcome))
+    result = densities.applied(
+        Pipeline(target, goal, seed, update, diagnoses=False).judge(parties, preferred)
+    )
     anchor = min(
         parties, key=lambda party: (party.name in result.suspects, not party.exact, bool(ailment(party)))
     )
@@ -79,12 +79,12 @@ def _marked_stored(found: Reference) -> Reference:
     return replace(found, result=replace(found.result, engines=engines))
 
 
-def _path(model: Model, lineup: Lineup, goal: Goal) -> Path:
+def _path(target: Target, lineup: Lineup, goal: Goal) -> Path:
     engines = [
         (name, factory.__module__, factory.__qualname__, _versions(factory))
         for name, factory in lineup.factories.items()
     ]
-    key = repr((model.fingerprint, engines, goal.target, source_digest()))
+    key = repr((target.fingerprint, engines, goal.target, source_digest()))
     return cache_folder("references") / f"{sha256(key.encode()).hexdigest()[:32]}.npz"
 
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from trivet.draws import CommandSampler, Draws, FunctionSampler, load_draws, match, rename
 from trivet.errors import InputError
-from trivet.harness.engines import likelihood_of
-from trivet.model import Model
-from trivet.verdict.parties import Chains, Likelihood, Sampler, trace
+from trivet.targets import Target
+from trivet.verdict.parties import CHAINS, Chains, Sampler, trace
 
 USER = "user"
 
@@ -51,29 +50,33 @@ class User:
             draws = rename(draws, options["map"])
         return cls(sampler, command, draws, options)
 
-    def party(self, model: Model, seed: int) -> tuple[Chains, Sequence[str]]:
-        """The party and the parameters that it has. Bad input shows here, before any engine runs."""
+    def party(self, target: Target, seed: int) -> Chains:
+        """The party, with its first draws. Bad input shows here, before any engine runs."""
         if self.draws is not None:
-            draws = match(self.draws, model.parameters, only=self.options["only"], model=model)
-            return given(USER, draws, _likelihood(model, draws.names)), draws.names
+            draws = match(self.draws, target.parameters, only=self.options["only"], model=target.subject)
+            return given(USER, draws, **_knowledge(target, draws.names))
         engine = (
-            FunctionSampler(self.sampler, model, **self.options)
+            FunctionSampler(self.sampler, target.subject, **self.options)
             if self.sampler is not None
-            else CommandSampler(self.command or "", model, **self.options)
+            else CommandSampler(self.command or "", target.subject, **self.options)
         )
-        sampler = Sampler(USER, engine=engine, seed=seed, likelihood=_likelihood(model, engine.parameters))
+        sampler = Sampler(USER, engine=engine, seed=seed, **_knowledge(target, engine.parameters))
         sampler.start()
-        return sampler, engine.parameters
+        return sampler
 
 
-def _likelihood(model: Model, names: Sequence[str]) -> Likelihood | None:
-    return likelihood_of(model) if tuple(names) == model.parameters else None
+def _knowledge(target: Target, names: Sequence[str]) -> dict[str, Any]:
+    """What the target can say about draws of these parameters. Its likelihood needs them all."""
+    return {
+        "bounds": target.bounds,
+        "likelihood": target.likelihood if tuple(names) == target.parameters else None,
+    }
 
 
-def given(name: str, draws: Draws, likelihood: Likelihood | None = None) -> Chains:
-    party = Chains(
-        name, likelihood=likelihood, fixed=True, divergences=draws.divergences, notes=[*draws.notes]
-    )
-    party.hold(draws.names, draws.chains)
-    party.traces = trace(draws.names, draws.chains, draws.warmup)
+def given(name: str, draws: Draws, **knowledge: Any) -> Chains:
+    party = Chains(name, fixed=True, divergences=draws.divergences, notes=[*draws.notes], **knowledge)
+    party.hold(draws.names, list(draws.chains))
+    step = party.order.interleaved  # a trace shows one of the chains that took turns
+    warmup = draws.warmup and [chain[::step] for chain in draws.warmup]
+    party.traces = trace(draws.names, [chain[::step] for chain in draws.chains[:CHAINS]], warmup)
     return party

@@ -11,10 +11,18 @@ from trivet.report.plots import GREY, RED, Axis, Plot, Strip
 from trivet.report.selection import Selection, excess, family_of
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import rounded
-from trivet.result import Difference, PartyResult
+from trivet.result import JOINT, Difference, PartyResult
 
 _REACH = 3.0  # differences are drawn out to this many bands
-_STANDS_FOR = {"median": "mean", "spread": "sd"}  # tests on ranks, for heavy tails
+# The column in which each test on ranks is drawn.
+_STANDS_FOR = {
+    "median": "mean",
+    "shape": "mean",
+    "spread": "sd",
+    "point mass": "sd",
+    "lower tail": "q2.5",
+    "upper tail": "q97.5",
+}
 _BINS = 60
 _FEWEST_LEVELS = 20  # a baseline keeps too few quantiles to draw a density from
 _EFFECTS = 120  # of one vector, evenly spaced in rank
@@ -57,7 +65,7 @@ def differences(view: Selection, most: int) -> list[Table]:
     pairs = []
     for found in view.model.differences:
         name = found.quantity
-        if found.statistic == "correlation":
+        if found.statistic in JOINT:
             pairs.append(found)
             continue
         if name in known and name not in listed:
@@ -74,7 +82,7 @@ def differences(view: Selection, most: int) -> list[Table]:
     tables = [Table(["quantity", *(summaries.STATISTICS[s] for s in statistics)], rows)] if rows else []
     if pairs:
         row: Row = [_label("pairs of parameters", pairs), _against_band(view, pairs)]
-        tables.append(Table(["", "rank correlation"], [row]))
+        tables.append(Table(["", "dependence"], [row]))
     return tables
 
 
@@ -95,7 +103,7 @@ def _against_band(view: Selection, found: list[Difference]) -> Strip:
 
 def _upwards(found: Difference) -> float:
     """A difference in bands, positive if the statistic is higher. More draws under a cut mean a lower one."""
-    return -excess(found) if found.statistic in ("q2.5", "median") else excess(found)
+    return -excess(found) if found.statistic in ("q2.5", "median", "lower tail", "shape") else excess(found)
 
 
 def density(view: Selection, name: str) -> Plot:

@@ -36,7 +36,7 @@ class Selection:
 
     def __init__(self, model: ModelResult) -> None:
         self.model = model
-        self.parties = model.engines
+        self.parties, self.not_compared = model.engines, set(model.not_compared)
         # The party that sets scales and orders: one above suspicion, and exact if there is one.
         self.reference = min(self.parties, key=lambda p: (p in model.suspects, not self.parties[p].exact))
         self.names = list(dict.fromkeys(name for party in self.parties.values() for name in party.parameters))
@@ -95,5 +95,8 @@ class Selection:
         known = set(self.names)
         off = dict.fromkeys(found.quantity for found in self.findings if found.quantity in known)
         ends = self.scalars[: most // 4] + self.scalars[::-1][: most // 4]
-        chosen = set(list(dict.fromkeys([*list(off)[: (most + 1) // 2], *ends, *self.scalars]))[:most])
+        asked = [name for name in self.scalars if name not in self.not_compared] if self.not_compared else []
+        chosen = set(
+            list(dict.fromkeys([*list(off)[: (most + 1) // 2], *asked, *ends, *self.scalars]))[:most]
+        )
         return [name for name in self.names if name in chosen]

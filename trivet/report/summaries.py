@@ -6,17 +6,11 @@ from math import isfinite, isnan
 from trivet.report.selection import Selection, excess, extreme
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import MISSING, counted, estimate, rounded
+from trivet.result import STATISTICS as STATISTICS_IN_FULL
 from trivet.result import Description, ModelResult, PartyResult, Result
 
-STATISTICS = {
-    "mean": "mean",
-    "sd": "SD",
-    "q2.5": "2.5%",
-    "q97.5": "97.5%",
-    "median": "median",
-    "spread": "spread",
-    "correlation": "rank correlation",
-}
+STATISTICS = STATISTICS_IN_FULL | {"q2.5": "2.5%", "q97.5": "97.5%"}
+NOT_COMPARED = "not compared"
 IN_FULL = ("mean", "SD", "2.5%", "97.5%", "MCSE", "bulk ESS", "tail ESS", "R-hat")
 RANDOM_WALK = (0.23, 0.44)  # the best acceptance rates of a random walk, in many dimensions and in one
 _FEW_MODELS = 3
@@ -141,13 +135,13 @@ def _rhat(value: float) -> str:
 
 def _figure(view: Selection, party: str, name: str, statistic: str) -> Cell:
     summary = view.parties[party].parameters.get(name)
-    text = estimate(summary[statistic], view.spread(name)) if summary else ""
+    text = estimate(summary[statistic], view.spread(name)) if summary else NOT_COMPARED
     return Cell(text, flagged=statistic == "mean" and (party, name) in view.flagged)
 
 
 def _interval(view: Selection, party: str, name: str) -> Cell:
     mean, low, high = (_figure(view, party, name, statistic) for statistic in ("mean", "q2.5", "q97.5"))
-    return replace(mean, detail=f"[{low.text}, {high.text}]") if mean.text else mean
+    return replace(mean, detail=f"[{low.text}, {high.text}]") if party in view.having(name) else mean
 
 
 def families(view: Selection, most: int) -> Table:
@@ -163,12 +157,16 @@ def families(view: Selection, most: int) -> Table:
             f"{len(names):,}",
             f"{estimate(*means[0])} to {estimate(*means[-1])}",
         ]
-        if compared:
+        judged = [name for name in names if name not in view.not_compared]
+        if compared and judged:
             differing = len(off.intersection(names))
+            rest = f"({len(names) - len(judged):,} {NOT_COMPARED})" if len(judged) < len(names) else ""
             row += [
-                f"{max(_gap(view, name) for name in names):.2g} SD",
-                Cell(f"{differing:,}", "", differing > 0),
+                f"{max(_gap(view, name) for name in judged):.2g} SD",
+                Cell(f"{differing:,}", rest, differing > 0),
             ]
+        elif compared:
+            row += [NOT_COMPARED, ""]
         rows.append(row)
     header = ["vector", "size", "medians", *(["widest gap in means", "seen to differ"] if compared else [])]
     return Table(header, rows, f"Group effects and other vectors{_left_out(len(ranked) - most, 'vector')}")

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 import trivet
-from trivet.engine import Array, load
+from trivet.engine import Array, Engine, load
 from trivet.model import Model
 from trivet.result import Result
-from trivet.study import walks
+from trivet.study import foreign, walks
 from trivet.study.gibbs import HALF_CAUCHY, LOG_WALK, Gibbs, Switches
-from trivet.study.models import random_regression
+from trivet.study.models import random_regression, uncentred_quadratic
+from trivet.study.posteriors import RIGHT, Named, draw
 
 MODELS = 8  # for each kind, in one study
 
@@ -95,10 +97,51 @@ class Walk:
         mine = walks.walk(self.targets, *self.shape, rng)
         truth = walks.independent(self.targets, 20_000, rng)
         theirs = truth if seed % 2 else walks.walk(self.targets, *self.shape, rng)
-        result = trivet.compare({"user": mine, "other": theirs}, seed=seed, alpha=alpha)
-        return Trial(
-            result, list(np.stack([*mine.values()], axis=-1)), lambda: np.stack([*truth.values()], axis=-1)[0]
-        )
+        return compare_draws(mine, theirs, truth, seed, alpha)
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """Draws in another program's form, set against four plain chains by `compare`."""
+
+    weight: float
+    form: foreign.Form
+    posteriors: tuple[str, ...]
+    can_draw = False
+
+    def trial(self, study_seed: int, seed: int, alpha: float) -> Trial:
+        rng = np.random.default_rng(seed)
+        posterior = RIGHT[rng.choice(self.posteriors)]
+        truth = draw(posterior, 4, 5000 if posterior.normals < 10 else 1000, 0, rng)
+        return compare_draws(self.form(posterior, rng), truth, truth, seed, alpha)
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """Exact draws of collinear coefficients, whose log-likelihood feels their last digits."""
+
+    weight: float
+    can_draw = False
+
+    def trial(self, study_seed: int, seed: int, alpha: float) -> Trial:
+        def saved(model: Model, samples: int, rng: np.random.Generator) -> Array:
+            draws = _exact(model).sample([int(rng.integers(2**31))], samples).draws[0]
+            return foreign.to_digits(draws, 4 + seed % 5)
+
+        return check_sampler(saved, uncentred_quadratic(study_seed), seed, (4, 5000), alpha=alpha)
+
+
+@lru_cache(maxsize=1)
+def _exact(model: Model) -> Engine:
+    return load("exact")(model)
+
+
+def compare_draws(mine: Named, theirs: Named, truth: Named, seed: int, alpha: float) -> Trial:
+    def matrix(draws: Named) -> Array:
+        return np.concatenate([values.reshape(*values.shape[:2], -1) for values in draws.values()], axis=-1)
+
+    result = trivet.compare({"user": mine, "other": theirs}, seed=seed, alpha=alpha)
+    return Trial(result, list(matrix(mine)), lambda: np.concatenate(list(matrix(truth))))
 
 
 _STICKY = Gibbs(Switches(proposal=HALF_CAUCHY))
@@ -109,8 +152,9 @@ _SKEWED, _HEAVY, _DISCRETE = (
     ("student3", "cauchy", "pareto"),
     ("poisson", "rare", "coin"),
 )
+_CURVED = ("normal", "funnel", "banana", "mean and scale")
 
-KINDS: Mapping[str, Regression | Walk] = {
+KINDS: Mapping[str, Regression | Walk | Foreign | Rounded] = {
     "systematic scan": Regression(12, Gibbs()),
     "random scan": Regression(3, Gibbs(Switches(random_scan=True))),
     "antithetic": Regression(4, _ANTITHETIC),
@@ -135,4 +179,17 @@ KINDS: Mapping[str, Regression | Walk] = {
     "heavy-tailed, 4 × 20,000": Walk(4, _HEAVY, (4, 20_000)),
     "discrete, 4 × 1,000": Walk(5, _DISCRETE, (4, 1000)),
     "discrete, 4 × 20,000": Walk(3, _DISCRETE, (4, 20_000)),
+    "emcee, flattened": Foreign(4, foreign.flat_emcee, _CURVED),
+    "a few chains, interleaved": Foreign(2, foreign.interleaved, _CURVED),
+    "resampled particles": Foreign(3, foreign.particles, _CURVED),
+    "shuffled rows": Foreign(3, foreign.shuffled, _CURVED),
+    "shuffled Metropolis": Foreign(2, foreign.shuffled_metropolis, _CURVED),
+    "shuffled within chains": Foreign(2, foreign.shuffled_chains, _CURVED),
+    "many short chains": Foreign(3, foreign.short_chains, _CURVED),
+    "rounded to a few digits": Foreign(3, foreign.rounded, (*_CURVED, "slab", "group SD")),
+    "rounded, with the log-likelihood": Rounded(2),
+    "mixture with other labels": Foreign(2, foreign.other_labels, ("mixture",)),
+    "curved dependence": Foreign(4, foreign.chains, (*_CURVED[1:], "wave", "product")),
+    "point masses and long tails": Foreign(3, foreign.chains, ("rare slab", "slab", "group SD")),
+    "40 to 200 parameters": Foreign(0.6, foreign.chains, ("40 parameters", "sum to zero", "200 parameters")),
 }

@@ -47,3 +47,11 @@ def random_regression(
     if centred:
         return regression(predictors, y, priors | {"Intercept": prior}, lead="1")
     return regression(predictors, y, priors)
+
+
+@lru_cache(maxsize=1)
+def uncentred_quadratic(seed: int) -> Model:
+    rng = np.random.default_rng(seed)
+    year = np.arange(1980.0, 2021)
+    y = 0.01 * (year - 2000) ** 2 + rng.standard_normal(len(year))
+    return Model("y ~ year + I(year^2)", {"y": y, "year": year})

@@ -69,9 +69,11 @@ def headline(runs: Runs) -> Table:
     caught = [(_cause_of(b.name), run) for b, run in runs if b.part == "cause" and run.verdict == "disagree"]
     rows = [
         ["correct samplers accused", _accused(_with_total(correct)["all"])],
+        ["inconclusive", rate(run.verdict == "inconclusive" for run in _with_total(correct)["all"])],
         ["inconclusive, of those that can draw more", rate(run.verdict == "inconclusive" for run in drawing)],
         ["faults caught at 1.25 times the resolution", _accused(power["all"])],
         [f"the least often caught ({weakest})", _accused(power[weakest])],
+        ["faults of shape caught", _accused(run for batch, run in runs if batch.part == "shape")],
         ["right cause listed first", rate(run.causes[:1] == (cause,) for cause, run in caught if cause)],
         ["right cause listed", rate(cause in run.causes for cause, run in caught if cause)],
         [
@@ -99,8 +101,8 @@ def false_alarms(runs: Runs) -> Table:
     )
 
 
-def power(runs: Runs) -> Table:
-    sizes = {batch.name: batch.size for batch, _ in runs if batch.part == "power"}
+def power(runs: Runs, part: str = "power") -> Table:
+    sizes = {batch.name: batch.size for batch, _ in runs if batch.part == part}
     rows = [
         [
             name,
@@ -109,7 +111,7 @@ def power(runs: Runs) -> Table:
             str(sum(run.verdict == "agree" for run in group)),
             *_rules(group),
         ]
-        for name, group in _by_name(runs, lambda batch: batch.part == "power").items()
+        for name, group in _by_name(runs, lambda batch: batch.part == part).items()
     ]
     return Table(["fault", "size", "caught", "said to agree", *RULES], rows)
 
@@ -151,7 +153,7 @@ def detection_page(runs: Runs) -> str:
 
 
 def to_markdown(runs: Runs, command: str) -> str:
-    sections = {
+    sections: dict[str, tuple[Callable[[Runs], Table], str]] = {
         "In all": (headline, "Intervals are Clopper and Pearson's. docs/verdict.md has the method."),
         "False alarms": (
             false_alarms,
@@ -162,6 +164,11 @@ def to_markdown(runs: Runs, command: str) -> str:
             "A fault's size is the largest change that it makes to any statistic, in units of resolution, "
             "measured on long runs. [detection.html](detection.html) plots smaller sizes too. The last five "
             "columns are the shares that the usual rules catch.",
+        ),
+        "Faults of shape": (
+            lambda runs: power(runs, "shape"),
+            "Faults that leave means and intervals nearly right, in `compare`. Each side has 4 chains of "
+            "10,000, or of 1,000 where there are 40 parameters or more.",
         ),
         "Causes": (causes, "Each fault at the size above, and at its natural size on random models."),
     }

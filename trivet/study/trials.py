@@ -14,8 +14,10 @@ from trivet.errors import EngineError
 from trivet.harness.references import source_digest
 from trivet.jobs import run_jobs
 from trivet.seeds import derive
-from trivet.study.correct import KINDS, Trial, check_sampler
+from trivet.study.correct import KINDS, Trial, check_sampler, compare_draws
 from trivet.study.faulty import ERN_DROPPED_SQUARE, FAULTS, Fault
+from trivet.study.foreign import require_emcee
+from trivet.study.posteriors import RIGHT, WRONG, draw
 from trivet.study.rules import alarms
 from trivet.verdict.differences import differences
 from trivet.verdict.look import DRAWN_RESOLUTION
@@ -30,7 +32,7 @@ _BATCH = 25
 
 @dataclass(frozen=True)
 class Batch:
-    """Runs of one sampler. Its part is "correct", "power", "curve" or "cause"."""
+    """Runs of one sampler. Its part is "correct", "power", "curve", "cause" or "shape"."""
 
     part: str
     name: str
@@ -51,6 +53,7 @@ class Run:
 
 def study(seed: int, scale: float = 1, **cluster: Any) -> list[tuple[Batch, Run]]:
     """Every run of the study. `scale` multiplies their number."""
+    require_emcee()
     key = f"study {seed} {scale} {source_digest()}"
     scalable = [name for name, fault in FAULTS.items() if fault.scaled]
     sized = run_jobs(_settings, [(name, seed) for name in scalable], label="Sizing faults", **cluster)
@@ -74,18 +77,21 @@ def study(seed: int, scale: float = 1, **cluster: Any) -> list[tuple[Batch, Run]
 def _plan(settings: dict[str, list[tuple[float, float]]]) -> Iterator[Batch]:
     weights = sum(kind.weight for kind in KINDS.values())
     for name, kind in KINDS.items():
-        yield Batch("correct", name, ceil(10_000 * kind.weight / weights))
-        yield Batch("correct", name, min(100, ceil(40 * kind.weight)), alpha=LOOSE_ALPHA)
+        yield Batch("correct", name, ceil(8000 * kind.weight / weights))
+        yield Batch("correct", name, min(40, ceil(20 * kind.weight)), alpha=LOOSE_ALPHA)
     for name in FAULTS:
         knob, size = settings[name][0] if name in settings else (None, None)
         curve = settings.get(name, [])[1:]
-        yield Batch("power", name, 400, knob=knob, size=size)
+        yield Batch("power", name, 200, knob=knob, size=size)
         yield from (Batch("curve", name, 15, knob=knob, size=size) for knob, size in curve)
         yield Batch("cause", name, 20)
         if knob:
             yield Batch("cause", name, 10, knob=knob, size=size)
-    yield Batch("power", ERN, 400)
+    yield Batch("power", ERN, 200)
     yield Batch("cause", ERN, 10)
+    yield from (
+        Batch("shape", name, 100 if RIGHT[right].normals < 10 else 25) for name, (right, _) in WRONG.items()
+    )
 
 
 def perform(task: tuple[Batch, int]) -> list[Run]:
@@ -108,6 +114,12 @@ def perform(task: tuple[Batch, int]) -> list[Run]:
 def _trial(batch: Batch, study_seed: int, seed: int) -> Trial:
     if batch.part == "correct":
         return KINDS[batch.name].trial(study_seed, seed, batch.alpha)
+    if batch.part == "shape":
+        rng, (name, wrong) = np.random.default_rng(seed), WRONG[batch.name]
+        right = RIGHT[name]
+        length = 10_000 if right.normals < 10 else 1000
+        mine, truth = (draw(one, 4, length, 0.3, rng) for one in (right._replace(of=wrong), right))
+        return compare_draws(mine, truth, truth, seed, batch.alpha)
     diagnose = batch.part == "cause"
     if batch.name == ERN:
         return check_sampler(ERN_DROPPED_SQUARE, demo.models()[2], seed, diagnose=diagnose)
@@ -140,7 +152,8 @@ def effect(fault: Fault, knob: float, seed: int, draws: int) -> float:
     length = fault.shape[1] if fault.shape else draws
     wrong = summarise(model.parameters, [sampler(model, length, rng) for _ in range(draws // length)])
     engine = load("handrolled" if model.groups else "exact")(model)
-    tests = differences(wrong, summarise(model.parameters, list(engine.sample([seed], draws).draws)))
+    right = summarise(model.parameters, list(engine.sample([seed], draws).draws))
+    tests = differences(wrong, right, further=False)
     value, ends = tests.value, np.isin(tests.statistic, ("q2.5", "q97.5"))
     # On an interval end, a resolution of 0.05 is the tail share that 0.15 SD is for a normal.
     value[ends] = (ndtri(np.clip(0.025 + value[ends], 1e-9, 1)) - ndtri(0.025)) / 3

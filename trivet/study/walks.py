@@ -14,6 +14,7 @@ TARGETS: dict[str, Callable[[np.random.Generator, int], Array]] = {
     "student3": lambda rng, count: rng.standard_t(3, count),
     "cauchy": lambda rng, count: rng.standard_cauchy(count),
     "pareto": lambda rng, count: rng.pareto(1.5, count),
+    "normal": lambda rng, count: rng.standard_normal(count),
     "poisson": lambda rng, count: rng.poisson(3, count).astype(float),
     "rare": lambda rng, count: (rng.random(count) < 0.02).astype(float),
     "coin": lambda rng, count: (rng.random(count) < 0.5).astype(float),
@@ -41,6 +42,8 @@ def walk(names: Sequence[str], chains: int, count: int, rng: np.random.Generator
 
 @numba.njit
 def _log_density(target: int, x: float) -> float:
+    if target == 5:
+        return -x * x / 2
     if target in (2, 3):
         return -2 * np.log1p(x * x / 3) if target == 2 else -np.log1p(x * x)
     if x < 0 or (target > _POISSON and x > 1):
@@ -53,7 +56,7 @@ def _log_density(target: int, x: float) -> float:
         return -2.5 * np.log1p(x)
     if target == _POISSON:
         return x * np.log(3) - np.log(np.arange(1.0, x + 1)).sum()
-    return x * np.log(0.02 / 0.98) if target == 6 else 0.0
+    return x * np.log(0.02 / 0.98) if target == _POISSON + 1 else 0.0
 
 
 @numba.njit

@@ -1,6 +1,7 @@
 """One look at all the parties: what differs, who is off, and how sharply the rest agree."""
 
 from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,8 +11,9 @@ from scipy.special import ndtri
 
 from trivet.engine import Array
 from trivet.errors import InputError
-from trivet.verdict.differences import POWER_Z, Tests, differences
+from trivet.verdict.differences import differences
 from trivet.verdict.parties import Party
+from trivet.verdict.tests import POWER_Z, Tests
 
 DRAWN_RESOLUTION = 0.05
 FIXED_RESOLUTION = 0.25
@@ -52,7 +54,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Flag:
-    """A test that failed. Kept warm-up is a flag on one party alone."""
+    """A test that failed. Kept warm-up and impossible draws are flags on one party alone."""
 
     parties: tuple[str, ...]
     quantity: str
@@ -62,12 +64,12 @@ class Flag:
 
 @dataclass(frozen=True)
 class Contest:
-    """The tests between two parties, at the level that each test is allowed."""
+    """The tests between two parties, and their chance of any false alarm."""
 
     first: Party
     second: Party
     tests: Tests
-    level: float
+    alpha: float
 
     @property
     def names(self) -> tuple[str, str]:
@@ -75,7 +77,7 @@ class Contest:
 
     @cached_property
     def critical(self) -> Array:
-        return self.tests.critical(self.level)
+        return self.tests.critical(self.alpha)
 
     @cached_property
     def excess(self) -> Array:
@@ -84,7 +86,12 @@ class Contest:
 
     @cached_property
     def resolutions(self) -> Array:
-        return (self.critical + POWER_Z) * np.sqrt(self.tests.blur.sum(axis=1))
+        return (self.critical + POWER_Z) * np.sqrt(self.tests.blur.sum(axis=1)) + self.tests.floor
+
+    @property
+    def floor(self) -> float:
+        """The part of the resolution that is down to rounding."""
+        return float(self.tests.floor.max(initial=0))
 
     @property
     def resolution(self) -> float:
@@ -92,8 +99,8 @@ class Contest:
 
     def blur(self, party: Party) -> float:
         """A party's part of the squared resolution, which falls in proportion to its draws."""
-        own = self.tests.blur[:, int(party is not self.first)].max(initial=0)
-        return float(own * (POWER_Z - 1.02 * ndtri(self.level / 2)) ** 2)  # t is a little above z
+        band = POWER_Z - 1.02 * ndtri(self.alpha * self.tests.share / 2)  # t is a little above z
+        return float((self.tests.blur[:, int(party is not self.first)] * band**2).max(initial=0))
 
     @property
     def down_to_divergences(self) -> bool:
@@ -108,7 +115,7 @@ class Contest:
 
     def flags(self, strictness: float) -> set[Flag]:
         tests = self.tests.where(self.excess > 1)
-        tests = tests.where(abs(tests.z) > tests.critical(self.level * strictness))
+        tests = tests.where(abs(tests.z) > tests.critical(self.alpha * strictness))
         found = zip(tests.quantity.tolist(), tests.statistic.tolist(), (tests.z > 0).tolist(), strict=True)
         return {Flag(self.names, *one) for one in found}
 
@@ -120,9 +127,10 @@ class Look:
         self.parties, self.alpha = parties, alpha
         # A lone party meets itself: that finds nothing, but measures its precision.
         pairs = list(combinations(parties, 2)) or [(parties[0], parties[0])]
-        tests = [differences(first.summary, second.summary) for first, second in pairs]
-        level = TESTS_SHARE * alpha / max(sum(map(len, tests)), 1)
-        self.contests = [Contest(*pair, found, level) for pair, found in zip(pairs, tests, strict=True)]
+        each = TESTS_SHARE * alpha / len(pairs)
+        self.contests = [
+            Contest(one, other, differences(one.summary, other.summary), each) for one, other in pairs
+        ]
 
     def flags(self, *, interim: bool = False) -> set[Flag]:
         strictness = INTERIM if interim else 1
@@ -130,14 +138,25 @@ class Look:
         for party in self.parties:
             if self.starts_far(party, strictness) and party.transient and party.transient.material:
                 flags.add(Flag((party.name,), "", "warm-up"))
+            if party.impossible:
+                flags.add(Flag((party.name,), party.impossible.parameter, "support"))
         return flags
+
+    def cautious(self) -> "Look":
+        """The look that an accusation rests on: rows that may be shuffled count for far fewer draws."""
+        if not any(party.order.shuffled for party in self.parties):
+            return self
+        parties = [copy(party) for party in self.parties]
+        for party in parties:
+            party.summary = party.summary.discounted(party.order.caution)
+        return Look(parties, self.alpha)
 
     def starts_far(self, party: Party, strictness: float = 1) -> bool:
         level = strictness * WARMUP_SHARE * self.alpha / len(self.parties)
         if not party.transient or party.transient.chance >= level:
             return False
         at = party.summary.names.index(party.transient.parameter)  # in a long tail, far is no surprise
-        return not any(other.summary.long_tailed[at] for other in self.parties if other is not party)
+        return not any(other.summary.margins.long_tailed[at] for other in self.parties if other is not party)
 
     def sharpest(self, party: Party) -> Contest:
         """The contest that pins a party down best."""
@@ -166,7 +185,7 @@ class Look:
                 (best, names), *others = sorted(options)
                 # Another choice is ruled out if it leaves a difference that chance would seldom give.
                 clear = all(left > max(0.8, 1.25 * best) for left, _ in others)
-                return list(names) if clear else [f.parties[0] for f in flags if len(f.parties) == 1]
+                return list(names) if clear else sorted({f.parties[0] for f in flags if len(f.parties) == 1})
         return []
 
     def _worst_without(self, names: Collection[str]) -> float:
@@ -177,7 +196,7 @@ class Look:
 def ailment(party: Party) -> str | None:
     """Why a party's Monte Carlo errors can't be relied on, as the end of a sentence about it."""
     summary = party.summary
-    if summary.constant.all():
+    if summary.margins.constant.all():
         return "never moves"
     rhat, ess = summary.margins.rhat, summary.ess("bulk")
     if ess.min() < LEAST_ESS:

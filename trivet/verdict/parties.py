@@ -11,13 +11,17 @@ from trivet.engine import Array, Engine, HasMarginals, Run
 from trivet.errors import EngineError
 from trivet.result import PartyResult, Traces
 from trivet.seeds import derive
+from trivet.verdict.margins import Margins
 from trivet.verdict.repeats import distinct_chains
-from trivet.verdict.summary import Summary, made_exact, summarise
+from trivet.verdict.rounding import step_at
+from trivet.verdict.rows import Order, in_order
+from trivet.verdict.summary import Summary, made_exact, margin_of, shifted_by, summarise
 from trivet.verdict.warmup import Transient, find_transient
 
 CHAINS = 4
 FIRST_DRAWS = 4000
 _MOST_CHAINS = 64  # in one round, for a sampler whose chains have a length of its own choosing
+_SCREENED = 25_000  # draws. An engine's screen may be stored in place of its draws, so it takes more
 _TRACED, _TRACE_STEPS = 8, 400
 
 
@@ -28,12 +32,42 @@ class Likelihood:
     evaluate: Callable[[Array], Array]
     most_draws: int
 
-    def summarise(self, chains: Sequence[Array]) -> Summary:
+    def margin(self, chains: Sequence[Array], rounding: Array) -> Margins:
         stride = ceil(sum(map(len, chains)) / self.most_draws)
-        thinned = [chain[::stride] for chain in chains]
+        # Each chain starts where the last left off, so that short ones don't all give their first draw.
+        skipped = -np.cumsum([0, *map(len, chains)]) % stride
+        thinned = [
+            some for chain, skip in zip(chains, skipped, strict=False) if len(some := chain[skip::stride])
+        ]
+        draws = np.concatenate(thinned)
+        values = self._at(draws)
+        margin = margin_of("log-likelihood", np.split(values, np.cumsum([*map(len, thinned)])[:-1]))
+        return shifted_by(margin, self._moved_by(rounding, draws, values, margin.sd[0]))
+
+    def _moved_by(self, rounding: Array, draws: Array, values: Array, sd: float) -> float:
+        """How far the draws' rounding may have moved it: rounding them once more shows that."""
+        some = slice(None, None, max(1, len(draws) // 100))
+        steps = step_at(rounding, draws[some].T).T
+        if not steps.any() or not sd:
+            return 0.0
+        nudge = steps * np.random.default_rng(0).uniform(-0.5, 0.5, steps.shape)
+        changes = np.array([self._at(draws[some] + way * nudge) - values[some] for way in (1, -1)])
+        changes = changes[:, (abs(changes) < 1e50).all(axis=0)]  # a nudge may leave the support
+        return 2 * float(abs(changes.mean()) + changes.var() / sd) if changes.size else 0.0
+
+    def _at(self, draws: Array) -> Array:
         with np.errstate(all="ignore"):  # a faulty sampler's draws may lie outside the support
-            values = np.nan_to_num(self.evaluate(np.concatenate(thinned)), nan=-1e100, neginf=-1e100)
-        return summarise(["log-likelihood"], np.split(values[:, None], np.cumsum([*map(len, thinned)])[:-1]))
+            return np.nan_to_num(self.evaluate(draws), nan=-1e100, neginf=-1e100)
+
+
+@dataclass(frozen=True)
+class Impossible:
+    """Draws outside a parameter's support."""
+
+    parameter: str
+    share: float
+    furthest: float
+    bound: float
 
 
 @dataclass
@@ -51,6 +85,8 @@ class Party:
     notes: list[str] = field(default_factory=list)
     traces: Traces | None = None
     transient: Transient | None = None
+    impossible: Impossible | None = None
+    order: Order = field(default_factory=Order)
     exact: bool = False
     stored: bool = False  # from the cache or a baseline
     reference: bool = False  # one of the engines, rather than something of the user's
@@ -64,13 +100,15 @@ class Party:
     def without_draws(self) -> "Party":
         party = Party(self.name)
         vars(party).update({key: getattr(self, key) for key in Party.__dataclass_fields__})
+        party.summary = replace(self.summary, ranks=None)
         return party
 
     def result(self) -> PartyResult:
-        shown = np.searchsorted(self.summary.levels, _shown_levels(self.summary.levels))
+        levels = self.summary.margins.levels
+        shown = np.searchsorted(levels, _shown_levels(levels))
         return PartyResult(
             parameters=self.summary.table(),
-            levels=self.summary.levels[shown],
+            levels=levels[shown],
             quantiles=self.summary.margins.quantiles[:, shown],
             chains=self.chain_count,
             draws=self.count,
@@ -95,17 +133,41 @@ class Chains(Party):
     """A party whose draws are at hand."""
 
     likelihood: Likelihood | None = None
-    chains: list[Array] = field(default_factory=list)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of each parameter's support
+    relabel: Callable[[Array], Array] | None = None
+    given: list[Array] = field(default_factory=list)  # the chains as they came, less their copies
+    chains: list[Array] = field(default_factory=list)  # the same draws, in order
     copies: int = 0  # chains left out because they repeat another
 
     def hold(self, names: Sequence[str], chains: Sequence[Array]) -> None:
         """Take these chains of [draw, name] as the party's evidence."""
-        self.chains = distinct_chains(chains)
+        self.given = self.chains = distinct_chains(chains)
+        self.copies += sum(map(len, chains)) > sum(map(len, self.given))
+        if self.relabel:
+            self.chains = [self.relabel(chain) for chain in self.chains]
+        if not self.reference:
+            self.chains, self.order = in_order(self.chains, saved=not isinstance(self, Sampler))
         self.chain_count = len(self.chains)
-        self.copies += sum(map(len, chains)) > sum(map(len, self.chains))
-        likelihood = self.likelihood.summarise(self.chains) if self.likelihood else None
-        self.summary = replace(summarise(names, self.chains), likelihood=likelihood)
-        self.transient = find_transient(names, self.chains)
+        summary = summarise(names, self.chains, screening=_SCREENED * (10 if self.reference else 1))
+        if self.likelihood:
+            summary = summary.with_derived(self.likelihood.margin(self.chains, summary.margins.rounding))
+        self.summary = summary.discounted(self.order.discount) if self.order.discount > 1 else summary
+        self.impossible = self._impossible()
+        ordered = not self.order.shuffled and self.order.duplicated == 1
+        self.transient = find_transient(names, self.chains) if ordered else None
+        if self.transient:  # --burn counts the rows as they came
+            self.transient = replace(self.transient, burn=self.transient.burn * self.order.interleaved)
+
+    def _impossible(self) -> Impossible | None:
+        """The bound itself is allowed, since a draw may have been rounded to it."""
+        margins = self.summary.margins
+        for column, name in enumerate(margins.names):
+            ends = margins.quantiles[column, [0, -1]]
+            for bound, end, way in zip(self.bounds.get(name, ()), ends, (-1, 1), strict=False):
+                if way * (end - bound) > 1e-6 * abs(bound):
+                    beyond = sum(np.count_nonzero(way * (c[:, column] - bound) > 0) for c in self.chains)
+                    return Impossible(name, beyond / self.count, float(end), bound)
+        return None
 
 
 def trace(names: Sequence[str], chains: Sequence[Array], warmup: Sequence[Array] | None) -> Traces:
@@ -131,6 +193,7 @@ class Sampler(Chains):
     seed: int
     rounds: int = 0
     own_length: int | None = None  # of its chains, if it doesn't give the number of draws asked for
+    harvest: float = 1.0  # draws for each one asked for: an ensemble gives one for each walker
 
     def start(self) -> None:
         if not self.rounds:
@@ -139,12 +202,12 @@ class Sampler(Chains):
     def draw(self, total: int, *, afresh: bool = False) -> None:
         """Draw until there are about `total` draws, on top of those so far or else `afresh`."""
         # A sampler that ignores its seed would only repeat itself, so one longer chain replaces the last.
-        kept = [] if afresh or self.copies else self.chains
+        kept = [] if afresh or self.copies else self.given
         more = total - sum(map(len, kept))
         chains = 1 if self.copies else CHAINS
         if self.own_length and not self.copies:
             chains = int(np.clip(ceil(more / self.own_length), CHAINS, _MOST_CHAINS))
-        run = self.run(chains, self.own_length or max(ceil(more / chains), 250), kept=kept)
+        run = self.run(chains, self.own_length or max(ceil(more / chains / self.harvest), 250), kept=kept)
         self.hold(self.engine.parameters, [*kept, *run.draws])
         self.fixed = bool(self.copies and self.own_length)
 
@@ -157,10 +220,11 @@ class Sampler(Chains):
         if not np.isfinite(run.draws).all():
             raise EngineError(f"{self.name} returned draws that are NaN or infinite.")
         self.rounds += 1
-        if run.draws.shape[1] < samples / 4:
+        if run.draws.shape[1] * len(run.draws) < chains * samples / 4:
             self.own_length = run.draws.shape[1]
 
         added = run.draws.shape[0] * run.draws.shape[1]
+        self.harvest = max(added / (chains * samples), 1)
         share = added / (added + sum(map(len, kept)))
         self.seconds = seconds + self.seconds * bool(kept)
         self.divergences = run.divergences + self.divergences * bool(kept)

@@ -1,21 +1,23 @@
-"""Find copies among chains. A script with its own fixed seed makes them, and they aren't new evidence."""
+"""Find copies among chains, and between parties. They aren't new evidence."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from trivet.engine import Array
+from trivet.verdict.margins import Margins
+from trivet.verdict.rounding import step_at
 
 _WINDOW = 256
 _TELLING = 8  # distinct values: a column with this many doesn't match another by chance
 _MOST_COPIES = 64
 
 
-def same_stream(first: Array, second: Array) -> bool:
+def same_stream(first: Array, second: Array, tolerance: float = 1e-6) -> bool:
     """Whether two chains of [draw, name] ran on the same random numbers, even from different starts."""
     end = min(len(first), len(second))
     ours, theirs = (chain[max(end - _WINDOW, 0) : end] for chain in (first, second))
-    matching = (abs(ours - theirs) <= 1e-6 * np.ptp(ours, axis=0)).all(axis=0)
+    matching = (abs(ours - theirs) <= tolerance * np.ptp(ours, axis=0)).all(axis=0)
     if not matching.any():
         return False
     distinct = 1 + (np.diff(np.sort(ours[:, matching], axis=0), axis=0) != 0).sum(axis=0)
@@ -24,9 +26,11 @@ def same_stream(first: Array, second: Array) -> bool:
 
 def distinct_chains(chains: Sequence[Array]) -> list[Array]:
     """The chains without their copies, in order. Of two that share a stream, the longer stays."""
+    if len(chains) > _MOST_COPIES:  # short chains may match by chance; copied values are found in `rows`
+        return list(chains)
     kept: list[Array] = []
     for chain in map(_first_copy, chains):
-        twin = next((at for at, other in enumerate(kept[:_MOST_COPIES]) if same_stream(chain, other)), None)
+        twin = next((at for at, other in enumerate(kept) if same_stream(chain, other)), None)
         if twin is None:
             kept.append(chain)
         elif len(chain) > len(kept[twin]):
@@ -43,3 +47,33 @@ def _first_copy(chain: Array) -> Array:
         if np.array_equal(chain[length:], chain[:-length]) and np.ptp(chain[:length], axis=0).any():
             return chain[:length]
     return chain
+
+
+def same_draws(chains: Sequence[Sequence[Array]], margins: Sequence[Margins]) -> bool:
+    """Whether one of two parties holds the other's draws, if only shuffled, thinned or rounded."""
+    (ours, theirs), (first, second) = chains, margins
+    if any(same_stream(ours[0], other, tolerance=0.02) for other in theirs[:_MOST_COPIES]):
+        return True
+    if not len(varying := np.flatnonzero(~first.constant & ~second.constant)):
+        return False
+    if all(np.array_equal(*(getattr(m, key) for m in margins)) for key in ("count", "quantiles", "upto")):
+        return len(varying) > 1 or len(np.unique(first.quantiles[varying])) > 2
+
+    sizes = np.maximum(abs(first.quantile(0.025)), abs(first.quantile(0.975)))
+    steps = np.maximum(step_at(first.grid, sizes), step_at(second.grid, sizes))[varying] / first.sd[varying]
+    columns = varying[np.argsort(steps)[:3]]
+    cell = (10.37 * np.sort(steps)[:3] + 1e-9) * first.sd[columns]  # wider than either's rounding
+    cells = [
+        np.rint((np.concatenate([c[:, columns] for c in one]) - first.mean[columns]) / cell) for one in chains
+    ]
+    few, many = sorted(cells, key=len)
+    few = few[:: max(1, len(few) // 2000)]
+
+    def keys(rows: Array) -> Array:
+        return np.unique((rows * np.sqrt([2, 3, 5])[: len(columns)]).sum(axis=1))
+
+    if len(keys(few)) < max(_WINDOW / 4, np.count_nonzero(np.diff(few, axis=0).any(axis=1)) / 2):
+        return False  # discrete values are shared by nature
+    held = keys(many)
+    shared, by_chance = (np.isin(keys(few + shift), held).mean() for shift in (0, 2))
+    return bool(shared > 0.25 + by_chance)

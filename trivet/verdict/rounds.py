@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import combinations, count
+from math import inf
+from typing import Literal
 
 from trivet.limits import MAX_DRAW_VALUES
 from trivet.result import Verdict
+from trivet.verdict.labels import Relabelling
 from trivet.verdict.look import Contest, Flag, Goal, Look, ailment
-from trivet.verdict.parties import Party, Sampler
+from trivet.verdict.parties import Chains, Party, Sampler
+from trivet.verdict.repeats import same_draws
 
 MOST_ROUNDS = 16
 LEAST_GROWTH, MOST_GROWTH = 1.15, 12
 CONFIRMING_ESS = 3000  # fresh draws are at least this good, so that a cause can be told from its rivals
+MOST_FLOOR = 0.8  # of the resolution: with more of it down to rounding, draws are of no use
 ANCHOR_MARGIN = 10  # times the ESS needed, for a reference whose error recurs in every run
 
 
@@ -22,31 +27,35 @@ class Outcome:
     goal: Goal
     flags: set[Flag] = field(default_factory=set)
     suspects: list[str] = field(default_factory=list)
+    # Why a difference accuses nobody, or why no difference isn't agreement.
+    doubt: Literal["divergences", "shuffled", "copies", "labels"] | None = None
+    relabelling: Relabelling | None = None
 
 
 def settle(
     parties: Sequence[Party], goal: Goal, update: Callable[[str], None], anchor: Party | None = None
 ) -> Outcome:
-    """Judge the parties. A flag counts once it recurs in fresh draws, where there can be any."""
+    """Judge parties that have made their first draws. A flag counts once it recurs in fresh ones, if any."""
 
     def draw(sampler: Sampler, total: float, *, afresh: bool = False) -> None:
-        total = int(min(total, _budget(sampler, goal)))
+        total = int(min(total, budget_of(sampler, goal)))
         update(f"{sampler.name}: {'confirming on' if afresh else 'going on to'} {total:,} draws")
         sampler.draw(total, afresh=afresh)
 
-    for sampler in _samplers(parties):
-        update(f"{sampler.name}: first draws")
-        sampler.start()
     accusation: set[Flag] = set()
     for number in count():
         look = Look(parties, goal.alpha)
         samplers = _samplers(parties) if number < MOST_ROUNDS else []
         totals = {s.name: total for s in samplers if (total := _next_total(s, look, goal, s is anchor))}
         flags = look.flags()
+        if any(party.impossible for party in parties):
+            return _judged(look, goal)
         confirmed = bool(accusation & flags)
         if totals and not confirmed:
             flags = look.flags(interim=True)
         if not flags and not totals:
+            if _are_copies(parties):
+                return Outcome("inconclusive", look, goal, doubt="copies")
             settled = not look.unresolved(goal) and not any(map(ailment, parties))
             return Outcome("agree" if settled else "inconclusive", look, goal)
 
@@ -56,7 +65,7 @@ def settle(
         if confirmed and not suspects and len(parties) > 2 and totals:
             accused = []  # the difference is real, but it takes sharper parties to say whose it is
         elif flags and (confirmed or not accused):
-            return _judged(look.flags(), look, goal)
+            return _judged(look, goal)
         accusation = flags
         for sampler in samplers:
             if any(sampler is other for other in accused):
@@ -66,48 +75,66 @@ def settle(
     raise AssertionError("unreachable")
 
 
-def _judged(flags: set[Flag], look: Look, goal: Goal) -> Outcome:
+def _judged(look: Look, goal: Goal) -> Outcome:
+    cautious = look.cautious()
+    if not (flags := cautious.flags()):
+        return Outcome("inconclusive", look, goal, look.flags(), doubt="shuffled")
     excused = {contest.names for contest in look.contests if contest.down_to_divergences}
     if all(flag.parties in excused for flag in flags):
-        return Outcome("inconclusive", look, goal, flags)
-    return Outcome("disagree", look, goal, flags, look.suspects(flags))
+        return Outcome("inconclusive", look, goal, flags, doubt="divergences")
+    return Outcome("disagree", look, goal, flags, cautious.suspects(flags) or look.suspects(flags))
+
+
+def _are_copies(parties: Sequence[Party]) -> bool:
+    """Whether all the parties hold the same draws, so that none checks another."""
+    held = [party for party in parties if isinstance(party, Chains)]
+    return len(held) == len(parties) > 1 and all(
+        same_draws([one.chains, other.chains], [one.summary.margins, other.summary.margins])
+        for one, other in combinations(held, 2)
+    )
 
 
 def _samplers(parties: Sequence[Party]) -> list[Sampler]:
     return [party for party in parties if isinstance(party, Sampler) and not party.fixed]
 
 
-def _budget(sampler: Sampler, goal: Goal) -> int:
+def budget_of(sampler: Sampler, goal: Goal) -> int:
     return min(goal.budget, MAX_DRAW_VALUES // len(sampler.engine.parameters))
 
 
 def shortfall(party: Party, contest: Contest, resolution: float) -> float:
     """The multiple of its draws that a party needs, for its contest to reach `resolution`."""
-    partner = contest.partner(party)
-    room = resolution**2 - contest.blur(partner)
-    if isinstance(partner, Sampler) or room < resolution**2 / 10:
-        room = max(room, resolution**2 / 2)  # the partner will do its half, or else is beyond help
+    if contest.floor > MOST_FLOOR * resolution:
+        return inf
+    partner, allowed = contest.partner(party), (resolution - contest.floor) ** 2
+    room = allowed - contest.blur(partner)
+    if isinstance(partner, Sampler) or room < allowed / 10:
+        room = max(room, allowed / 2)  # the partner will do its half, or else is beyond help
     return contest.blur(party) / room
 
 
 def _next_total(sampler: Sampler, look: Look, goal: Goal, is_anchor: bool) -> float | None:
     """The number of draws to go on to, or None if the sampler is done."""
-    contest = look.sharpest(sampler)
-    growth = shortfall(sampler, contest, goal.target)
-    if is_anchor:
-        growth = contest.blur(sampler) * ANCHOR_MARGIN / goal.target**2
-    elif contest.resolution <= goal.target:
-        growth = 0
-    elif contest.blur(contest.partner(sampler)) < 0.9 * goal.target**2 and growth > 0.8:
-        growth = max(growth, 1.01)  # nearly there by the forecast, but not by the tests
-    if ailment(sampler) and not sampler.divergences:
-        growth = max(growth, 2)
-
-    budget = _budget(sampler, goal)
-    hopeless = sampler.count >= budget / 20 and growth * sampler.count > 4 * budget and not is_anchor
-    if growth <= 1 or hopeless or sampler.count >= 0.98 * budget:
+    contest, budget = look.sharpest(sampler), budget_of(sampler, goal)
+    if sampler.count >= 0.98 * budget:
         return None
-    return sampler.count * min(max(1.06 * growth, LEAST_GROWTH), MOST_GROWTH)
+    for resolution in (goal.target, goal.enough(contest.first, contest.second)):  # the second may be coarser
+        growth = _growth(sampler, contest, resolution, is_anchor)
+        hopeless = sampler.count >= budget / 20 and growth * sampler.count > 4 * budget and not is_anchor
+        if growth < inf and not hopeless:
+            return sampler.count * min(max(1.06 * growth, LEAST_GROWTH), MOST_GROWTH) if growth > 1 else None
+    return None
+
+
+def _growth(sampler: Sampler, contest: Contest, resolution: float, is_anchor: bool) -> float:
+    growth = shortfall(sampler, contest, resolution)
+    if is_anchor:
+        growth = contest.blur(sampler) * ANCHOR_MARGIN / resolution**2
+    elif contest.resolution <= resolution:
+        growth = 0
+    elif contest.blur(contest.partner(sampler)) < 0.9 * (resolution - contest.floor) ** 2 and growth > 0.8:
+        growth = max(growth, 1.01)  # nearly there by the forecast, but not by the tests
+    return max(growth, 2) if ailment(sampler) and not sampler.divergences else growth
 
 
 def _confirming_total(sampler: Sampler, flags: set[Flag]) -> float:

@@ -2,111 +2,62 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields, replace
-from itertools import combinations
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from trivet.engine import Array, HasMarginals
-from trivet.verdict.mixing import Batched, Layout
+from trivet.verdict.dependence import Pairs, Ranks, Screen, correlations, screen, screened
+from trivet.verdict.margins import EXACT, KEY_LEVELS, Margins, joined, measure, normal_scores
+from trivet.verdict.mixing import Layout
+from trivet.verdict.rounding import EXACTLY, rounding_of, step_at
 
-# "spread" is the share outside the central 86%, the cut that best shows a change of scale.
-STATISTICS = ("mean", "sd", "q2.5", "q97.5", "median", "spread")
-FEATURES = (*STATISTICS, "bulk")
-CUTS = (0.025, 0.07, 0.5, 0.93, 0.975)
-KEY_LEVELS = (0.0005, 0.005, *CUTS, 0.995, 0.9995)  # all that a comparison needs of a precise party
-LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 800)), (0, *KEY_LEVELS, 1))
 EXACT_LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 60)), KEY_LEVELS)
-EXACT = 1e8  # the effective size that stands for no Monte Carlo error, leaving room for rounding
-MAX_PAIRS = 600
-LEADING = 20
 _THREADS_FROM = 500_000  # values
-
-
-@dataclass(frozen=True)
-class Margins:
-    """Each array's first axis follows `names`."""
-
-    names: tuple[str, ...]
-    mean: Array
-    sd: Array
-    kurtosis: Array
-    rhat: Array
-    count: Array  # of draws
-    ess: Array  # [name, feature]
-    df: Array  # [name, feature]: the degrees of freedom of each ESS
-    # The distribution function, with its jumps, which discrete parameters need.
-    quantiles: Array  # [name, level]
-    below: Array  # [name, level]: the share of draws under each quantile
-    upto: Array  # [name, level]: the share under or at it
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Rank correlations: Pearson's, of normal scores. Each array follows `names`."""
-
-    names: tuple[tuple[str, str], ...]
-    correlation: Array
-    variance: Array  # of one draw's influence on the correlation
-    ess: Array
-    df: Array
-
-
-def take[Table: (Margins, Pairs)](table: Table, names: Sequence[Any]) -> Table:
-    """The rows of `table` for `names`."""
-    if tuple(names) == table.names:
-        return table
-    position = {name: row for row, name in enumerate(table.names)}
-    rows = np.array([position[name] for name in names], dtype=int)
-    arrays = {field.name: getattr(table, field.name)[rows] for field in fields(table)[1:]}
-    return replace(table, names=tuple(names), **arrays)
+_BLOCK_VALUES, _BLOCK_COLUMNS = 2**19, 32  # measured at a time, which bounds the memory used
+_LEAST_REST = 20  # draws apart from a point mass
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A party's parameters, their dependence and, where there is a model, their log-likelihood."""
+    """A party's parameters and their dependence."""
 
-    levels: Array
     margins: Margins
     pairs: Pairs
-    likelihood: "Summary | None" = None
+    screen: Screen | None = None
+    # What isn't a parameter: the log-likelihood, and a parameter's draws apart from its point mass.
+    derived: Margins | None = None
+    ranks: Ranks | None = None  # while the draws are at hand
+    discount: float = 1.0  # by which every ESS has been divided
 
     @property
     def names(self) -> tuple[str, ...]:
         return self.margins.names
 
-    @property
-    def constant(self) -> np.ndarray:
-        return self.margins.sd == 0
-
     def ess(self, feature: str) -> Array:
-        return self.margins.ess[:, FEATURES.index(feature)]
-
-    def quantile(self, level: float) -> Array:
-        return self.margins.quantiles[:, np.searchsorted(self.levels, level)]
-
-    def share_upto(self, cuts: Array) -> Array:
-        """Each parameter's distribution function at its cut, which is taken to lie off any jump."""
-        knots, rows = self.margins.quantiles, np.arange(len(cuts))
-        passed = (knots <= cuts[:, None]).sum(axis=1)
-        left, right = np.maximum(passed - 1, 0), np.minimum(passed, len(self.levels) - 1)
-        width = knots[rows, right] - knots[rows, left]
-        along = np.divide(cuts - knots[rows, left], width, out=np.zeros(len(cuts)), where=width > 0)
-        start, end = self.margins.upto[rows, left], self.margins.below[rows, right]
-        return np.where(left == right, passed > 0, start + along * (end - start))
-
-    @property
-    def long_tailed(self) -> np.ndarray:
-        """Whether a tail is longer than an exponential's, by quantiles that a few wild draws can't move."""
-        far_low, low, median, high, far_high = map(self.quantile, (0.005, 0.07, 0.5, 0.93, 0.995))
-        return np.maximum(far_high - median, median - far_low) > 2.5 * np.maximum(high - median, median - low)
+        return self.margins.size(feature)
 
     def select(self, names: Sequence[str]) -> "Summary":
         wanted = set(names)
-        pairs = take(self.pairs, [pair for pair in self.pairs.names if wanted.issuperset(pair)])
-        return replace(self, margins=take(self.margins, names), pairs=pairs)
+        pairs = self.pairs.take([pair for pair in self.pairs.names if wanted.issuperset(pair)])
+        return replace(self, margins=self.margins.take(names), pairs=pairs)
+
+    def with_derived(self, more: Margins) -> "Summary":
+        return replace(self, derived=joined([self.derived, more]) if self.derived else more)
+
+    def discounted(self, factor: float) -> "Summary":
+        """As if the draws were worth `factor` times fewer."""
+
+        def fewer(table: Any) -> Any:
+            ess = table.ess / factor
+            return replace(table, ess=ess, df=np.maximum(np.minimum(table.df, ess), 1))
+
+        tables = {
+            name: fewer(table) for name in ("margins", "pairs", "derived") if (table := vars(self)[name])
+        }
+        return replace(self, discount=self.discount * factor, **tables)
 
     def table(self) -> dict[str, dict[str, float]]:
         """The figures that reports show for each parameter."""
@@ -115,9 +66,9 @@ class Summary:
         columns = {
             "mean": margins.mean,
             "sd": margins.sd,
-            "median": self.quantile(0.5),
-            "q2.5": self.quantile(0.025),
-            "q97.5": self.quantile(0.975),
+            "median": margins.quantile(0.5),
+            "q2.5": margins.quantile(0.025),
+            "q97.5": margins.quantile(0.975),
             "mcse_mean": sampled * margins.sd / np.sqrt(self.ess("mean")),
             "mcse_sd": sampled * margins.sd * np.sqrt((margins.kurtosis - 1) / (4 * self.ess("sd"))),
             "mcse_q2.5": sampled * self._quantile_error(0.025, self.ess("q2.5")),
@@ -127,7 +78,7 @@ class Summary:
             "rhat": margins.rhat,
         }
         for key in ("ess_bulk", "ess_tail", "rhat"):  # a constant has none
-            columns[key] = np.where(self.constant, np.nan, columns[key])
+            columns[key] = np.where(margins.constant, np.nan, columns[key])
         rows = np.column_stack(list(columns.values())).tolist()
         return {
             name: dict(zip(columns, row, strict=True)) for name, row in zip(self.names, rows, strict=True)
@@ -141,105 +92,67 @@ class Summary:
             np.minimum(level + 2 * errors, 0.96 + level / 25),
         )
         rises = [
-            np.ptp(np.interp(ends, self.levels, knots))
+            np.ptp(np.interp(ends, self.margins.levels, knots))
             for *ends, knots in zip(lows, highs, self.margins.quantiles, strict=True)
         ]
         return errors * rises / (highs - lows)
 
 
-def chosen_pairs(count: int) -> list[tuple[int, int]]:
-    """Every pair if they are few. Otherwise those of the leading parameters, and a spread of the rest."""
-    if count * (count - 1) // 2 <= MAX_PAIRS:
-        return list(combinations(range(count), 2))
-    leading = list(combinations(range(LEADING), 2))
-    later = np.arange(LEADING, count)
-    later = later[np.unique(np.linspace(0, len(later) - 1, (MAX_PAIRS - len(leading)) // 3).astype(int))]
-    rest = {(first, second) for second in later.tolist() for first in (0, second % LEADING, second - 1)}
-    return leading + sorted(rest)
+def summarise(names: Sequence[str], chains: Sequence[Array], *, screening: int = 0) -> Summary:
+    """Summarise chains of [draw, name], which may differ in length.
 
-
-def summarise(names: Sequence[str], chains: Sequence[Array]) -> Summary:
-    """Summarise chains of [draw, name], which may differ in length."""
+    A verdict needs more: every pair screened, on up to `screening` draws, and the rest of each point mass.
+    """
     layout = Layout([len(chain) for chain in chains])
-    scores_by_rank = ndtri((np.arange(layout.count) + 0.5) / layout.count).astype(np.float32)
-    pairs = chosen_pairs(len(names))
-    paired = {column for pair in pairs for column in pair}
-    scores: dict[int, np.ndarray] = {}
+    scores, kept = normal_scores(layout.count), screened(names)
+    place = {column: row for row, column in enumerate(kept)}
+    ranks = np.empty((len(kept), layout.count), np.int32)
+    width = int(np.clip(_BLOCK_VALUES // layout.count, 1, _BLOCK_COLUMNS))
 
-    def margin(column: int) -> dict[str, Any]:
-        values = np.concatenate([chain[:, column] for chain in chains], dtype=float)
-        figures, score = _margin(values, layout, scores_by_rank)
-        if column in paired:
-            scores[column] = score
-        return figures
-
-    def dependence(pair: tuple[int, int]) -> tuple[float, Batched]:
-        first, second = scores[pair[0]], scores[pair[1]]
-        product = first * second
-        correlation = float(product.mean(dtype=float))
-        return correlation, layout.batch(product - correlation / 2 * (first * first + second * second))
+    def block(start: int) -> tuple[Margins, list[int]]:
+        some = names[start : start + width]
+        columns = np.empty((len(some), layout.count))
+        np.concatenate([chain[:, start : start + width].T for chain in chains], axis=1, out=columns)
+        margins, found, distinct = measure(some, list(columns), layout, scores)
+        for column, one in enumerate(found, start):
+            if column in place:
+                ranks[place[column]] = one
+        return margins, distinct
 
     with ThreadPoolExecutor(2) as pool:
         each: Any = pool.map if layout.count * len(names) >= _THREADS_FROM else map
-        rows = list(each(margin, range(len(names))))
-        found = list(each(dependence, pairs))
-
-    ess, df = layout.effective([series for row in rows for series in row.pop("series")])
-    margins = Margins(
-        names=tuple(names),
-        count=np.full(len(names), float(layout.count)),
-        ess=ess.reshape(len(names), -1),
-        df=df.reshape(len(names), -1),
-        **{key: np.array([row[key] for row in rows]) for key in rows[0]},
-    )
-    influences = [influence for _, influence in found]
-    correlations = Pairs(
-        tuple((names[first], names[second]) for first, second in pairs),
-        np.array([correlation for correlation, _ in found]),
-        np.array([influence.variance for influence in influences]),
-        *layout.effective(influences),
-    )
-    return Summary(LEVELS, margins, correlations)
+        parts, counts = zip(*each(block, range(0, len(names), width)), strict=True)
+    margins = joined(parts)
+    margins = replace(margins, rounding=rounding_of(margins.grid, np.concatenate(counts)))
+    held = Ranks(tuple(names[column] for column in kept), ranks, scores, layout)
+    if not screening:
+        return Summary(margins, correlations(held))
+    rests = [_rest(margins, chains, column) for column in np.flatnonzero(~np.isnan(margins.atom)).tolist()]
+    derived = joined(found) if (found := [rest for rest in rests if rest]) else None
+    return Summary(margins, correlations(held), screen(held, screening), derived, held)
 
 
-def _margin(values: Array, layout: Layout, scores_by_rank: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
-    """One parameter's figures, and the standardised normal score of each draw."""
-    count = layout.count
-    if np.ptp(values) <= 1e-12 * abs(values[0]):  # constant, but for rounding
-        values = np.full(count, values[0])
-    order = np.argsort(values)
-    ordered = values[order]
-    quantiles = ordered[np.minimum((LEVELS * count).astype(int), count - 1)]
-    low, inner_low, median, inner_high, high = quantiles[np.searchsorted(LEVELS, CUTS)]
+def margin_of(name: str, chains: Sequence[Array]) -> Margins:
+    """One quantity, from chains of [draw]."""
+    layout = Layout([len(chain) for chain in chains])
+    return measure([name], [np.concatenate(chains)], layout, normal_scores(layout.count))[0]
 
-    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
-    score = np.empty(count, np.float32)
-    if len(firsts) < count:  # tied draws share their middle rank
-        ties = np.diff(firsts, append=count)
-        scores_by_rank = np.repeat(scores_by_rank[firsts + ties // 2], ties)
-    score[order] = scores_by_rank
-    score = (score - score.mean()) / score.std() if len(firsts) > 1 else np.zeros_like(score)
 
-    reach = max(ordered[-1] - median, median - ordered[0]) or 1.0  # keeps wild draws' powers finite
-    centred = (values - median) / reach
-    offset = centred.mean()
-    centred -= offset
-    squares = centred * centred
-    variance = squares.mean()
-    outside = (values <= inner_low) | (values >= inner_high)
-    features = (centred, squares, values <= low, values >= high, values <= median, outside, score)
-    series = [layout.batch(feature) for feature in features]
-    figures = {
-        "mean": median + reach * offset,
-        "sd": reach * np.sqrt(variance * count / max(count - 1, 1)),
-        "kurtosis": 1 + series[1].variance / variance**2 if variance else 1.0,
-        "rhat": max(layout.rhat(score), layout.rhat(np.abs(score))),
-        "quantiles": quantiles,
-        "below": np.searchsorted(ordered, quantiles, "left") / count,
-        "upto": np.searchsorted(ordered, quantiles, "right") / count,
-        "series": series,
-    }
-    return figures, score
+def _rest(margins: Margins, chains: Sequence[Array], column: int) -> Margins | None:
+    """A chain without its visits to a point mass is a chain on the rest."""
+    atom = margins.atom[column]
+    kept = [rest for chain in chains if len(rest := chain[chain[:, column] != atom, column])]
+    if sum(map(len, kept)) < _LEAST_REST:
+        return None
+    rest = margin_of(f"{margins.names[column]} apart from {atom + 0.0:.4g}", kept)
+    # Rounding moves the draws nearest the mass into it, which can shift the rest by a whole step.
+    return shifted_by(rest, float(step_at(margins.rounding[[column]], np.array([atom]))[0]))
+
+
+def shifted_by(margin: Margins, shift: float) -> Margins:
+    """A derived quantity that rounding may have moved so far: it gets the step which allows as much."""
+    step = np.array([[2 * np.sqrt(shift * (margin.sd[0] + shift)), EXACTLY[1]]])
+    return replace(margin, grid=np.array([EXACTLY]), rounding=step)
 
 
 def made_exact(summary: Summary, engine: HasMarginals) -> Summary:
@@ -248,6 +161,7 @@ def made_exact(summary: Summary, engine: HasMarginals) -> Summary:
     shares = np.broadcast_to(EXACT_LEVELS, known.quantiles.shape)
     margins = replace(
         summary.margins,
+        levels=EXACT_LEVELS,
         mean=known.mean,
         sd=known.sd,
         kurtosis=np.where(np.isfinite(known.sd), summary.margins.kurtosis, np.inf),
@@ -258,4 +172,4 @@ def made_exact(summary: Summary, engine: HasMarginals) -> Summary:
         below=shares,
         upto=shares,
     )
-    return replace(summary, levels=EXACT_LEVELS, margins=margins)
+    return replace(summary, margins=margins)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from scipy.special import chdtrc
@@ -13,6 +14,8 @@ _LATE_DRAWS = 4000  # enough to show where the chains settle
 _LATE_ESS = 50  # with fewer, they can't be said to have settled
 _TAIL = 0.05
 _MATERIAL = 3  # Monte Carlo errors
+_MOST_STARTS = 16  # many more would be known better than the late draws that they are held against
+_COLUMNS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,22 @@ def find_transient(names: Sequence[str], chains: Sequence[Array]) -> Transient |
     count = sum(map(len, chains))
     stride = max(1, count // (2 * _LATE_DRAWS))
     late_chains = [chain[len(chain) // 2 :: stride] for chain in chains]
-    late = np.concatenate(late_chains)
-    if len(late) < _LATE_ESS:
+    if sum(map(len, late_chains)) < _LATE_ESS or min(map(len, chains)) < 2:
         return None
-    centre = np.median(late, axis=0)
-    starts = abs(np.array([chain[0] for chain in chains]) - centre)
-    log_chances = _log_chance(starts, np.sort(abs(late - centre), axis=0))
-    chances = len(names) * chdtrc(2 * len(chains), -2 * log_chances.sum(axis=0))  # Fisher's method
+    firsts = np.array([chain[0] for chain in chains[:: ceil(len(chains) / _MOST_STARTS)]])
+    centre, chances = np.empty((2, len(names)))
+    for start in range(0, len(names), _COLUMNS_AT_ONCE):
+        some = slice(start, start + _COLUMNS_AT_ONCE)
+        late = np.concatenate([chain[:, some] for chain in late_chains])
+        centre[some] = np.median(late, axis=0)
+        logs = _log_chance(abs(firsts[:, some] - centre[some]), np.sort(abs(late - centre[some]), axis=0))
+        chances[some] = len(names) * chdtrc(2 * len(firsts), -2 * logs.sum(axis=0))  # Fisher's method
 
     found = []
     for column in np.argsort(chances)[:10]:
-        if chances[column] > 0.01 or not (sd := late[:, column].std()):
+        if chances[column] > 0.01:
+            break
+        if not (sd := np.concatenate([chain[:, column] for chain in late_chains]).std()):
             continue
         ess = effective_size([chain[:, [column]] for chain in late_chains])[0]
         if ess < _LATE_ESS:
@@ -56,10 +64,9 @@ def find_transient(names: Sequence[str], chains: Sequence[Array]) -> Transient |
         effect = max(abs(everything.mean() - rest.mean()), abs(np.log(everything.std() / rest.std())))
         rest_ess = effective_size([one[len(one) // 2 :, None] for one in series])[0] * 2
         material = bool(effect > _MATERIAL / np.sqrt(rest_ess))
-        distance = float(starts[:, column].max() / sd)
-        found.append(
-            Transient(names[column], float(chances[column]), distance, _round_up(max(arrivals)), material)
-        )
+        distance = float(abs(firsts[:, column] - centre[column]).max() / sd)
+        burn = min(_round_up(max(arrivals)), 3 * min(map(len, chains)) // 4)
+        found.append(Transient(names[column], float(chances[column]), distance, burn, material))
     return min(found, key=lambda transient: (not transient.material, transient.chance), default=None)
 
 

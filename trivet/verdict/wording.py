@@ -1,56 +1,78 @@
 """An outcome in words, and as the `ModelResult` that reports are drawn from."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
-from math import ceil, floor, isfinite, log10
-from typing import Any
+from dataclasses import replace
+from math import comb
 
 import numpy as np
 
 from trivet.errors import listing
-from trivet.result import Difference, ModelResult
-from trivet.verdict.differences import heavy_tailed
-from trivet.verdict.look import LEAST_ESS, Contest, Look, ailment
+from trivet.result import JOINT, STATISTICS, Difference, ModelResult
+from trivet.verdict.advice import remedy, round_up
+from trivet.verdict.dependence_tests import screened_names
+from trivet.verdict.differences import blurred
+from trivet.verdict.look import Contest, Look, ailment
+from trivet.verdict.margin_tests import MarginTests, heavy_tailed
 from trivet.verdict.parties import Chains, Party, Sampler
-from trivet.verdict.repeats import same_stream
-from trivet.verdict.rounds import Outcome, shortfall
+from trivet.verdict.rounds import MOST_FLOOR, Outcome
+from trivet.verdict.rows import SHUFFLE_DISCOUNT
 
 _LISTED = 300  # differences for each pair of parties
 _ALWAYS_LISTED = 30  # parameters
+_ROUTINE = ("mean", "sd", "q2.5", "q97.5", "correlation")  # listed even where they show nothing
 _CUT = {"q2.5": 0.025, "q97.5": 0.975, "median": 0.5}
-_PHRASE = {
-    "mean": "mean of",
-    "sd": "SD of",
-    "q2.5": "2.5% quantile of",
-    "q97.5": "97.5% quantile of",
-    "median": "median of",
-    "spread": "spread of",
-    "correlation": "rank correlation of",
-}
 
 
 def model_result(name: str, outcome: Outcome) -> ModelResult:
+    """Its sentence has yet to give its scope, which `scoped` adds once that is all known."""
     look = outcome.look
     found = [one for contest in look.contests for one in _differences(contest)]
     found.sort(key=lambda one: -abs(one.value) / one.band)
-    sentence = {"agree": _agreement, "disagree": _disagreement, "inconclusive": _doubt}[outcome.verdict]
+    if outcome.verdict == "agree":
+        sentence = agreement([party.name for party in look.parties], look.resolution)
+    else:
+        sentence = (_disagreement if outcome.verdict == "disagree" else _doubt)(outcome, found)
+    notes, scope = list(_notes(look)), list(_pairs_left_out(look))
+    if relabelling := outcome.relabelling:
+        scope.insert(0, f"up to the labels of {joined(relabelling.names)}")
+        where = "within a party" if relabelling.switches else "between the parties"
+        notes.append(
+            f"The components' labels switch {where}, so each draw's components were put in increasing "
+            f"order of {relabelling.key_name}. They are shown so here."
+        )
     return ModelResult(
         name=name,
-        sentence=sentence(outcome, found),
+        sentence=sentence,
         engines={party.name: party.result() for party in look.parties},
         verdict=outcome.verdict,
         resolution=round_up(look.resolution, 3),
         suspects=tuple(outcome.suspects),
         differences=tuple(found),
-        notes=tuple(dict.fromkeys(_notes(look))),
+        notes=tuple(dict.fromkeys(notes)),
+        scope=tuple(scope),
     )
 
 
-def round_up(value: float, digits: int = 2) -> float:
-    if not isfinite(value) or value <= 0:
-        return value
-    unit = 10.0 ** (floor(log10(value)) + 1 - digits)
-    return float(f"{ceil(value / unit - 1e-9) * unit:.{digits}g}")
+def scoped(
+    result: ModelResult, compared: Sequence[str] = (), not_compared: Sequence[str] = ()
+) -> ModelResult:
+    """Put what the verdict is limited to at the start of its sentence."""
+    scope = result.scope
+    if not_compared:
+        total = len(compared) + len(not_compared)
+        scope = (f"comparing only {len(compared):,} of {total:,} parameters ({listing(compared, 3)})", *scope)
+    sentence = result.sentence.replace(":", "".join(f", {clause}" for clause in scope) + ":", 1)
+    return replace(result, sentence=sentence, scope=scope, not_compared=tuple(not_compared))
+
+
+def _pairs_left_out(look: Look) -> Iterator[str]:
+    count = len(look.parties[0].summary.names)
+    screened = max(len(screened_names(c.first.summary, c.second.summary)) for c in look.contests)
+    measured = min(len(party.summary.pairs.names) for party in look.parties)
+    if 0 < screened < count:
+        yield f"with dependence screened among only {screened:,} of the {count:,} parameters"
+    elif not screened and measured < comb(count, 2):
+        yield f"with only {measured:,} of the {comb(count, 2):,} pairs compared"
 
 
 def joined(names: Sequence[str]) -> str:
@@ -62,17 +84,6 @@ def agreement(names: Sequence[str], resolution: float) -> str:
         f"Agree: {joined(names)} match within Monte Carlo error, at a resolution of {round_up(resolution):g} "
         "(a difference of that many posterior SDs would have been caught)."
     )
-
-
-def _agreement(outcome: Outcome, _found: Sequence[Difference]) -> str:
-    look = outcome.look
-    return " ".join([agreement([party.name for party in look.parties], look.resolution), *_twins(look)])
-
-
-def _twins(look: Look) -> Iterator[str]:
-    for first, second in combinations([party for party in look.parties if isinstance(party, Chains)], 2):
-        if same_stream(first.chains[0], second.chains[0]):
-            yield f"But {first.name} and {second.name} hold the same draws, so neither checks the other."
 
 
 def _reached(look: Look) -> str:
@@ -88,7 +99,19 @@ def _disagreement(outcome: Outcome, found: Sequence[Difference]) -> str:
     else:
         involved = [p.name for p in look.parties if any(p.name in flag.parties for flag in outcome.flags)]
         lead = f"{joined(involved)} differ, and nothing shows which is right."
+    if party := next((party for party in look.parties if party.impossible), None):
+        return f"Disagree: {lead} {_impossible(party)}"
     return f"Disagree: {lead} {_evidence(look, found)} {_reached(look)}"
+
+
+def _impossible(party: Party) -> str:
+    found = party.impossible
+    assert found
+    side = "below" if found.furthest < found.bound else "above"
+    return (
+        f"{found.parameter} can't be {side} {found.bound:g}, but {round(found.share * party.count):,} of the "
+        f"{party.count:,} draws in {party.name} are, as far as {found.furthest:.3g}."
+    )
 
 
 def _evidence(look: Look, found: Sequence[Difference]) -> str:
@@ -96,56 +119,70 @@ def _evidence(look: Look, found: Sequence[Difference]) -> str:
     if not real:
         party = next(party for party in look.parties if look.starts_far(party))
         return _far_start(party)
-    # A reader can act on a parameter, so one is named even where the log-likelihood is further off.
-    worst = min(real, key=lambda one: one.quantity == "log-likelihood")
+    # A reader can act on a parameter's mean or SD, so one is named even where another is further off.
+    worst = min(real, key=lambda one: (one.quantity == "log-likelihood", one.statistic not in _ROUTINE))
     return (
-        f"Against {worst.other}, the {_PHRASE[worst.statistic]} {worst.quantity} in {worst.party} differs by "
-        f"{worst.text}, {abs(worst.value) / worst.band:.1f} times what Monte Carlo error allows."
+        f"Against {worst.other}, the {STATISTICS[worst.statistic]} of {worst.quantity} in {worst.party} "
+        f"differs by {worst.text}, {abs(worst.value) / worst.band:.1f} times what Monte Carlo error allows."
     )
 
 
 def _doubt(outcome: Outcome, found: Sequence[Difference]) -> str:
     look = outcome.look
-    if outcome.flags:
-        diverging = [party.name for party in look.parties if party.reference and party.divergences]
-        return (
-            f"Inconclusive: {joined(diverging)} had divergences, so this difference accuses nobody. "
-            f"{_evidence(look, found)} More draws won't settle it: choose other --engines, or firmer priors. "
-            f"{_reached(look)}"
-        )
-    unresolved = look.unresolved(outcome.goal)
-    ailing = [party for party in look.parties if ailment(party)]
-    if ailing:
+    everyone = joined([party.name for party in look.parties])
+    match outcome.doubt:
+        case "divergences":
+            diverging = [party.name for party in look.parties if party.reference and party.divergences]
+            return (
+                f"Inconclusive: {joined(diverging)} had divergences, so this difference accuses nobody. "
+                f"{_evidence(look, found)} More draws won't settle it: choose other --engines, or firmer "
+                f"priors. {_reached(look)}"
+            )
+        case "shuffled":
+            shuffled = joined([party.name for party in look.parties if party.order.shuffled])
+            return (
+                f"Inconclusive: the rows of {shuffled} show no autocorrelation, so they may be shuffled or "
+                f"resampled, and this difference wouldn't stand on 1 in {SHUFFLE_DISCOUNT} of them. "
+                f"{_evidence(look, found)} To settle it, give the chains apart and in the order drawn "
+                "(from RStan, as.array(fit) and not extract(fit)). If the draws really are independent, "
+                f"give several runs as chains, or {SHUFFLE_DISCOUNT} times as many."
+            )
+        case "copies":
+            return (
+                f"Inconclusive: {everyone} hold the same draws, so neither checks the other. "
+                "Compare runs that were made apart, with different seeds."
+            )
+        case "labels":
+            assert outcome.relabelling
+            return (
+                f"Inconclusive: {everyone} match only once those labels are swapped. If they number a "
+                f"mixture's components, say so with --exchangeable '{','.join(outcome.relabelling.names)}'. "
+                "If their order means something, the parties differ."
+            )
+    if ailing := [party for party in look.parties if ailment(party)]:
         party = ailing[0]
         contest, ruled_out = look.sharpest(party), "no difference was found, but none is ruled out,"
         why = f"since {party.name} {ailment(party)}"
     else:
-        contest = max(unresolved, key=lambda contest: contest.resolution)
+        contest = max(look.unresolved(outcome.goal), key=lambda contest: contest.resolution)
+        if contest.floor > MOST_FLOOR * outcome.goal.enough(contest.first, contest.second):
+            return _too_rounded(contest)
         party = max(contest.first, contest.second, key=contest.blur)
         ruled_out = f"differences of {round_up(contest.resolution):g} posterior SDs or more are ruled out,"
         limit = contest.tests.quantity[contest.resolutions.argmax()]
         why = f"but not smaller ones: {party.name} has too few effective draws of {limit}"
-    enough = outcome.goal.enough(contest.first, contest.second)
-    return f"Inconclusive: {ruled_out} {why}. {_reached(look)} {_remedy(party, contest, enough)}"
+    return f"Inconclusive: {ruled_out} {why}. {_reached(look)} {remedy(party, contest, outcome.goal)}"
 
 
-def _remedy(party: Party, contest: Contest, enough: float) -> str:
-    if party.stored:
-        return f"Store {party.name} again with --resolution {enough:g}, or ask for a coarser one."
-    if party.summary.constant.all():
-        return "More draws of a stuck chain won't settle it."
-    ess = party.summary.ess("bulk").min()
-    # A small ESS is often an overestimate, so the advice leaves more room.
-    growth = max(shortfall(party, contest, enough), 1) * (3 if ess < LEAST_ESS else 1.5)
-    needed = round_up(party.count * growth)
-    advice = (
-        f"About {needed:,.0f} draws in all, in place of {party.count:,}, should reach the {enough:g} needed"
+def _too_rounded(contest: Contest) -> str:
+    tests = MarginTests(contest.first.summary.margins, contest.second.summary.margins)
+    at = tests.coarseness.argmax()
+    steps = tests.typical_steps[:, at]
+    return (
+        f"Inconclusive: no difference was found, but {contest.names[steps.argmax()]} holds {tests.names[at]} "
+        f"only in steps of {steps.max():.2g}, which is {tests.coarseness[at]:.2g} posterior SDs. "
+        "More draws won't settle it: save them with more digits."
     )
-    if party.divergences:
-        return f"{advice}, once the divergences are dealt with."
-    if isinstance(party, Sampler) and not party.fixed:
-        return f"{advice}: raise --budget, or accept a coarser --resolution."
-    return f"{advice}."
 
 
 def _far_start(party: Party) -> str:
@@ -166,31 +203,53 @@ def _notes(look: Look) -> Iterator[str]:
             yield f"{party.name} repeats the same chain, so the copies were left out.{seed}"
         if look.starts_far(party):
             yield _far_start(party)
+        yield from _order_notes(party)
     contest = min(look.contests, key=lambda contest: contest.resolution)
-    first_summary, second_summary = contest.first.summary, contest.second.summary
-    names = np.array(first_summary.names)
-    if heavy := names[heavy_tailed(first_summary, second_summary)].tolist():
+    first, second = contest.first.summary.margins, contest.second.summary.margins
+    names = np.array(first.names)
+    if heavy := names[heavy_tailed(first, second)].tolist():
         yield f"Heavy tails, so judged on ranks and not on mean and SD: {listing(heavy)}."
+    if hidden := blurred(contest.first.summary, contest.second.summary):
+        yield f"Not compared, as the draws have too few digits for it: {listing(hidden)}."
     for party in look.parties:
-        moves = np.any([~other.summary.constant for other in look.parties], axis=0)
-        if stuck := names[party.summary.constant & moves].tolist():
+        moves = np.any([~other.summary.margins.constant for other in look.parties], axis=0)
+        if stuck := names[party.summary.margins.constant & moves].tolist():
             yield f"Constant in {party.name}, but not in every party: {listing(stuck)}."
-    if constant := names[np.all([party.summary.constant for party in look.parties], axis=0)].tolist():
+    if constant := names[np.all([party.summary.margins.constant for party in look.parties], axis=0)].tolist():
         yield f"Constant in every party, so compared by equality: {listing(constant)}."
+
+
+def _order_notes(party: Party) -> Iterator[str]:
+    name, order = party.name, party.order
+    if order.interleaved > 1:
+        yield f"The rows of {name} are {order.interleaved:,} chains taking turns, so they were taken apart."
+    if order.duplicated > 1:
+        distinct = party.count / order.duplicated
+        yield f"{name} has duplicate rows, as from resampling, so it is worth about {distinct:,.0f} draws."
+    if order.discount > 1:
+        yield (
+            f"The chains of {name} differ {order.discount:.2g} times more than their rows suggest, as if "
+            "each were shuffled, so its ESS was divided by that."
+        )
+    elif order.shuffled:
+        yield (
+            f"{name} is one chain with no autocorrelation. If its rows were shuffled, its ESS is too high "
+            "and the resolution too fine."
+        )
 
 
 def _differences(contest: Contest) -> Iterator[Difference]:
     if contest.first is contest.second:
         return
     tests = contest.tests
-    extra = np.isin(tests.statistic, ("median", "spread")) & (tests.blur.sum(axis=1) == 0)
-    shown = np.flatnonzero(~extra | (contest.excess > 1))
+    routine = np.isin(tests.statistic, _ROUTINE) | (tests.blur.sum(axis=1) > 0)
+    shown = np.flatnonzero(routine | (contest.excess > 1))
     leading = [name for name in contest.first.summary.names if "[" not in name][:_ALWAYS_LISTED]
     always = shown[np.isin(tests.quantity[shown], [*leading, "log-likelihood"])]
     for at in np.union1d(always, shown[np.argsort(-contest.excess[shown])][:_LISTED]):
         quantity, value = str(tests.quantity[at]), float(tests.value[at])
-        statistic: Any = str(tests.statistic[at])
-        band = float(contest.critical[at] * tests.error[at])
+        statistic = str(tests.statistic[at])
+        band = float(contest.critical[at] * tests.error[at] + tests.allowance[at])
         yield Difference(
             *contest.names, quantity, statistic, value, band, _size(contest, quantity, statistic, value)
         )
@@ -201,16 +260,13 @@ def _size(contest: Contest, quantity: str, statistic: str, value: float) -> str:
         return f"{value:+.3g} SD" if abs(value) >= 1 else f"{value:+.3f} SD"
     if statistic == "sd":
         return f"{np.expm1(value):+.1%}" if value < 1 else f"a factor of {np.exp(value):.3g}"
-    if statistic == "correlation":
+    if statistic in JOINT:
         return f"{value:+.3f}"
     points = f"{100 * value:+.2g} points of share"
     if statistic not in _CUT or quantity not in contest.first.summary.names:
         return points
-    row, first, second = (
-        contest.first.summary.names.index(quantity),
-        contest.first.summary,
-        contest.second.summary,
-    )
-    unit = (second.quantile(0.93)[row] - second.quantile(0.07)[row]) / 2.95  # a normal's SD
+    first, second = contest.first.summary.margins, contest.second.summary.margins
+    row = first.names.index(quantity)
+    unit = second.width[row]
     shift = first.quantile(_CUT[statistic])[row] - second.quantile(_CUT[statistic])[row]
     return f"{shift / unit:+.2g} SD" if shift and unit else points
