@@ -19,9 +19,8 @@ from .emitter import emit, folded_likelihood
 from .folding import fold
 from .tuning import tune
 
-_WARMUP, _DENSE_WARMUP = 300, 1800
+_WARMUP = 300
 _PILOT_SEEDS, _PILOT_WARMUP, _PILOT_DRAWS = (1, 2), 120, 100
-_MOST_FOR_DENSE_METRIC = 150  # parameters
 _WIDE = 0.3  # the SD of a scale's log, past which its tails need smaller steps
 
 
@@ -45,11 +44,9 @@ class Stan:
             self._acceptance = 0.9 if widest > _WIDE else 0.8
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        # The tuning leaves one term's effects correlated with another's, which a dense metric can learn.
-        dense = len(self._model.terms) > 1 and len(self.parameters) <= _MOST_FOR_DENSE_METRIC
-        if warmup is None:
-            warmup = _DENSE_WARMUP if dense else _WARMUP
-        return self._sample(seeds, samples, warmup, dense, acceptance=self._acceptance)
+        return self._sample(
+            seeds, samples, _WARMUP if warmup is None else warmup, acceptance=self._acceptance
+        )
 
     def log_density(self, points: Array) -> Array:
         block, jacobian = sampled(self._model, self._data, points)
@@ -63,15 +60,12 @@ class Stan:
             self._starts, _ = sampled(self._model, self._data, tuning.starts)
         self._runner = Runner(self._executable, self._data)
 
-    def _sample(
-        self, seeds: Sequence[int], samples: int, warmup: int, dense: bool = False, **options: Any
-    ) -> Run:
-        starts = {name: values[np.asarray(seeds) % len(values)] for name, values in self._starts.items()}
-        adaptation: dict[str, Any] = {"metric_type": "dense_e" if dense else "diag_e"}
+    def _sample(self, seeds: Sequence[int], samples: int, warmup: int, **options: Any) -> Run:
+        options["starts"] = {
+            name: draws[np.array(seeds) % len(draws)] for name, draws in self._starts.items()
+        }
         if warmup >= _PILOT_WARMUP:
             # The chains start close, and Stan's own last phase, of 50 draws, ends on needlessly small steps.
-            adaptation |= {"adapt_init_phase": 15, "adapt_metric_window": 15}
-            adaptation["adapt_step_size"] = min(warmup // 3, 150)
-        return self._runner.sample(
-            self._columns, seeds, samples, warmup, adaptation=adaptation, starts=starts, **options
-        )
+            phases = {"adapt_init_phase": 15, "adapt_metric_window": 15}
+            options["adaptation"] = phases | {"adapt_step_size": min(warmup // 3, 150)}
+        return self._runner.sample(self._columns, seeds, samples, warmup, **options)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from trivet.engine import Array
 from trivet.exported import Variables, suffix
@@ -40,23 +41,23 @@ class _Tuner:
         self.pilot = None if pilot is None else Points(model, pilot, weights)
         self.rng = np.random.default_rng(0)
         self.data: dict[str, Any] = {}
-        self.starts = {name: self.start(name, 1.0) for name in model.auxiliary if name in model.supports}
+        self.starts = {
+            name: max(support.lower, 0) + min(1, support.upper / 4) * self.jitter()
+            for name, support in model.supports.items()
+            if name in model.auxiliary
+        }
         self.starts |= {name: np.zeros(_STARTS) for term in model.terms for name in term.cors}
 
         trials = np.ones(len(model.y)) if model.trials is None else model.trials
         y = np.log(model.y) if FAMILIES[model.family].log_scale else model.y
         self.response = LINKS[model.link].rough(y, trials) - (0 if model.offset is None else model.offset)
         self.noise = self.residual_sd(model.X - centres(model.predictors["mu"], weights))
-        self.starts["sigma"] = self.noise * self.jitter()
+        self.starts |= {name: self.noise * self.jitter() for name in ("sigma", *model.hyperscales)}
         if self.pilot and "sigma" in model.auxiliary and model.se is None:
             self.noise = float(np.median(self.pilot[("sigma",)]))
 
     def jitter(self) -> Array:
         return self.rng.lognormal(0, 0.3, _STARTS)
-
-    def start(self, name: str, size: float) -> Array:
-        lower, upper = vars(self.model.supports[name]).values()
-        return max(lower, 0) + min(size, upper / 4) * self.jitter()
 
     def residual_sd(self, X: Array) -> float:
         root, rows = np.sqrt(self.weights), self.weights.sum()
@@ -76,8 +77,9 @@ class _Tuner:
         X, precision = predictor.X - means, self.weights / noise**2
         table = np.column_stack([X, response])
         guess = self.solve(predictor, [table * np.sqrt(precision)[:, None]])[0]
+        earlier: list[tuple[csr_array, Array]] = []
         rows = [
-            self.group_term(predictor, term, table, precision, noise)
+            self.group_term(predictor, term, table, precision, noise, earlier)
             for term in sorted(predictor.groups, key=lambda term: len(term.levels))
         ]
         _, spread = self.solve(predictor, [table * np.sqrt(precision)[:, None], *rows], guess)
@@ -91,7 +93,6 @@ class _Tuner:
             starts[:, 0] -= starts @ means
         self.starts |= dict(zip(predictor.coefficients, starts.T, strict=True))
         self.coefficients(f"b{end}", predictor.coefficients[first:], spread[first:], size)
-        self.starts |= {h: self.starts.get(h, noise * self.jitter()) for h in self.model.hyperscales}
 
     def solve(
         self, predictor: Predictor, rows: list[Array], guess: Array | None = None
@@ -99,24 +100,23 @@ class _Tuner:
         """The fit of whitened rows [X, response] and the priors, and a square root of its covariance."""
         priors = [self.model.priors[name] for name in predictor.prior_names]
         location = np.array([prior.loc for prior in priors])
-        scale = np.array([prior.scale for prior in priors])
+        scale = np.nan_to_num([prior.scale for prior in priors], nan=np.inf, posinf=np.inf)
         for name in self.model.hyperscales:
             under = [prior.scale_name == name for prior in priors]
             scale[under] = self.learnt_scale(name, np.vstack(rows)[:, :-1][:, under])
-        if guess is not None:  # a heavy tail lets a coefficient go, and the guess shows how far
-            heavy = [prior.kind != "normal" for prior in priors]
-            scale[heavy] = np.hypot(scale, guess - location)[heavy]
-        else:
-            scale[[prior.kind != "normal" for prior in priors]] *= 100
+        # A heavy tail lets a coefficient go far, and a first guess shows how far.
+        heavy = [prior.kind != "normal" for prior in priors]
+        scale[heavy] = (100 * scale if guess is None else np.hypot(scale, guess - location))[heavy]
         stacked = np.vstack([*rows, np.column_stack([np.diag(1 / scale), location / scale])])
         R = np.linalg.qr(stacked, mode="r")[: len(priors)]
         spread = np.linalg.inv(R[:, :-1])
         return spread @ R[:, -1], spread
 
     def learnt_scale(self, name: str, X: Array) -> float:
-        if self.pilot or name in self.model.constants:
-            return _typical(self.pilot[(name,)])[0] if self.pilot else self.model.constants[name]
-        return float(np.sqrt(self.weights.sum() / (np.sum(X**2) or 1)))
+        """Before the pilot, it is the size at which the whitened predictors X would match the noise."""
+        if self.pilot:
+            return _low(self.pilot[(name,)])[0]
+        return self.model.constants.get(name, np.sqrt(self.weights.sum() / (np.sum(X**2) or 1)))
 
     def coefficients(self, b: str, names: tuple[str, ...], spread: Array, size: float) -> None:
         """Those under a learnt scale aren't rotated, but centred in part. The rest follow them."""
@@ -127,10 +127,11 @@ class _Tuner:
                 shrunk += at
                 unit, variance = np.linalg.norm(spread[at]), np.full(len(at), np.inf)
                 if self.pilot:
-                    unit, variance = _typical(self.pilot[(name,)])[0], self.pilot[names][:, at].var(axis=0)
+                    unit, variance = _low(self.pilot[(name,)])[0], self.pilot[names][:, at].var(axis=0)
                 self.starts[name] = unit * self.jitter()
                 self.data[f"{b}_{tau}_unit"] = unit
                 self.data[f"{b}_{tau}_centring"] = _centring(variance, unit)
+        # A triangular root of the covariance, with the shrunk first, gives the rest their regression on them.
         order = shrunk + [at for at in range(len(names)) if at not in shrunk]
         factor = np.linalg.qr(spread[order].T, mode="r").T if names else np.eye(0)
         count = len(shrunk)
@@ -140,30 +141,44 @@ class _Tuner:
         self.data[f"rotation_{b}"] = factor[np.ix_(np.argsort(order), np.argsort(order))]
 
     def group_term(
-        self, predictor: Predictor, term: GroupTerm, table: Array, precision: Array, noise: float
+        self,
+        predictor: Predictor,
+        term: GroupTerm,
+        table: Array,
+        precision: Array,
+        noise: float,
+        earlier: list[tuple[csr_array, Array]],
     ) -> Array:
         """Centre each effect as far as its own rows decide it.
 
         What is centred takes its share of `table` with it, and is returned as rows of its prior.
+        `earlier` gathers each column's design [row, level], and the pilot's draws of it.
         """
         levels, count = len(term.levels), len(term.sds)
         gram = term.Z.T @ (self.weights[:, None] * term.Z) / self.weights.sum()
         gram += np.diag(np.where(np.diag(gram), 1e-12 * np.diag(gram), 1))
+        # The rotated effects are in units of their SD, first guessed to be half the noise.
         rotation = np.linalg.cholesky(gram).T * 2 / noise
         if self.pilot:
-            rotation /= _typical(np.linalg.diagonal(self.pilot.rotated(term, rotation)[1]))[:, None]
+            rotation /= _low(np.linalg.diagonal(self.pilot.rotated(term, rotation)[1]))[:, None]
             effects, coefficients = self.pilot.rotated(term, rotation)[0], self.pilot.coefficients(predictor)
         centring, overlap = np.zeros((levels, count)), np.zeros((count, levels, table.shape[1]))
         for m, z in enumerate(np.linalg.solve(rotation.T, term.Z.T)):
-            information = np.bincount(term.index, precision * z * z, levels)
+            information = np.bincount(term.index, precision * z * z, levels) + 1e-12
             sums = np.column_stack([np.bincount(term.index, precision * z * x, levels) for x in table.T])
-            overlap[m] = sums / np.maximum(information, 1e-12)[:, None]
+            overlap[m] = sums / information[:, None]
             if self.pilot:
-                variance = np.var(effects[..., m] + coefficients @ overlap[m, :, :-1].T, axis=0)
+                # An effect may be unsure only because the coefficients or a coarser term's effects are.
+                column = csr_array((z, (np.arange(len(z)), term.index)), shape=(len(z), levels))
+                fit = effects[..., m] + coefficients @ overlap[m, :, :-1].T
+                for other, drawn in earlier:
+                    fit += drawn @ (other.T * precision @ column) / information
+                centring[:, m] = _centring(fit.var(axis=0), 1.0)
+                overlap[m] *= centring[:, [m]]
+                earlier.append((column, effects[..., m] + coefficients @ overlap[m, :, :-1].T))
             else:
-                variance = 1 / (1 + information)
-            centring[:, m] = _centring(variance, 1.0)
-            overlap[m] *= centring[:, [m]]
+                centring[:, m] = information / (1 + information)
+                overlap[m] *= centring[:, [m]]
             table -= z[:, None] * overlap[m, term.index]
 
         t = self.model.terms.index(term) + 1
@@ -176,8 +191,9 @@ class _Tuner:
         return np.vstack(list(overlap))
 
 
-def _typical(draws: Array) -> Any:
-    return np.exp(np.log(draws).mean(axis=0))
+def _low(draws: Array) -> Any:
+    """A low value of a scale, since too much centring diverges where it is small, and too little is slow."""
+    return np.quantile(draws, 0.16, axis=0)
 
 
 def _centring(variance: Any, prior_sd: float) -> Array:
