@@ -16,6 +16,8 @@ from .jit import source_digest
 _PIECE_COST = 5e7
 _WORTH_THREADS = 2e6
 
+OVERDISPERSION = 1.5  # chains start this many times as far out as the posterior's own draws
+
 type Advance = Callable[[Array], object]  # moves a chain on, filling the rows of [draw, parameter]
 
 
@@ -33,8 +35,10 @@ def pieces(draws: Array, cost: float) -> Iterator[Array]:
     return (draws[first : first + length] for first in range(0, len(draws), length))
 
 
-def run_chains(chains: Sequence[Advance], samples: int, parameters: int, cost: float) -> Array:
-    """The next [chain, draw, parameter], at `cost` a draw."""
+def run_chains(
+    chains: Sequence[Advance], samples: int, parameters: int, cost: float, threaded: bool = True
+) -> Array:
+    """The next [chain, draw, parameter], at `cost` a draw. Chains that hold the GIL aren't `threaded`."""
     draws = np.empty((len(chains), samples, parameters))
     stopped = Event()
 
@@ -44,7 +48,7 @@ def run_chains(chains: Sequence[Advance], samples: int, parameters: int, cost: f
                 return
             advance(piece)
 
-    threads = min(usable_cores(), len(chains))
+    threads = min(usable_cores(), len(chains)) if threaded else 1
     if threads < 2 or cost * samples * len(chains) < _WORTH_THREADS:
         for advance, own in zip(chains, draws, strict=True):
             run(advance, own)

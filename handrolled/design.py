@@ -8,7 +8,7 @@ import numpy as np
 from trivet.engine import Array
 from trivet.model import Model
 
-from .priors import tabulate
+from .priors import KIND, SCALE, STUDENT, are_normal_mixtures, tabulate
 
 _BLOCK_VALUES = 1 << 19
 
@@ -57,12 +57,28 @@ def triangular_factor(X: Array, centres: Array, response: Array, weights: Array 
     return factor
 
 
+def prior_widths(priors: Array, factor: Array) -> Array:
+    """Each Student-t prior's scale in standard errors, given the other coefficients. Others are infinite.
+
+    `factor` is from `triangular_factor`, for rows whose errors have an SD of 1.
+    """
+    lengths = np.linalg.norm(factor[:, :-1], axis=0)
+    informed = (priors[:, KIND] == STUDENT) & (lengths > 0)
+    return np.where(informed, priors[:, SCALE], np.inf) * np.where(informed, lengths, 1)
+
+
+def has_normal_rows(model: Model) -> bool:
+    """Whether fixed sums can stand in for the rows. They can't where σ is added to known errors."""
+    adds_sigma = model.se is not None and "sigma" in model.parameters
+    return (model.family, model.link) == ("gaussian", "identity") and not adds_sigma
+
+
 def as_regression(model: Model) -> Regression | None:
     """The model's sufficient statistics, if it is a linear regression with no scale to learn but σ."""
     learns_sigma = "sigma" in model.parameters
-    if model.family != "gaussian" or model.groups or model.hyperscales:
+    if not has_normal_rows(model) or model.groups or model.hyperscales:
         return None
-    if model.se is not None and learns_sigma:
+    if not are_normal_mixtures(model.coefficient_priors):
         return None
     (rows, k), centres, sigma = model.X.shape, column_centres(model), model.priors.get("sigma")
     unit, weights = sigma.args[0] if sigma and not learns_sigma else 0.0, None

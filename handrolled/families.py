@@ -1,95 +1,144 @@
-"""Each family's log-likelihood, a row at a time, and its derivatives in the linear predictor η."""
+"""Each family's log density and each link. A new family needs only `Family(its_log_density)` in `FAMILIES`.
+
+A log density takes one row's y and mu, then `known` if the family has trials() or se(), and then its other
+parameters in their record's order. Constants may be left out. likelihood.py loops over the rows.
+"""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from trivet.engine import Array
-from trivet.model import Model
 
-from .jit import inline, kernel, summing
-from .scales import NU, SHAPE, SIGMA
-from .vectors import exp, log1p, total
+from .jit import inline, summing
+from .vectors import exp, log1p
 
-GAUSSIAN, STUDENT, BINOMIAL, POISSON, NEGBINOMIAL = range(5)
-_CODES = {
-    "gaussian": GAUSSIAN,
-    "student": STUDENT,
-    "bernoulli": BINOMIAL,
-    "binomial": BINOMIAL,
-    "poisson": POISSON,
-    "negbinomial": NEGBINOMIAL,
-}
-_SMALL = 16  # counts up to this are summed term by term; Stirling's series is accurate from here on
+SMALL = 16  # counts up to this are summed term by term; Stirling's series is accurate from here on
+
+
+class Link(NamedTuple):
+    of_mu: Callable[[float], float]
+    inverse: Callable[[float], float]
 
 
 class Response(NamedTuple):
-    family: int
     y: Array
     known: Array  # each row's trials, or its squared standard error
     has_errors: bool
-    single_trials: bool
-    exceeding: Array  # for j below _SMALL, how many counts exceed j
-    large: Array  # [distinct count above _SMALL, or how often it occurs; which]
+    exceeding: Array  # for j below SMALL, how many counts exceed j
+    large: Array  # [distinct count above SMALL, or how often it occurs; which]
+    step: float  # in η, for differences
+    address: int  # of the compiled loop over the rows
 
 
-def describe_response(model: Model) -> Response:
-    family, y = _CODES[model.family], model.y.copy()
-    known = np.full(len(y), float(family == BINOMIAL))
-    if model.trials is not None:
-        known[:] = model.trials
-    if model.se is not None:
-        known[:] = model.se**2
-    counts = y if family == NEGBINOMIAL else y[:0]
-    exceeding = len(counts) - np.sort(counts).searchsorted(np.arange(_SMALL), side="right")
-    large = np.array(np.unique(counts[counts > _SMALL], return_counts=True), float)
-    single_trials = model.family == "bernoulli"
-    return Response(family, y, known, model.se is not None, single_trials, exceeding.astype(float), large)
+class Family(NamedTuple):
+    """All after `log_density` is only for speed."""
 
-
-@inline
-def row_log_likelihoods(response: Response, values: Array, rows: Array) -> None:
-    """Overwrite each row's η with the part of its log-likelihood that depends on η."""
-    y, known = response.y, response.known
-    variance, nu, shape = values[SIGMA] ** 2, values[NU], values[SHAPE]
-    if response.family == BINOMIAL:
-        for i in range(len(rows)):
-            eta = rows[i]
-            surprises = known[i] - y[i] if eta > 0 else y[i]  # outcomes on the less likely side
-            rows[i] = -surprises * abs(eta) - known[i] * log1p(exp(-abs(eta)))
-    elif response.family == POISSON:
-        for i in range(len(rows)):
-            rows[i] = y[i] * rows[i] - exp(rows[i])
-    elif response.family == NEGBINOMIAL:
-        log_shape = math.log(shape)
-        for i in range(len(rows)):
-            log_odds = rows[i] - log_shape
-            softplus = (log_odds + abs(log_odds)) / 2 + log1p(exp(-abs(log_odds)))
-            rows[i] = y[i] * rows[i] - (y[i] + shape) * softplus
-    elif response.family == STUDENT:
-        for i in range(len(rows)):
-            rows[i] = -(nu + 1) / 2 * log1p((y[i] - rows[i]) ** 2 / (nu * (known[i] + variance)))
-    else:
-        for i in range(len(rows)):
-            rows[i] = -((y[i] - rows[i]) ** 2) / (2 * (known[i] + variance))
+    log_density: Callable[..., float]
+    link: str = "identity"  # the scale on which the functions here take mu
+    # A row's slope and curvature (minus the second derivative), and a curvature that is never negative.
+    derivatives: Callable[..., tuple[float, float, float]] | None = None
+    # What `log_density` leaves out, as it is free of mu, over all rows.
+    log_normaliser: Callable[[Response, Array], float] | None = None
+    # The sum of `log_density` over y and mu, if there is a quicker way than to add it up.
+    total: Callable[[Array, Array], float] | None = None
 
 
 @inline
-def log_likelihood(response: Response, values: Array, rows: Array) -> float:
-    """Over all rows, from each one's η in `rows`, which it may overwrite."""
-    if response.single_trials:
-        return _bernoulli_log_likelihood(response.y, rows)
-    row_log_likelihoods(response, values, rows)
-    return total(rows) + _log_normaliser(response, values)
+def _same(x: float) -> float:
+    return x
+
+
+@inline
+def _log(mu: float) -> float:
+    return math.log(mu)
+
+
+@inline
+def _logit(mu: float) -> float:
+    return math.log(mu / (1 - mu))
+
+
+@inline
+def _expit(eta: float) -> float:
+    return 1 / (1 + exp(-eta))
+
+
+@inline
+def _gaussian(y: float, mu: float, known: float, sigma: float) -> float:
+    return -((y - mu) ** 2) / (2 * (known + sigma**2))
+
+
+@inline
+def _gaussian_derivatives(y: float, mu: float, known: float, sigma: float) -> tuple[float, float, float]:
+    precision = 1 / (known + sigma**2)
+    return (y - mu) * precision, precision, precision
 
 
 @summing
-def _bernoulli_log_likelihood(y: Array, eta: Array) -> float:
+def _gaussian_normaliser(response: Response, auxiliary: Array) -> float:
+    sigma, known, result = auxiliary[0], response.known, 0.0
+    if sigma > 0:
+        precision = 1 / sigma**2
+        for i in range(len(known) * response.has_errors):
+            result -= log1p(known[i] * precision) / 2
+        result -= len(known) * math.log(sigma)
+    return result
+
+
+@inline
+def _student(y: float, mu: float, known: float, sigma: float, nu: float) -> float:
+    return -(nu + 1) / 2 * log1p((y - mu) ** 2 / (nu * (known + sigma**2)))
+
+
+@inline
+def _student_derivatives(
+    y: float, mu: float, known: float, sigma: float, nu: float
+) -> tuple[float, float, float]:
+    """The last is the curvature of the parabola below the density, which makes Newton's method EM."""
+    inverse = 1 / (nu * (known + sigma**2) + (y - mu) ** 2)
+    weight = (nu + 1) * inverse
+    return weight * (y - mu), weight * (1 - 2 * (y - mu) ** 2 * inverse), weight
+
+
+@inline
+def _student_normaliser(response: Response, auxiliary: Array) -> float:
+    """A row adds log [Γ(h + ½) / (Γ(h) √h)] for h = ν / 2, here without the cancellation of a large h."""
+    half = auxiliary[1] / 2
+    if half < SMALL:
+        each = math.lgamma(half + 0.5) - math.lgamma(half) - math.log(half) / 2
+    else:
+        each = half * log1p(0.5 / half) - 0.5 + _stirling(half + 0.5) - _stirling(half)
+    return _gaussian_normaliser(response, auxiliary) + len(response.y) * each
+
+
+@inline
+def _stirling(x: float) -> float:
+    """log Γ(x) - (x - ½) log x + x - ½ log 2π, for x of SMALL or more."""
+    inverse = 1 / x
+    return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 * (1 / 1260 - inverse**2 / 1680)))
+
+
+@inline
+def _binomial(y: float, log_odds: float, trials: float = 1.0) -> float:
+    surprises = trials - y if log_odds > 0 else y  # outcomes on the less likely side
+    return -surprises * abs(log_odds) - trials * log1p(exp(-abs(log_odds)))
+
+
+@inline
+def _binomial_derivatives(y: float, log_odds: float, trials: float = 1.0) -> tuple[float, float, float]:
+    odds = exp(max(min(log_odds, 200.0), -200.0))
+    complement = 1 / (1 + odds)
+    curvature = trials * odds * complement**2
+    return y - trials * odds * complement, curvature, curvature
+
+
+@summing
+def _bernoulli_total(y: Array, log_odds: Array) -> float:
     """Each row's log is of a number from 1 to 2, so a thousand can be multiplied and share one log."""
     result = 0.0
     for first in range(0, len(y), 1000):
-        outcomes, predictors, product = y[first : first + 1000], eta[first : first + 1000], 1.0
+        outcomes, predictors, product = y[first : first + 1000], log_odds[first : first + 1000], 1.0
         for i in range(len(outcomes)):
             margin = (2 * outcomes[i] - 1) * predictors[i]
             result += 0.0 if margin > 0 else margin
@@ -99,55 +148,37 @@ def _bernoulli_log_likelihood(y: Array, eta: Array) -> float:
 
 
 @inline
-def _log_normaliser(response: Response, values: Array) -> float:
-    """The rest of the log-likelihood, over all rows, up to a constant."""
-    if response.family == NEGBINOMIAL:
-        return _log_rising_factorials(response.exceeding, response.large, values[SHAPE])
-    if response.family != GAUSSIAN and response.family != STUDENT:
-        return 0.0
-    sigma, nu, rows = values[SIGMA], values[NU], len(response.y)
-    result = 0.0
-    if sigma > 0:
-        result = -rows * math.log(sigma)
-        if response.has_errors:
-            result -= _sum_log1p(response.known, 1 / sigma**2) / 2
-    if response.family == STUDENT:
-        result += rows * _log_student_constant(nu / 2)
-    return result
-
-
-@summing
-def _sum_log1p(values: Array, multiplier: float) -> float:
-    result = 0.0
-    for i in range(len(values)):
-        result += log1p(values[i] * multiplier)
-    return result
+def _poisson(y: float, log_mean: float) -> float:
+    return y * log_mean - exp(log_mean)
 
 
 @inline
-def _stirling(x: float) -> float:
-    """log Γ(x) - (x - ½) log x + x - ½ log 2π, for x of _SMALL or more."""
-    inverse = 1 / x
-    return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 * (1 / 1260 - inverse**2 / 1680)))
+def _poisson_derivatives(y: float, log_mean: float) -> tuple[float, float, float]:
+    mean = exp(min(log_mean, 200.0))
+    return y - mean, mean, mean
 
 
 @inline
-def _log_student_constant(half_nu: float) -> float:
-    """log [Γ(h + ½) / (Γ(h) √h)], without the cancellation that a large h would bring."""
-    if half_nu < _SMALL:
-        return math.lgamma(half_nu + 0.5) - math.lgamma(half_nu) - math.log(half_nu) / 2
-    return half_nu * log1p(0.5 / half_nu) - 0.5 + _stirling(half_nu + 0.5) - _stirling(half_nu)
+def _negbinomial(y: float, log_mean: float, shape: float) -> float:
+    log_odds = log_mean - math.log(shape)
+    softplus = (log_odds + abs(log_odds)) / 2 + log1p(exp(-abs(log_odds)))
+    return y * log_mean - (y + shape) * softplus
+
+
+@inline
+def _negbinomial_derivatives(y: float, log_mean: float, shape: float) -> tuple[float, float, float]:
+    return _binomial_derivatives(y, log_mean - math.log(shape), y + shape)
 
 
 @summing
-def _log_rising_factorials(exceeding: Array, large: Array, shape: float) -> float:
+def _negbinomial_normaliser(response: Response, auxiliary: Array) -> float:
     """Σ log [Γ(y + shape) / (Γ(shape) shapeʸ)], which is Σ Σ log(1 + j / shape) over each j below y."""
-    inverse, result = 1 / shape, 0.0
-    for j in range(len(exceeding)):
-        result += exceeding[j] * log1p(j * inverse)
-    counts, times = large[0], large[1]
+    shape, inverse, result = auxiliary[0], 1 / auxiliary[0], 0.0
+    for j in range(len(response.exceeding)):
+        result += response.exceeding[j] * log1p(j * inverse)
+    counts, times = response.large[0], response.large[1]
     if len(counts):
-        so_far = _stirling_sum(float(_SMALL), shape, inverse)
+        so_far = _stirling_sum(float(SMALL), shape, inverse)
         for i in range(len(counts)):
             result += times[i] * (_stirling_sum(counts[i], shape, inverse) - so_far)
     return result
@@ -158,56 +189,13 @@ def _stirling_sum(count: float, shape: float, inverse: float) -> float:
     return (count + shape - 0.5) * log1p(count * inverse) - count + _stirling(count + shape)
 
 
-@inline
-def row_derivatives(
-    response: Response, values: Array, rows: Array, curvatures: Array, bounding: bool
-) -> None:
-    """Overwrite each row's η with its slope, and find its curvature (minus the second derivative).
+LINKS = {"identity": Link(_same, _same), "log": Link(_log, exp), "logit": Link(_logit, _expit)}
 
-    The Student-t's curvature is negative at outliers. With `bounding` it is replaced by that of the
-    parabola below the density, which makes Newton's method EM.
-    """
-    y, known = response.y, response.known
-    variance, nu, shape = values[SIGMA] ** 2, values[NU], values[SHAPE]
-    if response.family == POISSON:
-        for i in range(len(rows)):
-            curvatures[i] = exp(min(rows[i], 200.0))
-            rows[i] = y[i] - curvatures[i]
-    elif response.family in (BINOMIAL, NEGBINOMIAL):
-        failures = shape if response.family == NEGBINOMIAL else 0.0
-        shift = math.log(failures or 1.0)
-        for i in range(len(rows)):
-            odds = exp(max(min(rows[i] - shift, 200.0), -200.0))
-            trials, complement = y[i] + failures if failures else known[i], 1 / (1 + odds)
-            rows[i] = y[i] - trials * odds * complement
-            curvatures[i] = trials * odds * complement**2
-    elif response.family == STUDENT:
-        for i in range(len(rows)):
-            residual = y[i] - rows[i]
-            inverse = 1 / (nu * (known[i] + variance) + residual**2)
-            rows[i] = (nu + 1) * inverse * residual
-            curvatures[i] = (nu + 1) * inverse * (1 - 2 * residual**2 * inverse * (not bounding))
-    else:
-        for i in range(len(rows)):
-            curvatures[i] = 1 / (known[i] + variance)
-            rows[i] = (y[i] - rows[i]) * curvatures[i]
-
-
-@kernel
-def _each_draw(response: Response, values: Array, rows: Array, curvatures: Array, bounding: bool) -> None:
-    for draw in range(len(rows)):
-        row_derivatives(response, values[draw], rows[draw], curvatures[draw], bounding)
-
-
-def derivatives(response: Response, eta: Array, values: Array, *, bounding: bool) -> tuple[Array, Array]:
-    """Each row's slope and curvature, at eta[draw, row] and values[draw, scale]."""
-    slopes, curvatures = np.array(eta, order="C"), np.empty(eta.shape)
-    _each_draw(response, np.ascontiguousarray(values), slopes, curvatures, bounding)
-    return slopes, curvatures
-
-
-def linked_response(response: Response) -> Array:
-    """Each row's own estimate of η."""
-    if response.family == BINOMIAL:
-        return np.log((response.y + 0.5) / (response.known - response.y + 0.5))
-    return np.log(response.y + 0.5) if response.family in (POISSON, NEGBINOMIAL) else response.y
+FAMILIES = {
+    "gaussian": Family(_gaussian, "identity", _gaussian_derivatives, _gaussian_normaliser),
+    "student": Family(_student, "identity", _student_derivatives, _student_normaliser),
+    "bernoulli": Family(_binomial, "logit", _binomial_derivatives, total=_bernoulli_total),
+    "binomial": Family(_binomial, "logit", _binomial_derivatives),
+    "poisson": Family(_poisson, "log", _poisson_derivatives),
+    "negbinomial": Family(_negbinomial, "log", _negbinomial_derivatives, _negbinomial_normaliser),
+}

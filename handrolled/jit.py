@@ -16,10 +16,11 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 from trivet.errors import EngineError, TrivetError
@@ -50,6 +51,36 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     return compiled
 
 
+def addressable(function: Callable[..., float], cached: bool) -> Any:
+    """Like `kernel`, with a method `address(*arguments)`, which gives what kernels pass to `call`."""
+    compiled: Any = numba.njit(**_COMMON | {"_nrt": False, "no_cfunc_wrapper": False})(function)
+    if cached:
+        compiled._cache = _Cache(function)
+
+    def address(*arguments: Any) -> int:
+        signature = tuple(map(numba.typeof, arguments))
+        compiled.compile(signature)
+        result = compiled.overloads[signature]
+        return result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name)
+
+    compiled.address = address
+    return compiled
+
+
+def _call(_: Any, address: Any, arguments: Any) -> Any:
+    """In a kernel, call(address, arguments) runs the function at that address, which returns a float."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        unpacked = [builder.extract_value(values[1], at) for at in range(len(arguments))]
+        kind = ir.FunctionType(ir.DoubleType(), [value.type for value in unpacked])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), unpacked)
+
+    return numba.float64(address, arguments), generate
+
+
+call: Any = intrinsic(_call)
+
+
 def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call."""
     return numba.njit(**_INNER)(function)
@@ -63,6 +94,11 @@ def inline[F: Callable[..., Any]](function: F) -> F:
 def summing[F: Callable[..., Any]](function: F) -> F:
     """Like `inline`, but free to reorder a sum, so that it can be vectorised."""
     return numba.njit(**_INNER | {"fastmath": {"contract", "reassoc"}}, forceinline=True)(function)
+
+
+def uncompiled(function: Any) -> Callable[..., Any]:
+    """An inner function's own source, for Python to run. It must call no other compiled function."""
+    return function.py_func
 
 
 def implements[F: Callable[..., Any]](generic: Callable[..., Any], target: type) -> Callable[[F], F]:
@@ -95,7 +131,7 @@ class _Cache(NullCache):
     """One file for each kernel and signature. Whatever can't be read or written is compiled afresh."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        self.name = f"{function.__module__}.{function.__name__}"
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         key = repr((signature, codegen.magic_tuple(), numba.__version__, np.__version__, version))

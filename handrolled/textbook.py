@@ -12,7 +12,8 @@ from trivet.model import Model
 from trivet.runtime import serial_blas
 
 from .chains import generator, installed_versions, run_chains
-from .design import column_centres, uncentring
+from .coverage import require_covered
+from .design import column_centres, has_normal_rows, uncentring
 from .jit import kernel
 from .priors import tabulate
 from .updates.one_coefficient import draw_each_coefficient
@@ -53,6 +54,7 @@ class Textbook:
     installed_versions = staticmethod(installed_versions)
 
     def __init__(self, model: Model) -> None:
+        require_covered(model)
         _require_plain_regression(model)
         self.parameters = model.parameters
         self.versions = installed_versions()
@@ -85,7 +87,7 @@ class TextbookHalfNormal(Textbook):
 
 
 def _require_plain_regression(model: Model) -> None:
-    if model.family != "gaussian" or model.groups or model.hyperscales or model.se is not None:
+    if not has_normal_rows(model) or model.groups or model.hyperscales or model.se is not None:
         raise UnsupportedModelError(
             "The textbook samplers fit only Gaussian regressions without group terms, se() or a learnt "
             "prior scale. The engine 'handrolled' fits this model."

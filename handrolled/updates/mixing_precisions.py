@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from trivet.engine import Array
 
-from ..jit import inline
+from ..jit import inline, kernel
 from ..priors import DF, KIND, SCALE, STUDENT
 from ..vectors import add_multiple
 
@@ -23,7 +23,7 @@ def draw_precisions(priors: Array, distances: Array, precisions: Array, rng: Gen
             precisions[j] = rng.standard_gamma((df + 1) / 2) / rate
 
 
-@inline
+@kernel
 def sum_priors(to_distances: Array, precisions: Array, packed: Array) -> None:
     """Write the upper triangle of the matrix M for which θᵀMθ = Σ precision · distance², a row at a time.
 

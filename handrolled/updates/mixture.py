@@ -39,6 +39,15 @@ def mixture_of(weights: Array, dfs: Array, means: Array, roots: Array) -> Mixtur
     return Mixture(*map(np.ascontiguousarray, (weights, dfs, means, roots, log_heights)))
 
 
+NO_MIXTURE = mixture_of(np.ones(1), np.ones(1), np.ones((1, 0)), np.ones((1, 0, 0)))
+
+
+def covariance_of(points: Array) -> Array:
+    """Of points[point, coordinate], widened just enough that it is never singular."""
+    sds = np.maximum(points.std(axis=0), 1e-9 * abs(points).max(axis=0) + 1e-100)
+    return np.atleast_2d(np.cov(points.T)) + 1e-12 * np.diag(sds**2)
+
+
 def blend(mixtures: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
     weights = np.concatenate([share * own.weights for own, share in zip(mixtures, shares, strict=True)])
     _, dfs, means, roots, _ = map(np.concatenate, zip(*mixtures, strict=True))
@@ -54,9 +63,7 @@ def component_levels(mixture: Mixture, points: Array) -> tuple[Array, Array]:
 
 def fit_mixture(points: Array, count: int, df: float) -> Mixture:
     """EM for points[point, coordinate], starting from `count` of them as the means."""
-    size = points.shape[1]
-    sds = np.maximum(points.std(axis=0), 1e-12 * abs(points).max(axis=0) + 1e-150)
-    spread = np.atleast_2d(np.cov(points.T)) + 1e-10 * np.diag(sds**2)
+    size, spread = points.shape[1], covariance_of(points)
     means, dfs = points[len(points) // (2 * count) :: len(points) // count][:count], np.full(count, df)
     mixture = mixture_of(np.ones(count), dfs, means, np.tile(np.linalg.cholesky(spread), (count, 1, 1)))
     for _ in range(_ROUNDS):
@@ -68,7 +75,7 @@ def fit_mixture(points: Array, count: int, df: float) -> Mixture:
         distances = points - means[:, None]
         scatters = (distances.mT * pulls[:, None]) @ distances
         # Each component gets a few points' worth of the typical spread, so that none can collapse.
-        typical = scatters.sum(axis=0) / len(points) + 1e-10 * np.diag(sds**2)
+        typical = scatters.sum(axis=0) / len(points) + 1e-12 * np.diag(spread.diagonal())
         counts = shares.sum(axis=1) + size + 2
         roots = np.linalg.cholesky((scatters + (size + 2) * typical) / counts[:, None, None])
         mixture = mixture_of(counts, dfs, means, roots)

@@ -52,7 +52,7 @@ _YEARS = "y ~ year + (1 + year | g)"
 SLOPES = {
     "years": lambda: growth(_YEARS),
     "years with equal slopes": lambda: growth(_YEARS, slope_sd=0),
-    "years with two modes": lambda: growth(_YEARS, slope_sd=0.14),
+    "years with two modes": lambda: growth(_YEARS, slope_sd=0.085),
     "years in many groups": lambda: growth(_YEARS, groups=300, slope_sd=0),
     "uncorrelated years": lambda: growth("y ~ year + (1 + year || g)", slope_sd=0.3),
     "years in a term of their own": lambda: growth(

@@ -1,15 +1,19 @@
-"""The general sampler's targets against the harness's own density, to many digits."""
+"""The fast paths' targets against the harness's own density, to many digits."""
+
+from functools import partial
 
 import numba
 import numpy as np
 import pytest
 from trivet.handrolled import target, vectors
 from trivet.handrolled.chains import generator
-from trivet.handrolled.effects import arrange, clusters
-from trivet.handrolled.problem import Problem
-from trivet.handrolled.tuning import Pilot
+from trivet.handrolled.engine import Handrolled
+from trivet.handrolled.general.regression import Posterior
+from trivet.handrolled.standardised.effects import arrange, clusters
+from trivet.handrolled.standardised.problem import Problem
+from trivet.handrolled.standardised.tuning import Pilot
 
-from tests.handrolled.examples import generated
+from tests.handrolled.examples import HARD, SLOPES, generated
 from trivet import distributions
 
 _RIDGE = {"b": "normal(0.3, tau)", "tau": "gamma(2, 1)"}
@@ -104,6 +108,25 @@ def test_overflow_far_out_makes_up_no_density(family):
     for coordinate in range(len(pilot.x)):
         for far in np.outer([-1, 1], 10 ** np.arange(2, 308, 0.9)).ravel():
             assert not look(pilot, np.where(np.arange(len(point)) == coordinate, far, point))[0] > usual
+
+
+_LINEAR = {
+    "linear": ("y ~ x * w", "gaussian", {"b_x": "normal(1, 0.1)"}),
+    "linear with known errors": ("y | se(se) ~ x + offset(w)", "gaussian", {}),
+    "narrow priors in groups": ("y ~ x + w + (1 | g)", "gaussian", {"b": "cauchy(0.1, 1e-5)"}),
+}
+EVERY_PATH = {name: partial(generated, *arguments) for name, arguments in (MODELS | _LINEAR).items()}
+EVERY_PATH |= {name: HARD[name] for name in ("a spike of a prior", "narrow priors beside a learnt one")}
+EVERY_PATH |= {name: SLOPES[name] for name in ("years and doses", "uncorrelated years and doses")}
+
+
+@pytest.mark.parametrize("name", EVERY_PATH)
+def test_the_engines_log_density_is_the_posterior(name):
+    model = EVERY_PATH[name]()
+    points = distributions.spread_of_points(model, np.random.default_rng(0), 8)
+    expected = distributions.log_likelihood(model, points) + distributions.log_prior(model, points)
+    for own in (Handrolled(model).log_density(points), list(map(Posterior(model), points))):
+        assert np.ptp(own - expected) < 1e-6 + 1e-10 * abs(expected).max()
 
 
 def test_clusters_follow_nesting_and_crossing():

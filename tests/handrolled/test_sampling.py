@@ -10,8 +10,8 @@ from arviz_stats.base import array_stats
 from scipy import stats
 from trivet.handrolled.design import as_regression
 from trivet.handrolled.engine import Handrolled
-from trivet.handrolled.linear import LinearSampler
-from trivet.handrolled.shrinkage import ShrinkageSampler
+from trivet.handrolled.linear.sampler import LinearSampler
+from trivet.handrolled.shrinkage.sampler import ShrinkageSampler
 from trivet.handrolled.textbook import Textbook, TextbookHalfNormal
 
 import trivet
@@ -52,7 +52,7 @@ def test_it_mixes_on_uncentred_and_badly_scaled_slopes(name):
 def test_it_weighs_the_two_modes_of_uncentred_slopes():
     """The effects integrate out, which leaves a sum over a grid of the SDs and their correlation."""
     priors = {"b": "flat", "Intercept": "flat", "sd": "student_t(3, 0, 2.5)", "sigma": "constant(0.3)"}
-    model = growth("y ~ year + (1 + year | g)", priors=priors, slope_sd=0.117)
+    model = growth("y ~ year + (1 + year | g)", priors=priors, slope_sd=0.08)
     years, y = np.arange(8) - 3.5, model.y.reshape(-1, 8)
     fits = np.column_stack([y.mean(axis=1), y @ years / (years @ years)])
     scatter = np.cov(fits.T) * (len(y) - 1)

@@ -13,19 +13,18 @@ from numpy.random import Generator
 
 from trivet.engine import Array, Run
 
-from . import target
-from .chains import generator, run_chains, slowest_ranks
-from .design import Regression
-from .jit import implements, inline, kernel
-from .priors import DF, KIND, LOCATION, SCALE, STUDENT, log_prior, mixing_precisions
-from .sparse import Pattern, analyse, back_substitute, factorise
-from .updates.jump import jump, student_height
-from .updates.mixing_precisions import draw_precisions, sum_priors
-from .updates.slice import slice_along
-from .vectors import add_multiple, combine, dot
+from .. import target
+from ..chains import OVERDISPERSION, generator, run_chains, slowest_ranks
+from ..design import Regression, prior_widths
+from ..jit import implements, inline, kernel
+from ..priors import DF, LOCATION, SCALE, log_prior, mixing_precisions, sum_log_priors
+from ..sparse import Pattern, analyse, back_substitute, factorise
+from ..updates.jump import jump, student_height
+from ..updates.mixing_precisions import draw_precisions, sum_priors
+from ..updates.slice import slice_along
+from ..vectors import add_multiple, combine, dot
 
 _WARMUP = 50
-_OVERDISPERSION = 1.5
 _PILOT_STOPS, _PILOT_STRIDES = 31, (1, 2, 8)  # a stride is the sweeps between stops
 _MOST_SWEEPS = 10  # between draws
 
@@ -131,13 +130,6 @@ def _sweeps(chain: _Chain, candidate: Array, rng: Generator, draws: Array) -> No
         draw[0] -= dot(regression.centres, draw)
 
 
-def prior_widths(regression: Regression) -> Array:
-    """Each Student-t prior's scale in standard errors, given the other coefficients. Others are infinite."""
-    priors, lengths = regression.priors, np.linalg.norm(regression.factor[:, :-1], axis=0)
-    informed = (priors[:, KIND] == STUDENT) & (lengths > 0)
-    return np.where(informed, priors[:, SCALE], np.inf) * np.where(informed, lengths, 1) / regression.unit
-
-
 def _lay_out(regression: Regression, pattern: Pattern, precisions: Array, spread: float) -> _Layout:
     factor, priors, k = regression.factor.copy(), regression.priors, len(precisions)
     factor[:, k] -= factor[:, :k] @ priors[:, LOCATION]
@@ -147,7 +139,7 @@ def _lay_out(regression: Regression, pattern: Pattern, precisions: Array, spread
     # [distances, -1] = inverse · θ, and the last row of `inverse` only passes the -1 on.
     inverse = np.triu(np.linalg.inv(triangle))
     whitened = factor @ inverse
-    narrow = prior_widths(regression) < 1
+    narrow = prior_widths(priors, factor / regression.unit) < 1
     heights = [student_height(*priors[j, [DF, SCALE]]) if narrow[j] else 0.0 for j in range(k)]
     return _Layout(
         regression,
@@ -166,7 +158,7 @@ def _lay_out(regression: Regression, pattern: Pattern, precisions: Array, spread
 def _new_chain(layout: _Layout, precisions: Array, rng: Generator) -> _Chain:
     """One that starts further out than the posterior's own draws."""
     k = len(precisions)
-    theta = np.append(_OVERDISPERSION * rng.standard_normal(k), -1)
+    theta = np.append(OVERDISPERSION * rng.standard_normal(k), -1)
     position = rng.standard_normal(1) * len(layout.regression.sigma_prior)
     residuals, (prior, entries), scratch = np.empty(k + 1), np.empty((2, len(layout.data))), np.empty(k + 2)
     distances = layout.to_distances @ theta
@@ -198,6 +190,18 @@ class ShrinkageSampler:
         self.pilot = precisions, sigmas  # draws of the priors' precisions and of σ
         sweeps = min(math.ceil(slowest_ranks(np.concatenate(draws)) / 4), _MOST_SWEEPS)
         self._layout = _lay_out(regression, pattern, self._precisions, spread)._replace(sweeps=sweeps)
+
+    def log_posterior(self, point: Array) -> float:
+        """From the residuals that the jumps use, with the priors' precisions integrated out."""
+        layout, regression, k = self._layout, self._layout.regression, len(self._precisions)
+        centred, sigma = point[:k].copy(), point[k] if self._width > k else regression.unit
+        centred[0] += regression.centres @ point[:k]
+        residuals = layout.residuals + (centred - regression.priors[:, LOCATION]) @ layout.columns
+        result = -regression.rows * math.log(sigma) - residuals @ residuals / (2 * sigma**2)
+        result += sum_log_priors(regression.priors, centred) + sum_log_priors(
+            regression.sigma_prior, point[k:]
+        )
+        return float(result)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         layout, rngs = self._layout, list(map(generator, seeds))

@@ -12,14 +12,14 @@ import numpy as np
 from trivet.engine import Array
 from trivet.errors import EngineError
 
+from ..chains import autocorrelation_times, generator, pieces, slowest_ranks
+from ..priors import mixing_precisions
+from ..updates.fitted_proposal import fit_proposal, standard_proposal
+from ..updates.mixture import NO_MIXTURE, Mixture, blend, fit_mixture
 from . import fitting
-from .chains import autocorrelation_times, generator, pieces, slowest_ranks
 from .fitting import Fit
-from .priors import mixing_precisions
 from .problem import Problem
-from .scales import SIGMA
-from .updates.fitted_proposal import fit_proposal, standard_proposal
-from .updates.mixture import Mixture, blend, fit_mixture, mixture_of
+from .scales import AUXILIARY
 from .walk import BLOCK, PATH, TERMS, Chain, Plan
 
 _BLOCK_ACCEPTANCE, _CLUSTER_ACCEPTANCE = 0.25, 0.35  # below which steps are shortened
@@ -47,7 +47,7 @@ class Pilot:
             steps=0,
             leaps=4 if many else 0,
             slice_rate=1.0,
-            mixture=mixture_of(np.ones(1), np.ones(1), np.ones((1, 0)), np.ones((1, 0, 0))),
+            mixture=NO_MIXTURE,
             jumps=0,
             cluster_steps=np.ones(terms),
             repeats=np.ones(terms, np.uint32),
@@ -97,8 +97,8 @@ class Pilot:
                 break
             change = problem.predictors(draw)[0] - eta
             longest = float(abs(change).max())
-            if problem.model.family in ("gaussian", "student"):
-                longest /= math.sqrt(problem.least_dispersion + values[0, SIGMA] ** 2)
+            if problem.model.located_response is not None:
+                longest /= math.sqrt(problem.least_dispersion + values[0, AUXILIARY] ** 2) or 1
             elif step > 0 and longest > _LONGEST_LINK_STEP:
                 change *= _LONGEST_LINK_STEP / longest
             eta = eta + change

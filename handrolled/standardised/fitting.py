@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from trivet.engine import Array
-from trivet.model import Model
+from trivet.model import FAMILIES, LINKS, Model
 
-from . import families
-from .design import column_centres, triangular_factor
+from .. import families
+from ..design import column_centres, triangular_factor
+from ..jit import uncompiled
+from ..likelihood import BOUNDING, SLOPES
+from ..priors import SCALE, mixing_precisions
 from .effects import OVERLAPPING
-from .priors import SCALE, mixing_precisions
 from .problem import Problem
-from .scales import CORRELATION, NU, SIGMA, scale_names, unconstrain
+from .scales import AUXILIARY, CORRELATION, scale_names, unconstrain
 
 _VALUES_AT_ONCE = 1 << 18
 
@@ -29,26 +31,45 @@ def _robust_scale(residuals: Array) -> float:
     return float(1.48 * np.median(abs(residuals)) or np.mean(abs(residuals)) or 1.0)
 
 
-def _residual_scale(problem: Problem, eta: Array) -> float:
+def _residual_scale(problem: Problem, located: Array, eta: Array) -> float:
     """A first guess at σ."""
-    model, k, response = problem.model, problem.k, problem.model.y - problem.offset
+    model, k, response = problem.model, problem.k, located - problem.offset
     if model.family == "gaussian" and len(response) > 2 * k:
         factor = triangular_factor(model.X, column_centres(model), response)
         if abs(factor[k, k]) > 1e-12 * np.linalg.norm(factor[:, k]):
             return float(abs(factor[k, k]) / np.sqrt(len(response) - k))
-    return _robust_scale(model.y - eta)
+    return _robust_scale(located - eta)
+
+
+def _linked_response(problem: Problem) -> Array:
+    """Each row's own estimate of η, from its response drawn in from the edge of what the link allows."""
+    model, support = problem.model, LINKS[problem.model.link].support
+    mu = model.y
+    if np.isfinite(support.upper):
+        mu = (np.clip(mu, 0, None) + 0.5) / (problem.likelihood.response.known + 1)
+    elif np.isfinite(support.lower):
+        mu = np.clip(mu, 0, None) + (0.5 if FAMILIES[model.family].response.whole else abs(mu).mean() / 10)
+    distinct, places = np.unique(mu, return_inverse=True)
+    return np.array(list(map(uncompiled(families.LINKS[model.link].of_mu), distinct)))[places]
+
+
+def _derivatives(problem: Problem, eta: Array, values: Array, task: int = BOUNDING) -> tuple[Array, Array]:
+    return problem.likelihood.derivatives(eta, values[:, AUXILIARY:], task)
 
 
 def first_guess(problem: Problem) -> tuple[Array, Array]:
     """η[row] and values[1, scale] to start from. It also chooses the problem's basis."""
-    model, scales = problem.model, problem.scales
-    eta, unit = families.linked_response(problem.response), 1.0
-    if model.family in ("gaussian", "student"):
-        eta = problem.offset + np.median(model.y - problem.offset)
-        unit = _residual_scale(problem, eta)
+    model, scales, located = problem.model, problem.scales, problem.model.located_response
+    if located is None:
+        eta, unit = _linked_response(problem), 1.0
+    else:
+        eta = problem.offset + np.median(located - problem.offset)
+        unit = _residual_scale(problem, located, eta)
     names = scale_names(model)
     guesses = np.full(len(names), unit)
-    guesses[NU:] = 8, 2
+    for name in model.scalars.keys() & model.auxiliary:
+        lower, upper = model.supports[name].lower, model.supports[name].upper
+        guesses[names.index(name)] = min(lower + {"sigma": unit, "nu": 7}.get(name, 2), (lower + upper) / 2)
     for name, size in _own_sizes(model).items():
         guesses[names.index(name)] /= 2 * size
     for name in model.hyperscales:
@@ -56,7 +77,7 @@ def first_guess(problem: Problem) -> tuple[Array, Array]:
         guesses[names.index(name)] /= np.median(sizes)
     values = scales.constants.copy()[None]
     values[0, scales.learnt] = np.where(scales.bounds == CORRELATION, 0, guesses[scales.learnt])
-    slopes, weights = families.derivatives(problem.response, eta[None], values, bounding=True)
+    slopes, weights = _derivatives(problem, eta[None], values)
     weights = np.maximum(weights[0], 1e-300)
     # A Student-t prior starts out vague, so that the search begins where the data point.
     sds = problem.priors[:, SCALE] * values[0, problem.prior_scales] * np.where(problem.is_student, 1e3, 1)
@@ -104,15 +125,16 @@ def position_of(problem: Problem, values: Array) -> Array:
 
 
 def update_sigma(problem: Problem, eta: Array, values: Array) -> None:
-    """A Student-t's first guess at σ shrinks as its fit improves."""
-    model = problem.model
-    if model.family == "student" and problem.learns_sigma and not model.groups and len(eta) > 4 * problem.k:
-        values[0, SIGMA] = _robust_scale(model.y - eta)
+    """A first guess at σ that didn't come from least squares shrinks as the fit improves."""
+    model, located = problem.model, problem.model.located_response
+    robust = problem.learns_sigma and model.family != "gaussian"
+    if robust and located is not None and not model.groups and len(eta) > 4 * problem.k:
+        values[0, scale_names(model).index("sigma")] = _robust_scale(located - eta)
 
 
 def tangent_rows(problem: Problem, eta: Array, values: Array) -> Array:
     """The rows' part of the matrix for a step of Newton's method from η."""
-    slopes, weights = families.derivatives(problem.response, eta[None], values, bounding=True)
+    slopes, weights = _derivatives(problem, eta[None], values)
     dispersion = problem.dispersions(values)[0]
     pulls = slopes[0] + weights[0] * (eta - problem.origin)
     return problem.sum_rows(weights[0] * dispersion, pulls * dispersion)
@@ -127,20 +149,12 @@ def refit(problem: Problem, fit: Fit, draws: Array) -> Fit:
     means, step = np.zeros((3, rows)), max(1, _VALUES_AT_ONCE // rows)
     for first in range(0, len(draws), step):
         eta = problem.predictors(draws[first : first + step])
-        parts = (
-            eta,
-            *families.derivatives(problem.response, eta, values[first : first + step], bounding=False),
-        )
+        parts = eta, *_derivatives(problem, eta, values[first : first + step], SLOPES)
         means += [part.sum(axis=0) / len(draws) for part in parts]
     eta, slopes, curvatures = means
-    weights = np.maximum(curvatures, 0)
-    if (
-        problem.model.family == "student"
-    ):  # outliers keep a little weight, since a group may hold nothing else
-        typical = np.median(values, axis=0, keepdims=True)
-        weights = np.maximum(
-            weights, families.derivatives(problem.response, eta[None], typical, bounding=True)[1][0] / 10
-        )
+    # Outliers keep a little weight, since a group may hold nothing else.
+    typical = np.median(values, axis=0, keepdims=True)
+    weights = np.maximum(curvatures, _derivatives(problem, eta[None], typical)[1][0] / 10)
     dispersion = 1 / np.mean(1 / problem.dispersions(values))
     pulls = slopes + weights * (eta - problem.origin)
     return Fit(problem.sum_rows(weights * dispersion, pulls * dispersion), precisions)

@@ -1,4 +1,4 @@
-"""One chain of the general sampler: which updates make a sweep, and the loop that runs them."""
+"""One chain: which updates make a sweep, and the loop that runs them."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,15 @@ from numpy.random import Generator
 
 from trivet.engine import Array
 
-from .jit import Indices, inline, kernel
+from ..jit import Indices, inline, kernel
+from ..target import log_density, record
+from ..updates.clusters import step_clusters
+from ..updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
+from ..updates.hamiltonian import step_along_path
+from ..updates.mixture import Mixture, step_mixture
+from ..updates.slice import slice_along
+from ..vectors import copy
 from .posterior import Collapsed, Conditional, redraw_precisions
-from .target import log_density, record
-from .updates.clusters import step_clusters
-from .updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
-from .updates.hamiltonian import step_along_path
-from .updates.mixture import Mixture, step_mixture
-from .updates.slice import slice_along
-from .vectors import copy
 
 BLOCK, PATH, TERMS = range(3)  # where each update's acceptances are counted
 
@@ -71,12 +71,13 @@ def _walk(
     whiten(plan.proposal, x, whitened)
     for draw in range(len(draws)):
         for _ in range(plan.sweeps):
-            if len(latent.coefficients.mixed):
+            # Each update takes `current`, the log density at x, and hands on the new one.
+            if len(latent.coefficients.mixed):  # 1. narrow Student-t priors' precisions
                 redraw_precisions(latent, x, rng)
                 current = log_density(posterior, x)
                 whiten(plan.proposal, x, whitened)
-            if clusters is not None:
-                for at in range(len(clusters)):
+            if clusters is not None:  # a collapsed posterior compiles none of this
+                for at in range(len(clusters)):  # 2. each term's effects
                     term = latent.approximation.terms[at]
                     own = slice(term["first"], term["first"] + term["levels"] * term["width"])
                     step, repeats = plan.cluster_steps[at], int(plan.repeats[at])
@@ -85,16 +86,16 @@ def _walk(
                     )
                 if len(clusters):
                     current = log_density(posterior, x)
-                if plan.leaps:
+                if plan.leaps:  # 3. many coefficients
                     current, moved = step_along_path(posterior, x, k, current, plan.leaps, scratch, rng)
                     accepted[PATH] += moved
-            if plan.jumps:
+            if plan.jumps:  # 4. the scales, between modes
                 current, _ = step_mixture(posterior, x, current, plan.mixture, plan.jumps, scratch, rng)
                 whiten(plan.proposal, x, whitened)
-            if rng.random() < plan.slice_rate:
+            if rng.random() < plan.slice_rate:  # 5. one scale at a time
                 current = _slices(posterior, x, k, current, whitened.candidate_x, rng)
                 whiten(plan.proposal, x, whitened)
-            for _ in range(plan.steps):
+            for _ in range(plan.steps):  # 6. coefficients and scales together
                 current, moved = step_block(
                     posterior, x, current, plan.proposal, plan.step, plan.caution, whitened, rng
                 )

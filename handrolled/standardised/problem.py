@@ -1,32 +1,36 @@
-"""A model laid out for the general sampler, and its posterior for a given fit of the approximation."""
+"""A model laid out for this fast path, and its posterior for a given fit of the approximation."""
 
 import numpy as np
 
 from trivet.engine import Array
-from trivet.model import Model
+from trivet.model import FAMILIES, Model
 
-from . import families, priors
-from .approximation import Approximation, new_factors
-from .design import column_centres, triangular_factor, uncentring
+from .. import priors
+from ..design import column_centres, has_normal_rows, prior_widths, triangular_factor, uncentring
+from ..jit import uncompiled
+from ..likelihood import Likelihood
+from ..sparse import analyse, places
+from ..updates.mixing_precisions import sum_priors
+from .approximation import Approximation, dispersion, new_factors
 from .effects import arrange, clusters, count
 from .posterior import Coefficients, Collapsed, Conditional, Latent
-from .scales import ONE, SHAPE, SIGMA, describe_scales, scale_names
-from .sparse import analyse, places
+from .scales import AUXILIARY, ONE, describe_scales, scale_names
 
 # Student-t priors' precisions are drawn if any scale is under this many standard errors, given all else.
 _NARROW = 0.4
+# The parameters that set the rows' variance, and whether as their inverse and not as their square.
+_INVERTS = {"sigma": False, "shape": True, "phi": True}
 
 
 class Problem:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.response = families.describe_response(model)
-        self.scales = describe_scales(model)
+        self.scales, names = describe_scales(model), scale_names(model)
         self.effects = arrange(model)
         self.k, self.effect_count = model.X.shape[1], count(self.effects)
-        self.learns_sigma = len(self.scales.constants) + SIGMA in self.scales.learnt
-        # Where σ is added to known errors, no fixed sums can stand in for the rows.
-        self.collapses = model.family == "gaussian" and not (model.se is not None and self.learns_sigma)
+        self.learns_sigma = "sigma" in model.parameters
+        self.collapses = has_normal_rows(model)
+        self.likelihood = Likelihood(model)
         self.clusters = np.zeros((0, 0), np.uint32) if self.collapses else clusters(self.effects)
         self.offset = np.zeros(len(model.y)) if model.offset is None else model.offset
         self._describe_priors()
@@ -34,11 +38,13 @@ class Problem:
         # With many rows and no other scale, σ or shape hardly alters the coefficients' spread.
         many_rows = len(model.y) >= max(200, 4 * self.k)
         self._rigid = many_rows and not (self.collapses or model.groups or model.hyperscales)
-        self._dispersion_scale = ONE if self._rigid else SHAPE if model.family == "negbinomial" else SIGMA
+        spread = next((name for name in names[AUXILIARY:] if name in _INVERTS), "1")
+        self._dispersion_scale = ONE if self._rigid else names.index(spread) - len(names)
+        self._inverts = _INVERTS.get(spread, False)
         self.least_dispersion = 0.0
         if model.se is not None:
-            self.least_dispersion = float(np.median(self.response.known))
-        elif model.family == "negbinomial":
+            self.least_dispersion = float(np.median(model.se**2))
+        elif self._inverts and FAMILIES[model.family].response.whole:  # a Poisson's own share
             self.least_dispersion = 1 / (float(model.y.mean()) + 0.5)
 
     def _describe_priors(self) -> None:
@@ -84,10 +90,7 @@ class Problem:
         model, k = self.model, self.k
         centres = column_centres(model)
         factor = triangular_factor(model.X, centres, working - self.offset, weights)
-        widths = self.priors[self.is_student, priors.SCALE] * np.linalg.norm(
-            factor[:, :k][:, self.is_student], axis=0
-        )
-        self.mixes = bool((widths < _NARROW).any())
+        self.mixes = bool((prior_widths(self.priors, factor) < _NARROW).any())
         prior_rows = np.column_stack([np.diag(1 / prior_sds), self.locations / prior_sds])
         factor = np.linalg.qr(np.vstack([factor, prior_rows]), mode="r")
         basis = np.linalg.inv(factor[:k, :k])
@@ -95,6 +98,7 @@ class Problem:
         self.design = basis.T @ (model.X - centres).T
         self.origin = self.offset + factor[:k, k] @ self.design
         reported = uncentring(centres)
+        self._to_distances = np.ascontiguousarray(np.column_stack([np.triu(basis), self.locations - origin]))
         self.coefficients = Coefficients(
             reported @ origin,
             (reported @ basis).T.copy(),
@@ -104,14 +108,13 @@ class Problem:
             self.prior_scales,
             np.zeros(k),
             self.priors[: k * self.mixes],
-            np.column_stack([np.triu(basis), self.locations - origin]) * self._has_own_scale[:, None],
+            self._to_distances * self._has_own_scale[:, None],
         )
         self._centres = centres
 
     def dispersions(self, values: Array) -> Array:
         """What the rows' weights are divided by, at each of values[draw, scale]."""
-        power = -1 if self._dispersion_scale == SHAPE else 2
-        return self.least_dispersion + values[:, self._dispersion_scale] ** power
+        return uncompiled(dispersion)(self.least_dispersion, values[:, self._dispersion_scale], self._inverts)
 
     def scale_values(self, draws: Array) -> Array:
         values = np.tile(self.scales.constants, (len(draws), 1))
@@ -162,11 +165,10 @@ class Problem:
             table[self.is_student] = priors.NORMAL, np.inf, 0, 0
             table[self.is_student, priors.SCALE] = stand_ins[self.is_student] ** -0.5
         coefficients = self.coefficients._replace(priors=table, stand_ins=stand_ins.copy())
-        distances = np.vstack([coefficients.prior_basis, -coefficients.prior_origin])
         scales, counts = np.unique(self.prior_scales, return_counts=True)
         blocks = np.zeros((len(scales), len(self._upper[0])))
         for block, scale in zip(blocks, scales, strict=True):
-            block[:] = ((distances * stand_ins * (self.prior_scales == scale)) @ distances.T)[self._upper]
+            sum_priors(self._to_distances, stand_ins * (self.prior_scales == scale), block)
         approximation = Approximation(
             self.scales,
             self.effects.terms,
@@ -175,6 +177,7 @@ class Problem:
             data,
             self.least_dispersion,
             self._dispersion_scale,
+            self._inverts,
             self._rigid,
             blocks,
             scales,
@@ -189,7 +192,7 @@ class Problem:
             return Collapsed(latent, rows * self.learns_sigma, bool(self.is_student.any()) and not self.mixes)
         scratch = np.zeros(rows), np.zeros(rows), np.zeros(len(theta))
         return Conditional(
-            latent, self.response, self.origin, self.design, self.effects, self.clusters, *scratch
+            latent, self.likelihood.response, self.origin, self.design, self.effects, self.clusters, *scratch
         )
 
     def evaluation_cost(self) -> float:

@@ -1,4 +1,4 @@
-"""The two posteriors that the general sampler walks, over x = (the coefficients' noise, the scales).
+"""The two posteriors that a chain may walk, over x = (the coefficients' noise, the scales).
 
 `Collapsed` has the group effects integrated out, which a Gaussian model allows. `Conditional` holds
 their noise fixed, and visits every row.
@@ -12,20 +12,21 @@ from numpy.random import Generator
 
 from trivet.engine import Array
 
-from . import target
+from .. import target
+from ..families import Response
+from ..jit import Indices, implements, inline, inner
+from ..likelihood import BOUNDING, EACH, TOTAL, over_rows
+from ..priors import KIND, SCALE, STUDENT, log_prior, log_prior_slope
+from ..sparse import back_substitute, find_noise, forward_substitute
+from ..updates.mixing_precisions import draw_precisions, sum_priors
+from ..vectors import combine, copy, dot
 from .approximation import LOG_DENSITY, SQUARES, Approximation, Factors, factor_at
 from .effects import Effects
-from .families import Response, log_likelihood, row_derivatives, row_log_likelihoods
-from .jit import Indices, implements, inline, inner
-from .priors import KIND, SCALE, STUDENT, log_prior, log_prior_slope
-from .scales import SIGMA, add_level_slopes, level_log_prior
-from .sparse import back_substitute, find_noise, forward_substitute
-from .updates.mixing_precisions import draw_precisions, sum_priors
-from .vectors import combine, copy, dot
+from .scales import AUXILIARY, add_level_slopes, level_log_prior
 
 # Far enough out, overflow and rounding could make up a high density. Past these, there is none.
 _MOST_SQUARED_NOISE = 1e24
-_ROUNDING = 1e-11  # of the squared noise, which a stand-in's own square may all but cancel
+ROUNDING = 1e-11  # of the squared noise, which a stand-in's own square may all but cancel
 
 
 class Coefficients(NamedTuple):
@@ -121,9 +122,9 @@ def _collapsed_log_density(posterior: Collapsed, x: Array) -> float:
     squared_noise = dot(noise, noise)
     if not squared_noise < _MOST_SQUARED_NOISE:
         return -math.inf
-    result = summary[LOG_DENSITY] - (summary[SQUARES] + (1 + _ROUNDING) * squared_noise) / 2
+    result = summary[LOG_DENSITY] - (summary[SQUARES] + (1 + ROUNDING) * squared_noise) / 2
     if posterior.rows:
-        result -= posterior.rows * math.log(latent.factors.values[slot, SIGMA])
+        result -= posterior.rows * math.log(latent.factors.values[slot, AUXILIARY])
     if posterior.has_stand_ins:
         _find_coefficients(latent, slot, x)
         _find_distances(latent)
@@ -158,7 +159,7 @@ def _conditional_log_density(posterior: Conditional, x: Array) -> float:
     slot = _predict(posterior, x)
     values, whiteners = latent.factors.values[slot], latent.factors.whiteners[slot]
     result = latent.factors.summaries[slot, LOG_DENSITY]
-    result += log_likelihood(posterior.response, values, posterior.rows)
+    result += over_rows(TOTAL, posterior.response, values[AUXILIARY:], posterior.rows, posterior.curvatures)
     for at in range(len(posterior.effects.terms)):
         term = posterior.effects.terms[at]
         for level in range(term["levels"]):
@@ -180,7 +181,7 @@ def _conditional_gradient(posterior: Conditional, x: Array, out: Array) -> None:
         latent.factors.whiteners[slot],
         latent.distances,
     )
-    row_derivatives(posterior.response, values, rows, posterior.curvatures, True)
+    over_rows(BOUNDING, posterior.response, values[AUXILIARY:], rows, posterior.curvatures)
     slopes[:] = 0
     for entry in range(len(effects.columns)):
         for i in range(len(rows)):
@@ -204,7 +205,8 @@ def _cluster_log_densities(posterior: Conditional, x: Array, term: int, out: Arr
     latent, clusters = posterior.latent, posterior.clusters[term]
     slot = _predict(posterior, x)
     whiteners = latent.factors.whiteners[slot]
-    row_log_likelihoods(posterior.response, latent.factors.values[slot], posterior.rows)
+    auxiliary = latent.factors.values[slot][AUXILIARY:]
+    over_rows(EACH, posterior.response, auxiliary, posterior.rows, posterior.curvatures)
     for cluster in range(len(out)):
         out[cluster] = 0.0
     columns = posterior.effects.columns[0]

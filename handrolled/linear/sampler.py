@@ -8,6 +8,7 @@ Derivation: docs/derivations.md, "Linear regression".
 import math
 from collections.abc import Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,14 @@ from numpy.random import Generator
 
 from trivet.engine import Array, Run
 
-from .chains import generator, run_chains
-from .design import Regression, uncentring
-from .jit import inline, kernel, summing
-from .priors import KIND, LOCATION, NORMAL, SCALE, STUDENT, log_prior
-from .updates.accept import accepts
-from .updates.histogram import Histogram, fit_histogram, propose
-from .updates.rotated_block import Rotated, draw_rotated, log_marginal_likelihood, rotate
-from .vectors import combine, exp
+from ..chains import generator, run_chains
+from ..design import Regression, uncentring
+from ..jit import inline, kernel, summing, uncompiled
+from ..priors import KIND, LOCATION, NORMAL, SCALE, STUDENT, log_prior, sum_log_priors
+from ..updates.accept import accepts
+from ..updates.histogram import Histogram, fit_histogram, propose
+from ..updates.rotated_block import Rotated, draw_rotated, log_marginal_likelihood, rotate
+from ..vectors import combine, exp
 
 _WARMUP = 20
 _MOST_ROTATIONS = 4
@@ -218,10 +219,28 @@ class LinearSampler:
             if not len(regression.sigma_prior) or high < 1000 * regression.unit:
                 break
             regression = regression._replace(unit=high)
+        self._proposals = proposals
         self._sweeps = partial(_sweeps, proposals, choice)
         self._shape, self._width = proposals.bases.shape, k + len(regression.sigma_prior)
         self._update = "sigma and coefficients" if self._width > k else "coefficients"
         self.sample([0], 1, 0)  # compiles or loads the kernel
+
+    def log_posterior(self, point: Array) -> float:
+        """σ's marginal density, times the normal that γ is drawn from, times the Student-t priors."""
+        proposals, k = self._proposals, self._shape[1]
+        origin, basis = proposals.origins[0], proposals.bases[0]
+        gamma = np.linalg.solve(basis[:, :k].T, point[:k] - origin[:k])
+        sigma, result = proposals.unit, 0.0
+        if len(proposals.sigma_prior):
+            sigma = float(point[k])
+            result = _levels(proposals, np.log([sigma]))[0, 0] - math.log(sigma)
+        rotated, mean, above = uncompiled(_rotated)(proposals, 0), np.empty(k), np.empty(k)
+        for noise, out in ((0.0, mean), (1.0, above)):
+            uncompiled(draw_rotated)(
+                rotated, sigma, out, SimpleNamespace(standard_normal=partial(float, noise))
+            )
+        result -= np.sum(((gamma - mean) / (above - mean)) ** 2 / 2 + np.log(above - mean))
+        return float(result + sum_log_priors(proposals.student_priors, origin[k:] + gamma @ basis[:, k:]))
 
     def typical_stay(self, draws: int) -> float:
         """How many times a draw is recorded, on average over those of a pilot run."""

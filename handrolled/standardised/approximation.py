@@ -14,10 +14,10 @@ import numpy as np
 
 from trivet.engine import Array
 
-from .jit import Indices, inline
-from .scales import SHAPE, Scales, constrain, log_priors, whiten_term
-from .sparse import Pattern, factorise
-from .vectors import copy
+from ..jit import Indices, inline
+from ..sparse import Pattern, factorise
+from ..vectors import copy
+from .scales import Scales, constrain, log_priors, whiten_term
 
 
 class Approximation(NamedTuple):
@@ -30,6 +30,7 @@ class Approximation(NamedTuple):
     data: Array  # the rows' part, which is divided by their dispersion
     least_dispersion: float  # to which a power of one scale is added: σ², 1 / shape, or 1
     dispersion_scale: int
+    inverts: bool  # whether that power is -1, and not 2
     rigid: bool  # whether the matrix is the same at all scales
     coefficient_priors: Array  # [prior scale, entry of the last columns], each divided by that scale squared
     prior_scales: Indices  # where those are among the scales
@@ -92,12 +93,17 @@ def factor_at(approximation: Approximation, factors: Factors, position: Array) -
 
 
 @inline
+def dispersion(least: float, scale: float, inverts: bool) -> float:
+    """What the rows' weights are divided by."""
+    return least + (1 / scale if inverts else scale**2)
+
+
+@inline
 def _assemble(approximation: Approximation, factors: Factors, slot: int) -> float:
     """Write the matrix at a slot's scales, and return the log of the normalising constants of θ's prior."""
     values, whiteners, entries = factors.values[slot], factors.whiteners[slot], factors.entries[slot]
     log_density, spread = 0.0, values[approximation.dispersion_scale]
-    spread = 1 / spread if approximation.dispersion_scale == SHAPE else spread**2
-    weight = 1 / (approximation.least_dispersion + spread)
+    weight = 1 / dispersion(approximation.least_dispersion, spread, approximation.inverts)
     for at in range(len(entries)):
         entries[at] = weight * approximation.data[at]
     for at in range(len(approximation.terms)):

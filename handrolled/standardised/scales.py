@@ -1,7 +1,7 @@
-"""The parameters above the coefficients: SDs, correlations, learnt prior scales, σ, ν and shape.
+"""The parameters above the coefficients: SDs, correlations, learnt prior scales and the family's own.
 
-Each is sampled on the whole real line: as a log, as log(ν - 1), or as the atanh of a partial
-correlation (Lewandowski, Kurowicka and Joe, 2009).
+Each is sampled on the whole real line: as the log of its distance from a lower bound, as a logit between two,
+or as the atanh of a partial correlation (Lewandowski, Kurowicka and Joe, 2009).
 Derivation: docs/derivations.md, "Scales on the real line".
 """
 
@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from trivet.engine import Array
-from trivet.model import Model, Prior
+from trivet.model import Model
 
+from ..jit import Indices, inline, inner
+from ..likelihood import MOST_AUXILIARY, auxiliary_names
+from ..priors import DF, log_prior, tabulate
+from ..vectors import copy
 from .effects import OVERLAPPING, shear
-from .jit import Indices, inline, inner
-from .priors import DF, log_prior, tabulate
-from .vectors import copy
 
-ONE, SIGMA, NU, SHAPE = -4, -3, -2, -1  # the last four scales, which every model has
+# Every model's scales end with a 1, and then the family's other parameters.
+ONE, AUXILIARY = -MOST_AUXILIARY - 1, -MOST_AUXILIARY
 CORRELATION = -1.0  # in place of a lower bound
 _FURTHEST = 200.0  # on the real line. Much further, a variance would overflow.
 _FURTHEST_CORRELATION = 15.0  # much further, rounding would make up a density
@@ -29,6 +31,7 @@ class Scales(NamedTuple):
     learnt: Indices
     # The rest have one entry for each learnt scale.
     bounds: Array
+    uppers: Array
     priors: Array  # for a partial correlation, DF holds its beta distribution's shape
     partners: Indices  # the next SD in its pool, or 0 if there is none
     log_sizes: Array  # of a pooled SD's column, and else 0
@@ -37,13 +40,13 @@ class Scales(NamedTuple):
 def scale_names(model: Model) -> list[str]:
     sds = [name for term in model.groups for name in term.sds]
     cors = [name for term in model.groups for name in term.cors]
-    return [*sds, *cors, *model.hyperscales, "1", "sigma", "nu", "shape"]
+    return [*sds, *cors, *model.hyperscales, "1", *auxiliary_names(model)]
 
 
 def describe_scales(model: Model) -> Scales:
     names = scale_names(model)
     constants = np.ones(len(names))
-    constants[SIGMA] = 0 if model.se is not None else 1
+    constants[AUXILIARY:] = 0  # as σ is under se() alone
     lkj_shapes: dict[str, float] = {}
     for term in model.groups:
         if term.cor_key is None:
@@ -51,7 +54,9 @@ def describe_scales(model: Model) -> Scales:
         prior, width = model.priors[term.cor_key], len(term.coefficients)
         if prior.kind == "constant":
             first = names.index(term.cors[0])
-            constants[first : first + len(term.cors)] = _partial_correlations(prior, width)
+            matrix = np.eye(width)
+            matrix[np.tril_indices(width, -1)] = prior.args
+            constants[first : first + len(term.cors)] = partial_correlations(np.linalg.cholesky(matrix))
         else:
             conditioned_on = np.tril_indices(width, -1)[1]
             lkj_shapes |= dict(zip(term.cors, prior.args[0] + (width - 2 - conditioned_on) / 2, strict=True))
@@ -66,11 +71,12 @@ def describe_scales(model: Model) -> Scales:
             constants[at] = model.priors[name].args[0]
             continue
         else:
-            bounds.append(float(name == "nu"))
+            bounds.append(model.supports[name].lower)
             priors.append(list(tabulate([model.priors[name]])[0]))
         learnt.append(at)
     table, pools = np.array(priors).reshape(-1, 4), _pools(model, [names[at] for at in learnt])
-    return Scales(constants, np.array(learnt, np.uint32), np.array(bounds), table, *pools)
+    uppers = np.array([model.supports[names[at]].upper for at in learnt], float)
+    return Scales(constants, np.array(learnt, np.uint32), np.array(bounds, float), uppers, table, *pools)
 
 
 def _pools(model: Model, learnt: list[str]) -> tuple[Indices, Array]:
@@ -98,6 +104,7 @@ def unconstrain(scales: Scales, values: Array) -> Array:
     """The inverse of `constrain`."""
     own, is_correlation = values[scales.learnt], scales.bounds == CORRELATION
     position = np.log(own - scales.bounds) + scales.log_sizes
+    position -= np.log(np.where(np.isfinite(scales.uppers), scales.uppers - own, 1))
     position[is_correlation] = np.arctanh(own[is_correlation])
     for i in np.flatnonzero(scales.partners)[::-1]:
         first, rest = position[i], position[scales.partners[i]]
@@ -105,11 +112,9 @@ def unconstrain(scales: Scales, values: Array) -> Array:
     return position
 
 
-def _partial_correlations(prior: Prior, width: int) -> Array:
-    below = np.tril_indices(width, -1)
-    matrix = np.eye(width)
-    matrix[below] = prior.args
-    root = np.linalg.cholesky(matrix)
+def partial_correlations(root: Array) -> Array:
+    """From a covariance's Cholesky factor."""
+    below = np.tril_indices(len(root), -1)
     unexplained = np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1]
     return root[below] / np.sqrt(unexplained[below])
 
@@ -128,6 +133,9 @@ def constrain(scales: Scales, position: Array, values: Array) -> float:
         if scales.bounds[i] == CORRELATION:
             value = math.tanh(x)
             log_density += scales.priors[i, DF] * math.log(1 - value**2)
+        elif scales.uppers[i] < math.inf:
+            value = scales.bounds[i] + (scales.uppers[i] - scales.bounds[i]) / (1 + math.exp(-x))
+            log_density += math.log((value - scales.bounds[i]) * (scales.uppers[i] - value))
         else:
             if partner:  # x is the total of this SD and the later ones, and the partner's says how it splits
                 x -= math.log(1 + math.exp(2 * position[partner])) / 2

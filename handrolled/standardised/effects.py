@@ -8,7 +8,7 @@ from trivet.engine import Array
 from trivet.model import Model
 from trivet.model.groups import GroupTerm
 
-from .jit import Indices
+from ..jit import Indices
 
 # One for each group term. A term's effects take consecutive columns, a level at a time.
 TERM = np.dtype(

@@ -1,35 +1,45 @@
-"""The sampler for every model that isn't a plain linear regression."""
+"""Which models this fast path accepts, and its chains."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from trivet.engine import Run
+from trivet.engine import Array, Run
 from trivet.model import Model
 from trivet.runtime import serial_blas
 
-from .chains import generator, run_chains
+from ..chains import OVERDISPERSION, generator, run_chains
+from ..priors import are_normal_mixtures
+from .density import log_posterior
 from .problem import Problem
 from .tuning import Pilot
 from .walk import BLOCK, PATH, TERMS, Chain
 
 _WARMUP = 100
-_OVERDISPERSION = 1.5
 
 
-class GeneralSampler:
+def can_standardise(model: Model) -> bool:
+    """Any family and link will do, if the family's other parameters can't be negative."""
+    positive = all(support.lower >= 0 for support in model.scalars.values())
+    return positive and are_normal_mixtures(model.coefficient_priors)
+
+
+class StandardisedSampler:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._pilot = Pilot(Problem(model))
         self.plan = self._pilot.plan
+
+    def log_posterior(self, point: Array) -> float:
+        return log_posterior(self._pilot.problem, self._pilot.fit.data, self.plan, point)
 
     def _start(self, seed: int) -> Chain:
         """A chain that starts further out than the posterior's own draws, in a direction of its own."""
         pilot, rng, bends = self._pilot, generator(seed), self.plan.proposal.bends
         middle = bends.shape[1] // 2
         sds = (bends[:, middle + 4] - bends[:, middle - 4]) / 2
-        x, first = _OVERDISPERSION * rng.standard_normal(len(pilot.x)), self.plan.proposal.first
+        x, first = OVERDISPERSION * rng.standard_normal(len(pilot.x)), self.plan.proposal.first
         x[first:] = bends[:, middle] + sds * x[first:]
         chain = pilot.chain(self.plan, x, pilot.noise.copy(), rng)
         if not math.isfinite(chain.advance(np.empty((0, len(self._model.parameters))))):

@@ -1,0 +1,150 @@
+"""One chain of the general sampler: slices along axes, then independent proposals for all coordinates.
+
+The sweep is compiled once. It calls the log density by its address, whether that is Python or compiled.
+Derivation: docs/derivations.md, "The general sampler".
+"""
+
+import ctypes
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.random import Generator
+
+from trivet.engine import Array
+
+from .. import target
+from ..jit import call, implements, kernel
+from ..updates.mixture import Mixture, step_mixture
+from ..updates.slice import slice_along
+from ..vectors import add_multiple, copy
+from .supports import constrain
+
+type LogDensity = Callable[[Array], float]
+
+SLICES, ACCEPTED, EVALUATIONS, UNDEFINED = range(4)  # what a chain counts
+
+
+class Plan(NamedTuple):
+    """Everything that is tuned. A chain never changes it."""
+
+    axes: Array  # [axis, coordinate], each about as long as the density's SD along it
+    slices: int  # in a sweep. They take the axes in turn
+    mixture: Mixture
+    tries: int  # from the mixture, in a sweep
+    sweeps: int  # between draws
+
+
+class _Density(NamedTuple):
+    parts: np.ndarray  # the supports
+    address: int  # of a function that reads the parameters from `slots`, and writes the last one
+    slots: Array
+    slots_address: int
+    counts: Array
+
+
+class _Line(NamedTuple):
+    """The density at origin + t·axis, as a function of t."""
+
+    density: _Density
+    origin: Array
+    axis: Array
+    point: Array
+
+
+@implements(target.log_density, _Density)
+def _log_density(density: _Density, x: Array) -> float:
+    log_jacobian = constrain(density.parts, x, density.slots)
+    if log_jacobian == -math.inf:
+        return -math.inf
+    density.slots[-1] = math.nan
+    call(density.address, (density.slots_address,))
+    density.counts[EVALUATIONS] += 1
+    if not density.slots[-1] < math.inf:
+        density.counts[UNDEFINED] += 1
+        return -math.inf
+    return density.slots[-1] + log_jacobian
+
+
+@implements(target.log_density, _Line)
+def _log_density_on_line(line: _Line, t: Array) -> float:
+    copy(line.origin, line.point)
+    add_multiple(t[0], line.axis, line.point)
+    return target.log_density(line.density, line.point)
+
+
+@kernel
+def _walk(
+    density: _Density, plan: Plan, x: Array, scratch: Array, rng: Generator, trace: Array, draws: Array
+) -> float:
+    point, t, spare, counts = scratch[0], scratch[2][:1], scratch[3][:1], density.counts
+    current = target.log_density(density, x)
+    for draw in range(len(draws)):
+        for _ in range(plan.sweeps):
+            for _ in range(plan.slices):
+                line, t[0] = _Line(density, x, plan.axes[int(counts[SLICES]) % len(plan.axes)], point), 0.0
+                current = slice_along(line, t, 0, 1, False, current, spare, rng)
+                if t[0]:
+                    copy(point, x)
+                counts[SLICES] += 1
+            if plan.tries:
+                current, accepted = step_mixture(density, x, current, plan.mixture, plan.tries, scratch, rng)
+                counts[ACCEPTED] += accepted
+        constrain(density.parts, x, draws[draw])
+        if len(trace):
+            copy(x, trace[draw])
+    return current
+
+
+def is_compiled(log_density: LogDensity) -> bool:
+    return bool(numba.extending.is_jitted(log_density))
+
+
+@lru_cache(maxsize=8)
+def _compiled_caller(log_density: LogDensity, width: int) -> Any:
+    def evaluate(address: Any) -> float:
+        slots = numba.carray(address, width + 1)
+        try:  # noqa: SIM105
+            slots[width] = log_density(slots[:width])
+        except Exception:  # compiled code can't tell which, so the density is undefined here
+            pass
+        return 0.0
+
+    return numba.cfunc(numba.float64(numba.types.CPointer(numba.float64)))(evaluate)
+
+
+class Chain:
+    def __init__(self, log_density: LogDensity, parts: np.ndarray, x: Array, rng: Generator) -> None:
+        self.x, self.rng, self.counts = x, rng, np.zeros(4)
+        self.width = int(parts["size"].sum())
+        slots, errors = np.zeros(self.width + 1), list[BaseException]()
+
+        def evaluate(_: int) -> float:
+            try:
+                if not errors:
+                    slots[-1] = log_density(slots[:-1].copy())
+            except ArithmeticError:  # an overflow far out in a tail, where the density stays undefined
+                pass
+            except BaseException as error:  # it can't pass through the kernel, so `advance` raises it
+                errors.append(error)
+            return 0.0
+
+        if is_compiled(log_density):
+            self._caller = _compiled_caller(log_density, self.width).ctypes
+        else:
+            self._caller = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(evaluate)
+        address = ctypes.cast(self._caller, ctypes.c_void_p).value or 0
+        self._density = _Density(parts, address, slots, slots.ctypes.data, self.counts)
+        self._errors, self._scratch = errors, np.zeros((4, len(x)))
+
+    def advance(self, plan: Plan, draws: Array, trace: Array | None = None) -> float:
+        """Fill [draw, parameter], and `trace` with [draw, coordinate]. Returns the log density at the end."""
+        trace = draws[:0] if trace is None else trace
+        with np.errstate(all="ignore"):
+            current = _walk(self._density, plan, self.x, self._scratch, self.rng, trace, draws)
+        if self._errors:
+            raise self._errors.pop()
+        return current
