@@ -5,6 +5,8 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +33,9 @@ doubles = CPointer(double)
 @cfunc(int64(uint64, doubles, doubles, doubles, CPointer(voidptr)), cache=True)
 def density(size, at, gradient_out, logp_out, table):
     shapes = carray(table[0], ({count}, 2), np.int64)
+    arguments = (carray(at, size),) + {arrays}
     try:
-        logp, gradient = evaluate(carray(at, size), {arrays})
+        logp, gradient = evaluate(*arguments)
     except Exception:
         return 1
     logp_out[0] = total = logp.item()
@@ -44,8 +47,9 @@ def density(size, at, gradient_out, logp_out, table):
 @cfunc(int64(uint64, uint64, doubles, doubles, CPointer(voidptr)), cache=True)
 def expand(size, count, at, out, table):
     shapes = carray(table[0], ({count}, 2), np.int64)
+    arguments = (carray(at, size),) + {arrays}
     try:
-        (values,) = report(carray(at, size), {arrays})
+        (values,) = report(*arguments)
     except Exception:
         return -2
     for i in range(count):
@@ -103,7 +107,9 @@ def _source(arrays: Mapping[str, Any]) -> str:
         shape = "".join(f"shapes[{row}, {axis}], " for axis in range(array.ndim))
         view = "farray" if array.ndim > 1 else "carray"
         views.append(f"{view}(table[{row + 1}], ({shape}), np.{array.dtype})")
-    return _SOURCE.format(count=len(arrays), arrays=", ".join(views))
+    # Numba can't read the bytecode of a call or a tuple that has over 30 items.
+    tuples = (f"({', '.join(some)},)" for some in batched(views, 25))
+    return _SOURCE.format(count=len(arrays), arrays=" + ".join(tuples))
 
 
 def _folder(structure: object) -> Path:
@@ -128,12 +134,11 @@ def _functions(folder: Path, source: str, compile_graphs: Callable[[], dict[str,
             shutil.rmtree(folder, ignore_errors=True)
             with replacing(script) as scratch:
                 scratch.write_text(source)
-        try:
+        with suppress(numba.TypingError):
             return run({})
-        except numba.TypingError:
-            functions = run(compile_graphs())
-            seal.write_bytes(_digest(folder))
-            return functions
+        functions = run(compile_graphs())
+        seal.write_bytes(_digest(folder))
+        return functions
 
 
 def _digest(folder: Path) -> bytes:
