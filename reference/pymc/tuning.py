@@ -8,7 +8,7 @@ import numpy as np
 from trivet.engine import Array
 from trivet.errors import entry
 from trivet.model import FAMILIES as RECORDS
-from trivet.model import GroupTerm, Model, Predictor
+from trivet.model import GroupTerm, Model, Predictor, Prior
 
 from .families import FAMILIES, LINKS
 
@@ -69,9 +69,11 @@ class Tuning:
         for name in self._model.hyperscales:
             if own := [at for at, prior in enumerate(priors) if prior.scale_name == name]:
                 self.thresholds[name] = _threshold(
-                    away[own, None], self._noise**2 * variance[own, None, None]
+                    away[own, None], self._noise**2 * variance[own, None, None], self._model.priors[name]
                 )
-                scale[own] = np.sqrt(np.mean(away[own] ** 2)) or self._noise
+                scale[own] = min(
+                    np.sqrt(np.mean(away[own] ** 2)) or self._noise, _largest(self._model.priors[name])
+                )
                 self._start_scale(name, scale[own[0]])
         damping = self._noise / np.sqrt(scale**2 + away**2 / (df + 1))  # heavy tails give way to the data
         self.damping |= {name: _rounded(x) for name, x in zip(names, damping, strict=True)}
@@ -103,11 +105,13 @@ class Tuning:
             sds = np.sqrt(np.where(np.diag(between), np.diag(between), 1))
             cors = (between / np.outer(sds, sds))[np.tril_indices(size, -1)][: len(term.cors)]
             self._start_at(term.cors, cors * (1 - 1e-6), 0 * cors)
-            self._start_at(term.effects, effects, 0 * effects)
+            priors = [self._model.priors[name] for name in term.sds]
+            allowed = np.minimum(sds, [_largest(prior) for prior in priors])
+            self._start_at(term.effects, effects * allowed / sds, 0 * effects)
             for c, name in enumerate(term.sds):
                 own = slice(0 if term.cors else c, c + 1)
-                self.thresholds[name] = _threshold(effects[:, own], covariance[:, own, own])
-                self._start_scale(name, sds[c])
+                self.thresholds[name] = _threshold(effects[:, own], covariance[:, own, own], priors[c])
+                self._start_scale(name, allowed[c])
             # Columns as alike as (1 + year | g) make a ridge, which mixed centring would bend.
             lengths = np.linalg.norm(term.Z, axis=0)
             if lengths.all() and np.linalg.cond(term.Z / lengths) > 10:
@@ -137,7 +141,15 @@ def _nested(inner: GroupTerm, outer: GroupTerm) -> bool:
     return len(np.unique(inner.index * len(outer.levels) + outer.index)) <= len(inner.levels)
 
 
-def _threshold(effects: Array, covariance: Array) -> float:
+def _largest(prior: Prior) -> float:
+    """About the largest value that a scale's prior allows, which is infinite if its tail is heavy."""
+    if prior.kind == "constant":
+        return prior.args[0]
+    light = prior.kind in ("normal", "exponential")
+    return max(prior.loc, 0) + 3 * prior.scale if light else np.inf
+
+
+def _threshold(effects: Array, covariance: Array, prior: Prior) -> float:
     """For the last of these columns: its typical standard error, or 0 if it is safe to centre it fully.
 
     It is safe if the column stands so far out from the noise, and from the other columns, that its scale
@@ -151,4 +163,7 @@ def _threshold(effects: Array, covariance: Array) -> float:
     expected = np.einsum("l,lab->ab", weight, covariance[known])
     ratio = max(np.linalg.eigvals(np.linalg.pinv(expected, rtol=1e-15) @ seen).real.min(), 1)
     log_likelihood_ratio = (known.sum() - effects.shape[1]) / 2 * (ratio - 1 - np.log(ratio))
-    return 0.0 if ratio > 2.5 and log_likelihood_ratio > 10 else _rounded(weight.mean() ** -0.5)
+    error = weight.mean() ** -0.5
+    return (
+        0.0 if ratio > 2.5 and log_likelihood_ratio > 10 and _largest(prior) > 3 * error else _rounded(error)
+    )

@@ -74,6 +74,8 @@ def test_folded_rows_have_the_same_squared_error(formula):
 
 def test_effects_are_centred_where_the_data_pin_them_down():
     assert set(Tuning(zoo.model("three sharp groups")).thresholds.values()) == {0}
+    held = zoo.model("three sharp groups").with_priors({"sd": "constant(0.01)"})
+    assert min(Tuning(held).thresholds.values()) > 0
     assert min(Tuning(zoo.model("no group effect")).thresholds.values()) > 0.2  # the means of ten rows
 
 
