@@ -114,7 +114,8 @@ class _Emitter:
         priors = self.variables.priors[name]
         for prior in priors:
             entry(families.PRIORS, prior.kind, "prior", "Stan")
-        said = self.variables.comment("//", listing(dict.fromkeys(map(str, priors)), 4) or "none")
+        texts = ["the next line's" if prior.scale_name else str(prior) for prior in priors]
+        said = f"// {listing(dict.fromkeys(texts), 4) or 'none'}"
         if size:
             self.add("arguments", f"array[{size}] vector[{PRIOR_SIZE}] prior_{name};")
             line = f"for (k in 1:rows({name})) lprior += prior_lupdf({name}[k] | prior_{name}[k]);"

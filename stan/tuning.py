@@ -62,9 +62,13 @@ class _Tuner:
     def residual_sd(self, X: Array) -> float:
         root, rows = np.sqrt(self.weights), self.weights.sum()
         table = np.column_stack([X, self.response]) * root[:, None]
-        if rows > X.shape[1] + 1 and (left := abs(np.linalg.qr(table, mode="r")[-1, -1])):
-            return left / np.sqrt(rows - X.shape[1])
-        return float(self.response.std()) or 1.0
+        left = abs(np.linalg.qr(table, mode="r")[-1, -1]) / np.sqrt(max(rows - X.shape[1], 1))
+        if FAMILIES[self.model.family].response.whole:  # counts are noisy, however well they fit
+            return max(left, (1 + self.model.y.mean()) ** -0.5)
+        rounding = 1e-14 * abs(self.response).max()
+        if rows > X.shape[1] and left > rounding:
+            return left
+        return self.response.std() if np.ptp(self.response) > rounding else 1.0
 
     def predictor(self, name: str, predictor: Predictor) -> None:
         """Make the coefficients uncorrelated in a normal model, given the effects as they are sampled."""

@@ -80,11 +80,7 @@ class Variables:
         width = max(map(len, legend), default=0)
         lines = [f"{SIGNATURE}. Its data are in {DATA_FILE}.", f"Model: {model.formula} ({model.family})"]
         lines += [f"  {own:{width}}  {name}" for own, name in legend.items()]
-        return [self.comment(marker, line) for line in lines]
-
-    @staticmethod
-    def comment(marker: str, text: str) -> str:
-        return f"{marker} {''.join(c if c.isprintable() else ' ' for c in text)}"
+        return [f"{marker} {''.join(c if c.isprintable() else ' ' for c in line)}" for line in lines]
 
     def data(self) -> dict[str, Any]:
         """The response and the designs, as arrays and sizes."""

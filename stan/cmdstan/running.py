@@ -160,7 +160,7 @@ class Runner:
 
     def _run(self, arguments: list[str], group: int | None) -> None:
         done = self._executable.run(arguments, group)
-        if done.returncode:
+        if done.returncode or "Exception initializing step size" in done.stderr:  # which exits with 0
             raise _failure(done.returncode, done.stderr or done.stdout)
 
 

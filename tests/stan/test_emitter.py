@@ -117,6 +117,15 @@ def test_the_responses_unit_does_not_matter(unit):
     assert effective_share(Model("y ~ year + I(year^2)", table)) > 0.4
 
 
+@pytest.mark.parametrize(
+    ("family", "y"), [("gaussian", 0.1), pytest.param("poisson", 0, marks=pytest.mark.slow)]
+)
+def test_a_response_that_never_varies_is_sampled(family, y):
+    priors = {"b": "normal(0, 1)"} | ({"sigma": "inv_gamma(3, 2)"} if y else {})
+    table = zoo.table() | {"y": np.full(120, y)}
+    assert effective_share(Model("y ~ x", table, family=family, priors=priors)) > 0.15
+
+
 @pytest.mark.slow
 def test_slopes_on_calendar_years_mix():
     rng = np.random.default_rng(3)
