@@ -4,6 +4,7 @@ Nothing is listed here, so a new record is covered. SciPy's form of it is in the
 """
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,12 +13,13 @@ from scipy import stats
 import trivet
 from trivet import Model, distributions
 from trivet.distributions import families, priors
-from trivet.engine import load
+from trivet.engine import HasDensity, load, registered
 from trivet.errors import EngineError, UnsupportedModelError
 from trivet.model import FAMILIES, LINKS, PRIORS, Predictor, Prior
 from trivet.model.support import POSITIVE, REAL
 
 ROWS = 24
+ENGINES = [name for name in registered() if issubclass(load(name), HasDensity)]
 ON_NUMBERS = [kind for kind in PRIORS.values() if kind.name not in ("flat", "constant") and not kind.matrix]
 PROPER = {"b": "normal(0, 1)"}
 
@@ -172,6 +174,29 @@ def test_the_harnesss_truncated_quantiles(kind):
         assert (shares - start) / (end - start) == pytest.approx(levels)
 
 
+def marks(name, engine):
+    """PyMC and Stan compile a program for each model, so the default tier has one that other tests use."""
+    return () if engine == "handrolled" or name == "gaussian(identity)" else pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"), [pytest.param(*case, marks=marks(*case)) for case in product(MODELS, ENGINES)]
+)
+def test_each_engines_density(name, engine):
+    assert_is_scipys(load(engine)(MODELS[name]).log_density, MODELS[name])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("name", DISTRIBUTIONAL)
+def test_each_engines_density_with_a_second_predictor(name, engine):
+    try:
+        sampler = load(engine)(DISTRIBUTIONAL[name])
+    except UnsupportedModelError as error:
+        pytest.skip(str(error))
+    assert_is_scipys(sampler.log_density, DISTRIBUTIONAL[name])
+
+
 @pytest.fixture(params=["family", "link", "prior on b_x", "prior on sigma"])
 def without_entry(request, monkeypatch):
     """A model with a record that nothing has an entry for."""
@@ -181,6 +206,12 @@ def without_entry(request, monkeypatch):
     if request.param.startswith("prior"):
         return model.with_priors({request.param.removeprefix("prior on "): "made_up(0, 1)"})
     return model.replace(**{request.param: "made_up"})
+
+
+@pytest.mark.parametrize("engine", registered())
+def test_an_engine_refuses_what_it_has_no_entry_for(without_entry, engine):
+    with pytest.raises(UnsupportedModelError):
+        load(engine)(without_entry)
 
 
 def test_the_harness_and_the_ladder_refuse_it_too(without_entry):
