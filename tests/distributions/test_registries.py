@@ -4,7 +4,6 @@ Nothing is listed here, so a new record is covered. SciPy's form of it is in the
 """
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
@@ -174,13 +173,11 @@ def test_the_harnesss_truncated_quantiles(kind):
         assert (shares - start) / (end - start) == pytest.approx(levels)
 
 
-def marks(name, engine):
-    """PyMC and Stan compile a program for each model, so the default tier has one that other tests use."""
-    return () if engine == "handrolled" or name == "gaussian(identity)" else pytest.mark.slow
-
-
+# An engine compiles for each model, so the default tier has only one, which other tests use too.
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
-    ("name", "engine"), [pytest.param(*case, marks=marks(*case)) for case in product(MODELS, ENGINES)]
+    "name",
+    [name if name == "gaussian(identity)" else pytest.param(name, marks=pytest.mark.slow) for name in MODELS],
 )
 def test_each_engines_density(name, engine):
     assert_is_scipys(load(engine)(MODELS[name]).log_density, MODELS[name])
