@@ -153,15 +153,18 @@ def is_proper_when_flat(regression: Regression) -> bool:
     return bool((left > 1e-12 * np.linalg.norm(columns, axis=0)).all()) and regression.rows > len(left) + 1
 
 
-def _proposals(regression: Regression, stand_ins: Array, sigmas: Array) -> _Proposals:
-    """From the precisions stand_ins[set, Student-t prior]. Each set's σ should peak near one of `sigmas`."""
+def _proposals(regression: Regression, stand_ins: Array, sigmas: Array) -> tuple[_Proposals, Array]:
+    """From the precisions stand_ins[set, Student-t prior]. Each set's σ should peak near one of `sigmas`.
+
+    The first set's matrix from [β, -1] to γ comes with them.
+    """
     factor, rows, centres, priors, sigma_prior, unit = regression
     student = priors[:, KIND] == STUDENT
     sds = np.tile(priors[:, SCALE], (len(stand_ins), 1))
     with np.errstate(divide="ignore"):
         sds[:, student] = stand_ins**-0.5
     rotations = [rotate(factor, rows, unit, priors[:, LOCATION], own) for own in sds]
-    rotated, origins, bases = zip(*rotations, strict=True)
+    rotated, origins, bases, to_gammas = zip(*rotations, strict=True)
     functions = np.vstack([uncentring(centres), np.eye(len(priors))[student]])
     student_priors = priors[student]
     shifts = np.concatenate([np.zeros(len(priors)), student_priors[:, LOCATION]])
@@ -182,7 +185,7 @@ def _proposals(regression: Regression, stand_ins: Array, sigmas: Array) -> _Prop
     if len(sds) > 1:
         any_sigma = proposals._replace(sigma_prior=sigma_prior if len(sigma_prior) else np.zeros((1, 4)))
         proposals.log_heights[:] = -_levels(any_sigma, np.log(sigmas)).max(axis=1)
-    return proposals
+    return proposals, to_gammas[0]
 
 
 def _levels(proposals: _Proposals, points: Array) -> Array:
@@ -212,14 +215,14 @@ class LinearSampler:
             stand_ins, sigmas = np.vstack([stand_ins, pilot[0][:, student]]), np.append(sigmas, pilot[1])
             regression = regression._replace(unit=float(np.median(pilot[1])))
         for _ in range(_MOST_ROTATIONS):
-            proposals = _proposals(regression, stand_ins, sigmas)
+            proposals, self._to_gamma = _proposals(regression, stand_ins, sigmas)
             histogram = (choice := _choice(proposals)).histogram
             # The rotation loses digits where σ is far above its unit, as a prior can make it.
             high = math.exp(histogram.edges[histogram.cumulative.searchsorted(0.99)])
             if not len(regression.sigma_prior) or high < 1000 * regression.unit:
                 break
             regression = regression._replace(unit=high)
-        self._proposals = proposals
+        self._proposals, self._regression = proposals, regression
         self._sweeps = partial(_sweeps, proposals, choice)
         self._shape, self._width = proposals.bases.shape, k + len(regression.sigma_prior)
         self._update = "sigma and coefficients" if self._width > k else "coefficients"
@@ -228,8 +231,8 @@ class LinearSampler:
     def log_posterior(self, point: Array) -> float:
         """σ's marginal density, times the normal that γ is drawn from, times the Student-t priors."""
         proposals, k = self._proposals, self._shape[1]
-        origin, basis = proposals.origins[0], proposals.bases[0]
-        gamma = np.linalg.solve(basis[:, :k].T, point[:k] - origin[:k])
+        priors, centred = self._regression.priors, uncentring(-self._regression.centres) @ point[:k]
+        gamma, student = self._to_gamma @ [*centred, -1], priors[:, KIND] == STUDENT
         sigma, result = proposals.unit, 0.0
         if len(proposals.sigma_prior):
             sigma = float(point[k])
@@ -240,7 +243,7 @@ class LinearSampler:
                 rotated, sigma, out, SimpleNamespace(standard_normal=partial(float, noise))
             )
         result -= np.sum(((gamma - mean) / (above - mean)) ** 2 / 2 + np.log(above - mean))
-        return float(result + sum_log_priors(proposals.student_priors, origin[k:] + gamma @ basis[:, k:]))
+        return float(result + sum_log_priors(priors[student], centred[student]))
 
     def typical_stay(self, draws: int) -> float:
         """How many times a draw is recorded, on average over those of a pilot run."""

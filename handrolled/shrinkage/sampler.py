@@ -15,7 +15,7 @@ from trivet.engine import Array, Run
 
 from .. import target
 from ..chains import OVERDISPERSION, generator, run_chains, slowest_ranks
-from ..design import Regression, prior_widths
+from ..design import Regression, prior_widths, uncentring
 from ..jit import implements, inline, kernel
 from ..priors import DF, LOCATION, SCALE, log_prior, mixing_precisions, sum_log_priors
 from ..sparse import Pattern, analyse, back_substitute, factorise
@@ -194,8 +194,8 @@ class ShrinkageSampler:
     def log_posterior(self, point: Array) -> float:
         """From the residuals that the jumps use, with the priors' precisions integrated out."""
         layout, regression, k = self._layout, self._layout.regression, len(self._precisions)
-        centred, sigma = point[:k].copy(), point[k] if self._width > k else regression.unit
-        centred[0] += regression.centres @ point[:k]
+        centred = uncentring(-regression.centres) @ point[:k]
+        sigma = point[k] if self._width > k else regression.unit
         residuals = layout.residuals + (centred - regression.priors[:, LOCATION]) @ layout.columns
         result = -regression.rows * math.log(sigma) - residuals @ residuals / (2 * sigma**2)
         result += sum_log_priors(regression.priors, centred) + sum_log_priors(

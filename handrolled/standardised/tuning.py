@@ -214,9 +214,11 @@ class Pilot:
         guard = 0.25 if (self.plan.leaps and scales) or self.plan.jumps else 0.0
         # Drawn precisions move the coefficients, and their noise doesn't show how slowly.
         wait = max(slowest, slowest_ranks(draws[:, :k])) if self.problem.mixes else slowest
+        # The mixture can't follow the funnels where a slope's or an intercept's SD nears 0.
+        least_rate = bool(self.plan.jumps) * (min(misfit, 0.5) if self.plan.step == 1 else 0.5)
         self.plan = self.plan._replace(
             caution=min(_LEAST_CAUTION + misfit + guard, 0.4),
-            slice_rate=min((0.003 * slowest**2 + misfit**2 + guard / 2) / (2 + scales), 1.0),
+            slice_rate=min(max((0.003 * slowest**2 + misfit**2 + guard / 2) / (2 + scales), least_rate), 1.0),
             sweeps=min(math.ceil(wait / 4 + 4 * misfit), _MOST_SWEEPS),
         )
 

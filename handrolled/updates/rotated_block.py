@@ -33,8 +33,13 @@ class Rotated(NamedTuple):
     log_constant: float  # the part of the log marginal likelihood that depends on the prior and not on σ
 
 
-def rotate(factor: Array, rows: int, unit: float, means: Array, sds: Array) -> tuple[Rotated, Array, Array]:
-    """Rotate the regression whose [X y] has the triangular `factor`, so that β = origin + basis·γ."""
+def rotate(
+    factor: Array, rows: int, unit: float, means: Array, sds: Array
+) -> tuple[Rotated, Array, Array, Array]:
+    """Rotate the regression whose [X y] has the triangular `factor`, so that β = origin + basis·γ.
+
+    Last comes the matrix that turns [β, -1] into γ, which keeps digits that inverting `basis` would lose.
+    """
     k = len(means)
     design = np.vstack([factor[:k, :k] / unit, np.diag(1 / sds)])
     response = np.concatenate([factor[:k, k] / unit, means / sds])
@@ -55,6 +60,7 @@ def rotate(factor: Array, rows: int, unit: float, means: Array, sds: Array) -> t
         Rotated(data, seen, prior, believed, squares, rows, unit, log_constant),
         solved[:, 0],
         solved[:, 1:],
+        right @ np.column_stack([triangle, explained]),
     )
 
 

@@ -59,6 +59,10 @@ SLOPES = {
         "y ~ year + (1 | g) + (0 + year | g)", groups=300, slope_sd=0
     ),
     "years and doses": lambda: growth("y ~ year + dose + (1 + year + dose | g)"),
+    "years and doses that hardly vary": lambda: growth(
+        "y ~ year + dose + (1 + year + dose | g)", slope_sd=0.06
+    ),
+    "years and their squares": lambda: growth("y ~ year + I(year^2) + (1 + year + I(year^2) | g)"),
     "uncorrelated years and doses": lambda: growth("y ~ year + dose + (1 + year + dose || g)"),
     "tiny units": lambda: growth("y ~ tiny + (1 + tiny | g)", slope_sd=0.12),
     "counts over years": lambda: growth(_YEARS, "poisson"),

@@ -13,7 +13,7 @@ from trivet.handrolled.standardised.effects import arrange, clusters
 from trivet.handrolled.standardised.problem import Problem
 from trivet.handrolled.standardised.tuning import Pilot
 
-from tests.handrolled.examples import HARD, SLOPES, generated
+from tests.handrolled.examples import HARD, SLOPES, generated, growth
 from trivet import distributions
 
 _RIDGE = {"b": "normal(0.3, tau)", "tau": "gamma(2, 1)"}
@@ -118,6 +118,7 @@ _LINEAR = {
 EVERY_PATH = {name: partial(generated, *arguments) for name, arguments in (MODELS | _LINEAR).items()}
 EVERY_PATH |= {name: HARD[name] for name in ("a spike of a prior", "narrow priors beside a learnt one")}
 EVERY_PATH |= {name: SLOPES[name] for name in ("years and doses", "uncorrelated years and doses")}
+EVERY_PATH["a cubic in the year"] = partial(growth, "y ~ year + I(year^2) + I(year^3)")
 
 
 @pytest.mark.parametrize("name", EVERY_PATH)

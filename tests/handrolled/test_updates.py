@@ -95,7 +95,7 @@ def one_coefficient(update, rng):
 
 def rotated_block(update, rng):
     X, y, means, sds, mean, root = regression(rng)
-    rotated, origin, basis = update.rotate(triangular_factor(X, np.zeros(3), y), len(y), 0.7, means, sds)
+    rotated, origin, basis, _ = update.rotate(triangular_factor(X, np.zeros(3), y), len(y), 0.7, means, sds)
     draw, gammas = update.draw_rotated, np.zeros((POINTS, 3))
 
     @numba.njit
