@@ -28,6 +28,7 @@ SUMMARIES = {
     "a sum beside a mean": ROWS + "Overall,32.8,5.5",
     "a rounded average": ROWS + "Average,5,6",
     "statistics": ROWS + "Mean,5.47,5.5\nStd. Dev.,2.29,3.27\nMin,2.7,2\nMax,8.4,10\nn,6,6",
+    "a range": ROWS + "Range,5.7,8\nMean,5.47,5.5",
     "a median first": ROWS + "Median,5.5,4.5\nMean,5.466667,5.5\nS.E.,0.94,1.3",
     "a heading, then notes": ROWS + "\nSummary\nMean,5.47,5.5\nSource: the office",
     "subtotals": f"{FIRST}Subtotal,15.6,15\n{SECOND}Subtotal,17.2,18\nGrand total,32.8,33",
@@ -127,3 +128,21 @@ def test_small_tables_of_plain_data_keep_every_row(tmp_path):
 @pytest.mark.parametrize("name", ["total_n", "mean_stddev", "subtotals", "rating"])
 def test_shared_files(shared, name):
     assert Model("y ~ x", shared / f"faults/tables/{name}.csv").y.tolist() == [4.1, 5.3, 4.4, 6.2, 5]
+
+
+@pytest.mark.parametrize("percentiles", [None, [0.025, 0.5, 0.975]])
+def test_all_that_pandas_describes_is_skipped(tmp_path, percentiles):
+    table = pd.DataFrame({"y": Y, "x": [2, 9, 4, 5, 10, 3]})
+    assert read(tmp_path, pd.concat([table, table.describe(percentiles)]).to_csv(), header="")[0] == Y
+
+
+def test_doses_in_percent_are_data(tmp_path):
+    first, second = "25%,3.2,2\n50%,7.5,9\n75%,4.9,4\n", "25%,6.1,5\n50%,8.4,10\n75%,2.7,3\n"
+    y, notes = read(tmp_path, f"{first}Mean,5.2,5\nSD,2.17,3.61\n{second}Mean,5.73,6\nSD,2.87,3.61")
+    assert y == Y
+    assert "Kept" not in notes
+
+
+def test_a_total_on_top_with_an_unknown_label_is_asked_about(tmp_path):
+    with pytest.raises(InputError, match=r"line 2 \('World'\) is the sum or the mean of the rows below"):
+        read(tmp_path, "World,32.8,33\n" + ROWS)

@@ -117,7 +117,7 @@ class Grid:
         except DoubtfulRowError as error:
             raise InputError(
                 f"In {self.source}, {self._shown(body[error.row])} {error.reason}. If it isn't data, delete "
-                "it. If it is, move it up among the other rows, or give it another label."
+                "it. If it is, move it in among the other rows, or give it another label."
             ) from None
         notes = []
         if skipped:

@@ -102,6 +102,7 @@ def summary_rows(texts: Mapping[int, pa.Array], used: Collection[int]) -> tuple[
     kept = _skip_labelled(ledger, labels, texts)
     if used and not ledger.skipped:
         _refuse_subtotals(ledger)
+        _refuse_total_on_top(ledger)
         kept = sorted({*kept, *_skip_unlabelled(ledger, texts)})
     if ledger.skipped:
         after = ledger.skipped[-1] + 1
@@ -143,7 +144,11 @@ def _try_labels(ledger: Ledger, labels: dict[int, Label]) -> dict[Label, dict[in
     for row, label in labels.items():
         if misfits[label] > _PATIENCE:
             continue
-        fit = ledger.as_sum_or_mean(row) if label.sum_or_mean else ledger.as_other_statistic(row)
+        fit = (
+            ledger.as_sum_or_mean(row)
+            if label.sum_or_mean
+            else ledger.as_other_statistic(row, label.quantile)
+        )
         if not fit.whole and label.sum_or_mean and not label.everyday:
             fit = max(fit, ledger.as_heading(row, totals), key=lambda fit: fit.whole)
         fits[label][row] = fit
@@ -180,6 +185,13 @@ def _last_stands_out(text: pa.Array) -> bool:
     return (empty[-1] and not empty[:-1].any()) or (
         is_plain_numbers(text[:-1]) and not is_plain_numbers(text)
     )
+
+
+def _refuse_total_on_top(ledger: Ledger) -> None:
+    """As `World` stands above its countries."""
+    fit = ledger.as_heading(0, np.array([], int), labelled=False)
+    if fit.whole and fit.chance < _CONCLUSIVE:
+        raise DoubtfulRowError(0, "is the sum or the mean of the rows below")
 
 
 def _refuse_subtotals(ledger: Ledger) -> None:

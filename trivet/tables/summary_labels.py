@@ -22,15 +22,16 @@ _SUMS_AND_MEANS = _words(
 )
 _OTHER_STATISTICS = _words(
     "sd std stdev stddev deviation standardabweichung se sem stderr error var variance median min minimum "
-    "max maximum m n count 표준편차"
+    "max maximum range m n count 표준편차"
 )
 _STATISTICS = _SUMS_AND_MEANS | _OTHER_STATISTICS
 _QUALIFIERS = _words("grand sub sous st standard dev err of sample column général general")
 # These are also ratings, names and codes.
 _EVERYDAY = _words(
     "average avg all overall media média suma soma somme moyenne durchschnitt promedio ergebnis "
-    "sd std se sem error var min minimum max maximum m n count"
+    "sd std se sem error var min minimum max maximum range m n count"
 )
+_PERCENTILE = r"^\d\d?(\.\d+)? ?%$"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Label:
     qualifiers: (
         frozenset[str] | None
     )  # such as "grand", or None if it has other words, as `Total Recall` does
+    quantile: float | None = None  # 0.25 for `25%`
 
     @property
     def alone(self) -> bool:
@@ -79,7 +81,18 @@ def labelled_rows(texts: Mapping[int, pa.Array]) -> dict[int, Label]:
                 label = labels[which[row]]
                 if label and (row not in found or label.plain > found[row].plain):
                     found[row] = label
+        if any(label and not label.sum_or_mean for label in labels):
+            found |= _percentiles(column, text, found)
     return dict(sorted(found.items()))
+
+
+def _percentiles(column: int, text: pa.Array, labels: Mapping[int, Label]) -> dict[int, Label]:
+    """Rows such as `25%` that go on from another statistic, as in pandas's `describe`. Others are doses."""
+    found: dict[int, Label] = {}
+    for row in pc.indices_nonzero(pc.match_substring_regex(text, _PERCENTILE)).to_pylist():
+        if row - 1 in labels or row - 1 in found:
+            found[row] = Label(column, frozenset(), frozenset(), float(text[row].as_py().rstrip("%")) / 100)
+    return found
 
 
 def _label(column: int, cell: str) -> Label | None:

@@ -61,15 +61,18 @@ class Ledger:
         starts = np.array(self._block_starts[:1] + self._block_starts[1:][-_NESTING:])
         return self._best(row, self._running[row] - self._left_out - starts, labelled)
 
-    def as_heading(self, row: int, others: np.ndarray) -> Fit:
+    def as_heading(self, row: int, others: np.ndarray, labelled: bool = True) -> Fit:
         """As the sum or mean of the rows below: up to the next of `others`, or of all but those."""
         below = others[others > row]
         to_next, to_end = self._running[[below[0] if len(below) else -1, -1]] - self._running[row + 1]
         to_end -= (self._running[below + 1] - self._running[below]).sum(axis=0)
-        return self._best(row, np.array([to_next, to_end]), labelled=True)
+        return self._best(row, np.array([to_next, to_end]), labelled)
 
-    def as_other_statistic(self, row: int) -> Fit:
-        """As a spread, an extreme, a centre or a count of the rows above, or of their last block."""
+    def as_other_statistic(self, row: int, quantile: float | None = None) -> Fit:
+        """As a spread, an extreme, a centre or a count of the rows above, or of their last block.
+
+        If the label names a `quantile`, only as that.
+        """
         above = np.setdiff1d(np.arange(row), self.skipped, assume_unique=True)
         fits = [Fit()]
         for start in {0, *(np.flatnonzero(np.diff(above) > 1)[-1:] + 1)} if len(above) > 1 else ():
@@ -78,9 +81,10 @@ class Ledger:
                 count = (~np.isnan(block)).sum(axis=0)
                 sds = np.array([np.nanstd(block, axis=0, ddof=lost) for lost in (0, 1)])
                 ranked = np.nanquantile(block, [0, 0.5, 1], axis=0)
-                statistics = np.vstack(
-                    [sds, sds**2, sds / np.sqrt(count), ranked, count, np.nanmean(block, axis=0)]
-                )
+                spreads = [sds, sds**2, sds / np.sqrt(count), ranked[2] - ranked[0]]
+                statistics = np.vstack([*spreads, ranked, count, np.nanmean(block, axis=0)])
+                if quantile is not None:
+                    statistics = np.nanquantile(block, [quantile], axis=0)
             slack = (self._row_units(row) + self._units * (self._units < 1)) / 2
             fits.append(self._fit(row, (np.abs(statistics - self._values[row]) <= slack).any(axis=0), slack))
         return max(fits, key=lambda fit: fit.share)
