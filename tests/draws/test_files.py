@@ -319,3 +319,24 @@ def test_a_binary_file_that_was_cut_short_is_refused(scratch, name, share):
     cut.write_bytes(whole.read_bytes()[: int(share * whole.stat().st_size)])
     with pytest.raises(InputError):
         load_draws(cut)
+
+
+@pytest.mark.parametrize("names", [("L[1,1]", "L[2,1]", "mu"), ("mu", "r_g[a,Intercept]", "A[1,2,3]")])
+def test_commas_in_a_header_without_quotes(tmp_path, names):
+    values = np.random.default_rng(0).normal(size=(50, 3))
+    np.savetxt(tmp_path / "d.csv", values, delimiter=",", header=",".join(names), comments="")
+    draws = load_draws(tmp_path / "d.csv")
+    assert draws.names == names
+    np.testing.assert_allclose(draws.chains[0], values)
+
+
+def test_arviz_s_frame_in_parquet_and_its_summary(tmp_path):
+    import arviz as az
+
+    values = np.random.default_rng(0).normal(size=(2, 50, 3))
+    tree = az.from_dict({"posterior": {"b": values}})
+    az.dataset_to_dataframe(tree.posterior.to_dataset()).to_parquet(tmp_path / "d.parquet")
+    np.testing.assert_array_equal(list(load_draws(tmp_path / "d.parquet").chains), values)
+    az.summary(tree).to_csv(tmp_path / "summary.csv")
+    with pytest.raises(InputError, match="is a summary"):
+        load_draws(tmp_path / "summary.csv")

@@ -102,6 +102,8 @@ def test_labels_pair_elements_whatever_their_order():
         ("beta_age", "b_age"),
         ("C(g)[T.b]", "b_gb"),
         ("z:age", "b_age:z"),
+        ("age.z", "b_age:z"),
+        ("z.age", "b_age:z"),
         ("I(age^2)", "b_IageE2"),
         ("sigma2", "sigma^2"),
         ("1|s_sigma", "sd_s__Intercept"),
@@ -170,6 +172,32 @@ def test_another_baseline_gets_the_levels_line_and_no_map():
     with pytest.raises(InputError, match="its baselines differ") as raised:
         align({"r": load_draws(as_in_r), "brms": regression().parameters})
     assert not suggested(str(raised.value))
+
+
+def test_only_a_factor_is_suspected_of_another_baseline():
+    model = trivet.Model("y ~ dose + weight_kg", DATA.rename(columns={"x": "weight_kg"}))
+    draws = columns(["(Intercept)", "dosemid", "doseverylow", "weight_c"])
+    message = refusal(draws, model.parameters, model=model)
+    assert "baseline" not in message
+    assert suggested(message)["dosemid"] == "b_dosemid"
+
+
+def test_an_ordered_factor_s_contrasts_are_named_and_not_mapped():
+    model = regression()
+    message = refusal(columns(["(Intercept)", "dose.L", "dose.Q", "x"]), model.parameters, model=model)
+    assert "dose.L is a polynomial contrast" in message
+    assert not suggested(message)
+
+
+def test_part_of_a_labelled_array_isn_t_paired_by_position():
+    whole = columns(["mu", "b[1]", "b[2]", "b[3]"])
+    mu = (("chain", "draw"), columns(["mu"], 1)["mu"])
+    result = compared(labelled("b", ["mid", "high"], [30, 40]).assign(mu=mu), whole)
+    assert result.verdict == "inconclusive"
+    assert "nothing matches b[mid], b[high]" in result.sentence
+    for part in (labelled("b", [0, 2], [20, 40]), columns(["b[0]", "b[2]"], 1, [20, 40])):
+        with pytest.raises(InputError, match="numbering of b is ambiguous"):
+            compared(part, whole)
 
 
 def causes(result):

@@ -104,17 +104,21 @@ def _fitting(heads: Mapping[str, Draws], mapping: Mapping[str, str]) -> dict[str
 
 def _respelt(heads: Mapping[str, Draws]) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
     """Each party's columns by the names that all will use, and the arrays whose numbering is ambiguous."""
+    spellings = {
+        label: _spelling(head, [other for other in heads.values() if other is not head])
+        for label, head in heads.items()
+    }
 
     def oddness(label: str) -> tuple[int, int, str]:
         """The party with the fewest dots, spaces and indices of 0 sets the spelling."""
-        text = "\n".join(heads[label].names)
+        text = "\n".join(spellings[label].values())
         return text.count("."), len(re.findall(r"(?<!\d)0(?!\d)|, ", text)), label
 
     known: dict[str, None] = {}
     doubts: dict[str, str] = {}
     sources = {}
     for label, head in sorted(heads.items(), key=lambda item: oddness(item[0])):
-        spelt = _spelling(head, [other for other in heads.values() if other is not head])
+        spelt = spellings[label]
         own = head.taken({name: column for column, name in spelt.items()})
         found, unsure = columns_for(own, list(known))
         shared = {name: each for each, name in found.items()}
@@ -126,12 +130,15 @@ def _respelt(heads: Mapping[str, Draws]) -> tuple[dict[str, dict[str, str]], dic
 
 
 def _spelling(head: Draws, others: Sequence[Draws]) -> dict[str, str]:
-    """A party's name for each column: by label where another's names or order call for it."""
+    """A party's name for each column: by label where another's names, order or size call for it."""
     theirs = {name for other in others for name in other.names}
+    sizes = [{array: len(names) for array, names in by_stem(other.names).items()} for other in others]
     spelt = {name: name for name in head.names}
     for array, aliases in by_stem(head.aliases).items():
         labels = [alias for alias in aliases if alias != array]
         used = any(alias in theirs and alias not in spelt for alias in labels)
+        # Positions in an array of another size say nothing of which elements are absent.
+        used |= bool(labels) and any(size.get(array, len(labels)) != len(labels) for size in sizes)
         for other in others:
             places = [other.aliases.get(alias) for alias in labels]
             used |= any(places) and places != [head.aliases[alias] for alias in labels]

@@ -49,6 +49,9 @@ def _read_table(path: Path, reading: Reading) -> Draws:
     with parquet.ParquetFile(path) as file:
         require_room(file.metadata.num_rows * file.metadata.num_columns)
         frame = file.read().to_pandas(ignore_metadata=True, split_blocks=True)
+    index = frame.get("__index_level_0__")
+    if index is not None and len(index) and isinstance(index.iloc[0], np.ndarray):  # ArviZ's (chain, draw)
+        frame.index = frame.pop(index.name).map(tuple).to_numpy()
     return from_frame(frame, reading.names)
 
 

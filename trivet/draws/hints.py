@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import permutations
 from os.path import commonprefix
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 MOST_SUGGESTED = 40
 _MOST_BLANKS = 12
+_MOST_CROSSED = 4  # variables in an interaction whose every order is tried
 # Names that say what they hold. A name such as tau or s is used for too many things.
 _SCALES = {
     r"sig(ma)?[._]?(2|sq(uared)?)([._][ye])?": "sigma^2",
@@ -29,21 +31,31 @@ _SCALES = {
 _ONLY_SCALES = {r"s2|var(iance)?": "sigma^2", r"prec(ision)?": "1/sigma^2"}  # where there is no other
 
 
-def map_options(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> list[str]:
+def map_options(
+    draws: Draws, spare: Sequence[str], missing: Sequence[str], model: "Model | None" = None
+) -> list[str]:
     """Lines that offer a --map for each pair that the names support, and blanks for the other parameters."""
     pairs = likely_pairs(draws, spare, missing)
     lines = []
-    if rivals := rival_levels(draws, spare, missing):
+    polynomial = [name for name in spare if name.endswith(".L") and f"{name[:-1]}Q" in spare]
+    rivals = rival_levels(draws, spare, missing, model)
+    if polynomial:
+        lines.append(
+            f"{polynomial[0]} is a polynomial contrast, which R gives an ordered factor, so no renaming will "
+            "match it or the intercept. Fit again with factor(..., ordered = FALSE)."
+        )
+    elif rivals:
         lines.append(
             f"If {rivals[0]} and {rivals[1]} are levels of one factor, its baselines differ, and so do the "
             "meanings of the intercept and of its other levels. Fit again with the same baseline."
         )
+    if polynomial or rivals:
         pairs = {column: name for column, name in pairs.items() if re.search("sd_|sigma", name)}
     if entries := _entries(draws, pairs):
         lines.append(f"By their names, these are the same (map= in Python):\n  {_options(entries)}")
     placed = {"sigma" if name in (_SCALES | _ONLY_SCALES).values() else name for name in pairs.values()}
     blanks = [name for name in missing if name not in placed]
-    if blanks and len(spare) > len(pairs) and not rivals:
+    if blanks and len(spare) > len(pairs) and not (polynomial or rivals):
         more = f" (and {len(blanks) - _MOST_BLANKS:,} more)" if len(blanks) > _MOST_BLANKS else ""
         lines.append(
             f"Put your column in the place of each {BLANK}{more}, or name every column with --names:\n"
@@ -58,6 +70,18 @@ def likely_pairs(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> 
     if any(name.startswith("b_") for name in draws.names):  # in brms's own draws, Intercept is centred
         keys.pop("Intercept", None)
     targets = {name: _key(name) for name in missing if _says_something(name)}
+    # R's data.frame writes a:b as a.b, which has the key of ab.
+    joined = {
+        "".join(order): key
+        for key in targets.values()
+        if 0 < key.count(":") < _MOST_CROSSED
+        for order in permutations(key.split(":"))
+    }
+    keys |= {
+        column: joined[key]
+        for column, key in keys.items()
+        if "." in column and key in joined and key not in targets.values()
+    }
     own, other = Counter(keys.values()), Counter(targets.values())
     named = {key: name for name, key in targets.items() if other[key] == own[key] == 1}
     pairs = {column: named[key] for column, key in keys.items() if key in named}
@@ -139,13 +163,21 @@ def _key(name: str) -> str:
     return ":".join(sorted(re.sub(r"[\W_]", "", part).casefold() for part in name.split(":")))
 
 
-def rival_levels(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> tuple[str, str] | None:
-    """In a regression, a column and a coefficient without partners, whose names differ only at the end."""
+def rival_levels(
+    draws: Draws, spare: Sequence[str], missing: Sequence[str], model: "Model | None" = None
+) -> tuple[str, str] | None:
+    """In a regression, a column and a coefficient without partners, whose names differ only at the end.
+
+    A `model` tells which coefficients belong to factors.
+    """
     if not any("intercept" in name.lower() for name in (*draws.names, *missing)):
         return None
     pairs = likely_pairs(draws, spare, missing)
     placed, spare = set(pairs.values()), [name for name in spare if name not in pairs]
     coefficients = [name for name in missing if name not in placed and not re.match("r_|sd_|cor_|sig", name)]
+    if model:
+        starts = tuple(f"b_{brms_name(factor)}" for factor in model.describe().baselines)
+        coefficients = [name for name in coefficients if name.startswith(starts)]
     for column in list(_telling(draws, spare).values())[:MOST_SUGGESTED]:
         for name in coefficients[:MOST_SUGGESTED]:
             keys = [_key(column), _key(name)]

@@ -25,6 +25,7 @@ _PYMC_TRANSFORMED = re.compile(
     r"(-packed)?)__(\[.*\])?"
 )
 _LONG_FORM = ("parameter", "param", "variable", ".variable", "name", "key", "term")  # a row for each value
+_DIAGNOSTIC = re.compile(r"r_?hat|ess_bulk|n[._]eff|mcse(_mean)?|naive.se")  # of ArviZ, Stan and coda
 _CHAIN_AND_DRAW = re.compile(r"\((?:np\.int\d+\()?(\d+)\)?, *(?:np\.int\d+\()?\d+\)?\)")  # ArviZ's row names
 _FEWEST_STAMPS = 20  # rows: so many different texts are no categories
 
@@ -33,6 +34,7 @@ def from_table(table: Table, given: Sequence[str] | None = None) -> Draws:
     """Split a table's rows into chains. `given` are the user's names, which may cover every column."""
     if given and len(given) == len(table.names) and any(map(places_rows, given)):
         table = replace(table, names=given)
+    _refuse_summary(table)
     _refuse_long_form(table)
     labels = _chain_labels(table)
     groups = _rows_by_label([*labels.values()]) if labels else [np.arange(table.shape[0])]
@@ -67,8 +69,7 @@ def from_chains(table: Table) -> Draws:
 def _parameters(table: Table, chains: LazyChains, placing: Collection[int]) -> Draws:
     """The columns that are neither indexes nor a sampler's records."""
     names = [name or f"V{column + 1}" for column, name in enumerate(table.names)]
-    if ".log_weight" in names:
-        raise InputError("These draws are weighted (.log_weight). Resample them first.")
+    refuse_weighted(names)
     stems = {stem(name) for name in names}
     kept, stamps, twins = [], [], []
     for column, name in enumerate(names):
@@ -93,6 +94,20 @@ def _parameters(table: Table, chains: LazyChains, placing: Collection[int]) -> D
         ),
         categories={names[column]: table.categories[column] for column in kept if column in table.categories},
     )
+
+
+def refuse_weighted(names: Collection[str]) -> None:
+    if ".log_weight" in names:
+        raise InputError("These draws are weighted (.log_weight). Resample them first.")
+
+
+def _refuse_summary(table: Table) -> None:
+    names = {name.lower() for name in table.names}
+    if "mean" in names and names & {"sd", "stddev"} and any(map(_DIAGNOSTIC.fullmatch, names)):
+        raise InputError(
+            "This table is a summary, with a row for each parameter. "
+            "Save the draws themselves, with a row for each draw."
+        )
 
 
 def _refuse_long_form(table: Table) -> None:

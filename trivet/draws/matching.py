@@ -40,7 +40,7 @@ def match(
     used = set(columns.values())
     spare = [name for name in draws.names if name not in used]
     if len(columns) < len(asked):
-        raise InputError(_mismatch(draws, asked, list(columns), spare))
+        raise InputError(_mismatch(draws, asked, list(columns), spare, model))
     matched = draws.taken(columns)
     for name, texts in matched.categories.items():
         raise InputError(f"{columns[name]} holds text ({listing(texts, 4)}), where {name} is a number.")
@@ -74,7 +74,9 @@ def only_option(found: Sequence[str], missing: Sequence[str]) -> str:
     return f"--only {shlex.quote(','.join(patterns))}"
 
 
-def _mismatch(draws: Draws, asked: Sequence[str], found: Sequence[str], spare: Sequence[str]) -> str:
+def _mismatch(
+    draws: Draws, asked: Sequence[str], found: Sequence[str], spare: Sequence[str], model: "Model | None"
+) -> str:
     if not found and are_placeholders(draws.names):
         return _ask_for_names(len(draws.names), asked)
     present = set(found)
@@ -88,7 +90,7 @@ def _mismatch(draws: Draws, asked: Sequence[str], found: Sequence[str], spare: S
             "In brms, Intercept is the intercept at the predictors' means and b_Intercept the one at zero. "
             "Map the first to the second only if yours is the intercept at zero."
         )
-    lines += map_options(draws, spare, missing)
+    lines += map_options(draws, spare, missing, model)
     if found:
         lines.append(f"To compare only what matched, add:\n  {only_option(found, missing)}")
     return "\n".join(lines)

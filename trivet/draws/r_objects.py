@@ -11,7 +11,7 @@ from trivet.draws.axes import AXES, axis_called
 from trivet.draws.cells import as_cells, table_of
 from trivet.draws.container import Draws, pooled
 from trivet.draws.labelled import with_labels
-from trivet.draws.layout import from_chains, from_table
+from trivet.draws.layout import from_chains, from_table, refuse_weighted
 from trivet.draws.memory import from_cube, from_mapping
 from trivet.draws.names import elements, numbered, placeholders
 from trivet.draws.r_values import RValue
@@ -109,6 +109,7 @@ def _by_chain(cells: np.ndarray, value: RValue) -> np.ndarray:
 
 
 def _from_rvars(rvars: Mapping[str, RValue]) -> Draws:
+    refuse_weighted(rvars)
     held = {name: rvar.attributes["draws"] for name, rvar in rvars.items()}
     arrays = {}
     for name, rvar in rvars.items():

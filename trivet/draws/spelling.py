@@ -79,7 +79,7 @@ def _renumbered(spelt: Mapping[str, str], wanted: Collection[str]) -> Mapping[st
         if alike and {min(own), min(other)} == {0, 1} and all(are_positions(n, min(n)) for n in (own, other)):
             shifts.append(min(other) - min(own))
         elif own & other and (
-            (are_positions(own, 0) and 0 not in other)
+            (0 in own - other and (are_positions(own, 0) or are_positions(other, 1)))
             or (alike and any(are_positions(n, first) for n in (own, other) for first in (0, 1)))
         ):
             return None

@@ -53,6 +53,8 @@ def read_numbers(path: Path, encoding: str | None, decimal: str | None) -> tuple
     if frame.empty:
         raise InputError(_NO_DRAWS)
     header = [name for name in frame.columns if isinstance(name, str)]
+    if (whole := _rejoined(header)) != header and frame.iloc[:, len(whole) :].isna().all(axis=None):
+        frame, header = frame.iloc[:, : len(whole)].set_axis(whole, axis=1), whole
     if any(_DECIMAL.fullmatch(name) for name in header):
         word = next((name for name in header if name and not looks_numeric(name)), "")
         raise InputError(f"The line before line {frame.index[0]} has {word!r} among its numbers.")
@@ -64,6 +66,17 @@ def read_numbers(path: Path, encoding: str | None, decimal: str | None) -> tuple
     elif header.count("") > 1:  # cbind() leaves a column that was no variable without a name
         frame.columns = [name or (unnamed[column] if column else "") for column, name in enumerate(header)]
     return frame_table(frame, frame.index), headed, [*frame.attrs.get("reading_notes", ())]
+
+
+def _rejoined(header: Sequence[str]) -> list[str]:
+    """The names of a header without quotes, in which `L[1,2]` was split at its comma."""
+    names: list[str] = []
+    for cell in header:
+        if names and names[-1].count("[") > names[-1].count("]"):
+            names[-1] += f",{cell}"
+        else:
+            names.append(cell)
+    return names
 
 
 def _read_plain(path: Path, encoding: str | None) -> Table | None:
