@@ -35,6 +35,16 @@ priors <- c(prior(normal(0, 3), class = b), prior(cauchy(0, 2.5), class = sigma)
 fit <- brm(ern_mean ~ 0 + Intercept + anxiety * sex, read.csv("ern.csv"), prior = priors, seed = 1)
 write.csv(as_draws_df(fit), "brms.csv")
 """
+EPILEPSY = """
+library(brms)
+priors <- c(prior(normal(0, 10), class = b), prior(cauchy(0, 2), class = sd))
+fit <- brm(count ~ zAge + zBase * Trt + (1 | patient), epilepsy, poisson(), prior = priors, seed = 1)
+saveRDS(fit, "fit.rds"); saveRDS(as_draws_df(fit), "brms.rds")
+"""
+LONGER = """
+library(brms)
+saveRDS(as_draws_df(update(readRDS("fit.rds"), iter = {iterations}, seed = 2)), "brms.rds")
+"""
 
 
 def run_r(rscript, script, folder):
@@ -61,3 +71,14 @@ def test_an_ordinary_brms_run_agrees(rscript, run, model_file, tmp_path):
     run_r(rscript, BRMS, tmp_path)
     status, document, _ = run("check", model_file, "--draws", tmp_path / "brms.csv", "--seed", 1)
     assert (status, document["models"][0]["engines"]["user"]["draws"]) == (0, 4000)
+
+
+def test_an_ordinary_multilevel_brms_run_agrees_or_is_told_its_iterations(rscript, run, shared, tmp_path):
+    run_r(rscript, EPILEPSY, tmp_path)
+    check = ["check", shared / "cases/epilepsy.toml", "--engines", "handrolled", "--seed", 1, "--draws"]
+    status, document, _ = run(*check, tmp_path / "brms.rds")
+    print(document["sentence"])
+    if status:
+        iterations = re.search(r"iter = (\d+)", document["sentence"])[1]
+        run_r(rscript, LONGER.format(iterations=iterations), tmp_path)
+        assert run(*check, tmp_path / "brms.rds")[0] == 0

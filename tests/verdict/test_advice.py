@@ -59,7 +59,7 @@ def test_the_iterations_that_are_advised_for_brms_are_enough(rng, compare):
 
 def test_two_short_parties_are_both_told_to_draw(rng, compare):
     short = compare(*({"a": rng.normal(size=(4, 100))} for _ in range(2)))
-    needed = numbers(r"About ([\d,]+) draws .* and ([\d,]+) for", short.sentence)
+    needed = numbers(r"About ([\d,]+) draws of \w+ and ([\d,]+) of", short.sentence)
     assert compare(*({"a": rng.normal(size=(4, count // 4))} for count in needed)).verdict == "agree"
 
 

@@ -50,3 +50,16 @@ def test_the_log_likelihood_allows_for_the_digits_saved(digits):
     saved = {name: to_digits(posterior[name].values, digits) for name in model.parameters}
     result = trivet.check(model, engines=["exact"], draws=saved, seed=1)
     assert result.verdict == "agree", str(result)
+
+
+def test_draws_that_rounding_piles_on_a_bound_are_not_accused(rng, compare):
+    mine, theirs = rng.beta(5, 0.1, (2, 4, 2000))
+    for saved in (mine.astype(np.float32), to_digits(mine, 6)):
+        result = compare({"p": saved}, {"p": theirs})
+        assert result.verdict != "disagree"
+        assert "duplicate" not in str(result)
+
+
+def test_a_rounded_variance_is_not_accused_as_an_sd(rng, compare):
+    mine, theirs = rng.gamma(5, 0.04, (2, 4, 2000))
+    assert "more digits" in compare({"v": (mine**2).round(2)}, {"s": theirs}, map={"v": "s^2"}).sentence

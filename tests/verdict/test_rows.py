@@ -146,3 +146,16 @@ def test_draws_against_a_copy_of_themselves_are_inconclusive(way, compare, right
 def test_a_third_party_makes_copies_worth_comparing(rng, right):
     other = draw(NORMAL, 4, 1000, 0, rng)
     assert trivet.compare({"x": right, "y": right, "z": other}, seed=1).verdict == "agree"
+
+
+def test_a_lone_parameters_shuffled_and_rounded_copy_is_a_copy(rng, compare):
+    draws = rng.normal(size=8000)
+    assert "same draws" in compare({"a": rng.permutation(draws).round(3)}, {"a": draws}).sentence
+
+
+@pytest.mark.parametrize("thin", [1, 15])
+def test_an_ensembles_steps_given_as_chains_are_turned_round(thin, rng, compare, right):
+    steps = foreign.walkers(3, 32, 1000, rng)[::thin]
+    turned, plain = (compare(NORMAL.of(z), right) for z in (steps.transpose(2, 0, 1), steps.T))
+    assert turned.verdict != "disagree"
+    assert turned.resolution == pytest.approx(plain.resolution)

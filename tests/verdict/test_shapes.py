@@ -113,3 +113,25 @@ def test_a_rare_category_that_one_party_misses_is_no_fault(rng, compare):
     mine, theirs = ({"a": rng.normal(size=(4, 1000)), "rare": np.zeros((4, 1000))} for _ in range(2))
     theirs["rare"][[0, 2], [10, 700]] = 1
     assert compare(mine, theirs).verdict == "agree"
+
+
+def test_a_fixed_length_or_sum_is_caught_under_any_names(rng, compare):
+    z = rng.normal(size=(2, 30, 4, 1000))
+    for tied in (z / np.linalg.norm(z, axis=1, keepdims=True), z - z.mean(axis=1, keepdims=True)):
+        apart = rng.permuted(tied[1], axis=2)
+        sides = ({f"x{n}y": draws for n, draws in enumerate(side)} for side in (tied[0], apart))
+        assert compare(*sides).verdict == "disagree"
+
+
+def test_a_few_draws_far_beyond_a_heavy_tail_do_not_agree(rng, compare):
+    mine, theirs = rng.lognormal(size=(2, 4, 2000))
+    mine[rng.integers(4, size=6), rng.integers(2000, size=6)] *= 1e6
+    assert "further out" in compare({"a": mine}, {"a": theirs}).sentence
+
+
+def test_nearly_constant_allocations_do_not_hold_up_the_verdict(rng, compare):
+    def side():
+        shaky = rng.random((4, 1500, 1)) < 0.002
+        return {"mu": rng.normal(size=(4, 1500)), "z": 1.0 + shaky * (rng.random((4, 1500, 8)) < 0.3)}
+
+    assert compare(side(), side()).verdict == "agree"

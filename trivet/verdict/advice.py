@@ -36,8 +36,8 @@ def remedy(party: Party, contest: Contest, goal: Goal) -> str:
         own = {one.name: _more_draws(one, contest.blur(one) / half) for one in (party, partner)}
     needed = own[party.name]
     advice = f"About {needed:,} draws in all, in place of {party.count:,},"
-    if partner.name in own and partner is not party:
-        advice = f"{advice[:-1]} for {party.name}, and {own[partner.name]:,} for {partner.name},"
+    if len(own) > 1:
+        advice = f"About {needed:,} draws of {party.name} and {own[partner.name]:,} of {partner.name}"
     advice += f" should reach the {enough:g} needed"
     if party.divergences:
         advice += ", once the divergences are dealt with"
@@ -76,6 +76,8 @@ def _hindrance(party: Party) -> str | None:
     if party.order.duplicated > 2:
         return "Its rows are mostly duplicates, so it needs more distinct draws, and not more rows."
     ess, worst = margins.size("bulk"), margins.size("bulk").argmin()
+    if party.order.discount > 1:
+        return "Each run is worth far fewer draws than it has rows, so it needs more runs, or larger ones."
     if ess[worst] >= LEAST_ESS:
         drifts = party.chain_count >= MANY_CHAINS and margins.rhat.max() > MOST_RHAT
         return "Its chains haven't settled: give them more warm-up." if drifts else None

@@ -67,11 +67,13 @@ class Ranks:
             influence -= others.mean() * factors[at]
         return float(product.mean()), self.layout.batch(influence - influence.mean())
 
-    def total(self, members: Sequence[int]) -> tuple[float, Batched]:
-        """The variance of the sum of the members' normal scores over their number, and its influences."""
-        total = sum((self.scores[self.ranks[member]] for member in members), np.zeros(self.layout.count))
+    def total(self, members: Sequence[int], order: int) -> tuple[float, Batched]:
+        """The variance of the sum of a function of each member, over their number, and its influences."""
+        total = sum(
+            (self.function(self.ranks[member], order) for member in members), np.zeros(self.layout.count)
+        )
         total -= total.mean()
-        influence = total * total + sum(self._through_ranks(member, 1, 2 * total) for member in members)
+        influence = total * total + sum(self._through_ranks(member, order, 2 * total) for member in members)
         influence = (influence - influence.mean()) / len(members)
         return float(total.var() / len(members)), self.layout.batch(influence)
 
@@ -108,7 +110,7 @@ def screen(held: Ranks, most_draws: int) -> Screen:
     products, sums = np.zeros((orders * size,) * 2, np.float32), np.zeros(orders * size)
     triples = np.zeros((few,) * 3)
     centres = held.function(thinned[:few].mean(axis=1, keepdims=True), 0)
-    step = max(2048, 2**18 // (orders * size))
+    step = max(1024, 2**18 // (orders * size))
     for start in range(0, count, step):
         ranks = thinned[:, start : start + step]
         values = np.concatenate([held.function(ranks, order + 1) for order in range(orders)])

@@ -1,7 +1,10 @@
 """Tests of how parameters depend on each other. Arrays lead with an axis for the two parties."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 from math import comb
 from typing import NamedTuple
 
@@ -18,8 +21,10 @@ _WORTH_MEASURING = 3.5  # standard errors, were a draw's influence of variance 1
 _LEAST_VARIANCE = 0.5  # of that influence, so that rare coincidences aren't taken for normal errors
 _ESS_FOR_ORDER = 25  # times its square: a finer function needs ranks that are better known
 _STORED_ERROR = 0.0005  # a baseline keeps the screen to three decimals
+_HARDLY_VARYING = 0.4  # the variance of normal scores that is left, as by a coin that falls 1 in 4
 _LEAST_ARRAY = 4
 _ROWS_AT_ONCE = 200
+_OVERALL = "overall dependence"
 
 
 class _Lead(NamedTuple):
@@ -29,7 +34,7 @@ class _Lead(NamedTuple):
     quantity: str
     statistic: str
     members: tuple[int, ...]  # places among the parameters
-    orders: tuple[int, ...]  # of `Ranks.function`, or none for the members' total
+    orders: tuple[int, ...]  # of `Ranks.function`: one for each member, or one for their total
     values: tuple[float, float]
 
 
@@ -66,13 +71,20 @@ class DependenceTests:
         members = np.array([[self.place[name] for name in pair] for pair in names], dtype=int).reshape(-1, 2)
         ess = np.minimum([table.ess for table in tables], self._most(members))
         df = np.minimum([table.df for table in tables], self.bulk_df[:, members].min(axis=2))
+        # A correlation of nearly constant parameters rests on a few draws, and stands for as little.
+        weights = (
+            ((1 - self.margins.each("tied").max(axis=0)) / _HARDLY_VARYING)
+            .clip(1e-9, 1)[members]
+            .prod(axis=1)
+        )
+        variance = np.max([*(table.variance for table in tables), 1 / weights - 1], axis=0)
         # Ranks are estimates too. Their error is of order 1 / ESS, and is all that is left near ±1.
-        variances = np.maximum(*(table.variance for table in tables)) / ess + (1 / ess + 1e-5) ** 2
+        variances = variance / ess + (1 / ess + 1e-5) ** 2
         value = tables[0].correlation - tables[1].correlation
         allowance = (self.lost + self.margins.coarseness**2 / 12)[members].sum(axis=1)
-        return Tests.of(
-            list(map(" ~ ".join, names)), "correlation", value, variances, df, allowance=allowance
-        )
+        labels = list(map(" ~ ".join, names))
+        tests = Tests.of(labels, "correlation", value, variances, df, allowance=allowance)
+        return replace(tests, blur=tests.blur * weights[:, None])
 
     def screen(self, measured: Tests) -> tuple[Tests, Tests]:
         """The correlations that stand out beside those `measured`, and the other dependence that does.
@@ -164,21 +176,23 @@ class DependenceTests:
         ]
 
     def _totals(self) -> Iterator[_Lead]:
-        """A constraint on a long array, such as a sum of zero, is faint in pairs but plain in the total."""
+        """A constraint on a long array, such as a fixed sum or length, is faint in pairs but not in total."""
         arrays = defaultdict(list)
         for name in self.screened:
-            arrays[name.partition("[")[0]].append(name)
-        for stem, names in arrays.items():
+            arrays[re.sub(r"\[.*\]", "[*]", name) if "[" in name else re.sub(r"\d+", "*", name)].append(name)
+        if len(arrays) > 1:
+            arrays["all parameters"] = self.screened
+        for (label, names), order in product(arrays.items(), (1, 2)):
             if len(names) >= _LEAST_ARRAY:
                 first, second = (
-                    float(party.screen.pairs[0, :, 0][np.ix_(at, at)].sum(dtype=float)) / len(names)
+                    float(party.screen.pairs[order - 1, :, order - 1][np.ix_(at, at)].sum(dtype=float))
+                    / len(names)
                     for party, at in zip(self.parties, self._rows(names), strict=True)
                     if party.screen
                 )
                 members = tuple(self.place[name] for name in names)
                 error = max(first, second, 1e-9) * np.sqrt(self._noise(np.array(members)).sum())
-                z = abs(first - second) / error
-                yield _Lead(z, f"{stem}[*]", "overall dependence", members, (), (first, second))
+                yield _Lead(abs(first - second) / error, label, _OVERALL, members, (order,), (first, second))
 
     def _measure(self, leads: Sequence[_Lead]) -> Tests:
         chosen = sorted((lead for lead in leads if lead.z > _WORTH_MEASURING), key=lambda lead: -lead.z)
@@ -201,13 +215,16 @@ class DependenceTests:
         """The difference, each party's variance and degrees of freedom, and the allowance."""
         members, values = np.array(lead.members), list(lead.values)
         ess, df = self._most(members), self.bulk_df[:, members].min(axis=1)
-        scale = 1.0 if lead.orders else max(values)
+        total = lead.statistic == _OVERALL
+        scale = max(values) if total else 1.0
         variance, allowance = _LEAST_VARIANCE * scale**2, 0.0
         for at, party in enumerate(self.parties):
             if held := party.ranks:
                 place = {name: row for row, name in enumerate(held.names)}
                 rows = [place[party.names[member]] for member in members]
-                values[at], influence = held.product(rows, lead.orders) if lead.orders else held.total(rows)
+                values[at], influence = (
+                    held.total(rows, *lead.orders) if total else held.product(rows, lead.orders)
+                )
                 size, degrees = held.layout.effective([influence])
                 ess[at], df[at] = min(ess[at], size[0] / party.discount), min(df[at], degrees[0])
                 variance = max(variance, influence.variance)
@@ -216,8 +233,8 @@ class DependenceTests:
                 ess[at] = 1 / (1 / slowest + (party.screen.noise if party.screen else 0))
                 allowance += _STORED_ERROR
         # Errors in the ranks weaken a dependence, and a fine function's the most.
-        fineness = np.square(np.maximum(lead.orders, 1)) if lead.orders else 8 / len(members)
-        weakened = max(*map(abs, values), 0 if lead.orders else 1) / self.bulk[:, members].min(axis=0)
+        fineness = np.square(np.maximum(lead.orders, 1)) * (8 / len(members) if total else 1)
+        weakened = max(*map(abs, values), total) / self.bulk[:, members].min(axis=0)
         allowance += float(np.sum(fineness * (weakened + self.lost[members])))
         return [values[0] - values[1], *(variance / ess), *df, allowance]
 

@@ -1,6 +1,6 @@
 """One look at all the parties: what differs, who is off, and how sharply the rest agree."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ BUDGET = 10_000_000
 # How alpha is shared. Every look before the last is this much stricter, and there are few of them.
 TESTS_SHARE, WARMUP_SHARE, INTERIM = 0.93, 0.05, 0.001
 MISSED_PER_DIVERGENCE = 100  # the share of the posterior that NUTS may miss, over its share of divergences
+WILD = 100  # times as far out as the other party's furthest draw
 MOST_RHAT, LEAST_ESS, MOST_DIVERGENT = 1.05, 100, 0.01
 
 
@@ -157,6 +158,17 @@ class Look:
             return False
         at = party.summary.names.index(party.transient.parameter)  # in a long tail, far is no surprise
         return not any(other.summary.margins.long_tailed[at] for other in self.parties if other is not party)
+
+    def wild(self) -> Iterator[tuple[Party, str]]:
+        """Parameters with several draws much further out than even a Cauchy's tail would put them."""
+        for contest in self.contests:
+            for party in (contest.first, contest.second):
+                own, other = party.summary.margins, contest.partner(party).summary.margins
+                inner = min(int(np.searchsorted(own.levels, 3.5 / party.count)), len(own.levels) // 2)
+                centre = other.quantile(0.5)[:, None]
+                reach = abs(other.quantiles[:, [0, -1]] - centre).max(axis=1)
+                far = abs(own.quantiles[:, [inner, -1 - inner]] - centre).max(axis=1) > WILD * reach
+                yield from ((party, own.names[at]) for at in np.flatnonzero(far & (reach > 0)))
 
     def sharpest(self, party: Party) -> Contest:
         """The contest that pins a party down best."""

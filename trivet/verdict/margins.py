@@ -1,6 +1,6 @@
 """Each parameter's own distribution, with the effective size of every statistic that is tested."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -90,15 +90,24 @@ class Margins(Rows):
         left, right = np.maximum(passed - 1, 0), np.minimum(passed, last)
         width = knots[rows, right] - knots[rows, left]
         along = np.divide(cuts - knots[rows, left], width, out=np.zeros(cuts.shape), where=width > 0)
-        least = np.where(passed > 0, self.upto[rows, left], 0)
-        most = np.where(passed <= last, self.below[rows, right], 1)
+        least = np.where(passed > 0, self.upto[rows, left].astype(float), 0)
+        most = np.where(passed <= last, self.below[rows, right].astype(float), 1)
         between = np.where(passed > 0, least + along * (most - least), most)
         return np.array([least, between, most])
 
 
-def joined(parts: Sequence[Margins]) -> Margins:
-    arrays = {f.name: np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Margins)[2:]}
-    return Margins(tuple(name for part in parts for name in part.names), parts[0].levels, **arrays)
+def joined(parts: Iterable[Margins], rows: int) -> Margins:
+    """One table of so many rows. Each part can be freed before the next is made."""
+    names: list[str] = []
+    arrays: dict[str, Array] = {}
+    for part in parts:
+        for field in fields(Margins)[2:]:
+            values = getattr(part, field.name)
+            if field.name not in arrays:
+                arrays[field.name] = np.empty((rows, *values.shape[1:]), values.dtype)
+            arrays[field.name][len(names) : len(names) + len(values)] = values
+        names += part.names
+    return Margins(tuple(names), part.levels, **arrays)
 
 
 def normal_scores(count: int) -> np.ndarray:
@@ -146,9 +155,9 @@ def _margin(values: Array, layout: Layout, scores: np.ndarray) -> dict[str, Any]
     low, inner_low, median, inner_high, high = quantiles[np.searchsorted(LEVELS, CUTS)]
 
     firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+    ties = np.diff(firsts, append=count) if len(firsts) < count else np.ones(1, int)
     ranks, atom, runs, tied = np.empty(count, np.intp), np.nan, count, 0.0
     if len(firsts) < count:  # tied draws share their middle rank
-        ties = np.diff(firsts, append=count)
         ranks[order] = np.repeat(firsts + ties // 2, ties)
         atom = _atom(values, ordered[firsts], ties)
         runs = 1 + int(np.count_nonzero(values[1:] != values[:-1]))
@@ -173,10 +182,10 @@ def _margin(values: Array, layout: Layout, scores: np.ndarray) -> dict[str, Any]
         "kurtosis": 1 + series[1].variance / variance**2 if variance else 1.0,
         "rhat": max(layout.rhat(score), layout.rhat(np.abs(score))),
         "quantiles": quantiles,
-        "below": np.searchsorted(ordered, quantiles, "left") / count,
-        "upto": np.searchsorted(ordered, quantiles, "right") / count,
+        "below": (np.searchsorted(ordered, quantiles, "left") / count).astype(np.float32),
+        "upto": (np.searchsorted(ordered, quantiles, "right") / count).astype(np.float32),
         "atom": atom,
-        "grid": grid_of(ordered[firsts], runs),
+        "grid": grid_of(ordered[firsts], ties, runs),
         "tied": tied,
         "series": [*series, series[-1] if np.isnan(atom) else layout.batch(values == atom)],
         "clusters": [_clustering(order[::way], way * ordered[::way], layout) for way in (1, -1)],

@@ -56,7 +56,7 @@ def same_draws(chains: Sequence[Sequence[Array]], margins: Sequence[Margins]) ->
         return True
     if not len(varying := np.flatnonzero(~first.constant & ~second.constant)):
         return False
-    if all(np.array_equal(*(getattr(m, key) for m in margins)) for key in ("count", "quantiles", "upto")):
+    if first.count[0] == second.count[0] and _same_values(first, second):
         return len(varying) > 1 or len(np.unique(first.quantiles[varying])) > 2
 
     sizes = np.maximum(abs(first.quantile(0.025)), abs(first.quantile(0.975)))
@@ -77,3 +77,12 @@ def same_draws(chains: Sequence[Sequence[Array]], margins: Sequence[Margins]) ->
     held = keys(many)
     shared, by_chance = (np.isin(keys(few + shift), held).mean() for shift in (0, 2))
     return bool(shared > 0.25 + by_chance)
+
+
+def _same_values(first: Margins, second: Margins) -> bool:
+    """Whether each parameter's draws, sorted, are the same but for one party's rounding."""
+    ours, theirs = (step_at(one.grid, first.quantiles) for one in (first, second))
+    if (ours == theirs).all():
+        return np.array_equal(first.quantiles, second.quantiles) and np.array_equal(first.upto, second.upto)
+    allowed = np.minimum(0.6 * np.maximum(ours, theirs), 0.03 * first.sd[:, None])  # chance is far coarser
+    return bool((abs(first.quantiles - second.quantiles) <= allowed).all())

@@ -21,18 +21,21 @@ def step_at(formats: Array, values: Array) -> Array:
     return np.maximum(step, np.where(digits > _MOST_DIGITS, 0, 10.0 ** (decade + 1 - digits)))
 
 
-def grid_of(distinct: Array, runs: int) -> tuple[float, float]:
+def grid_of(distinct: Array, counts: np.ndarray, runs: int) -> tuple[float, float]:
     """The coarsest format that holds these sorted values, which a chain took in so many runs of repeats."""
     sample = distinct[:: max(1, len(distinct) // _SAMPLED)]
     step, digits = _decimal_format(np.concatenate([sample, distinct[:_ENDS], distinct[-_ENDS:]]))
-    if 1 < len(distinct) <= runs / 4:  # values recur, so they may lie on a grid that isn't decimal
-        middle = len(distinct) // 2
-        gaps = np.diff(distinct[max(middle - 6, 0) : middle + 7])
-        regular = len(gaps) < 3 or np.median(abs(np.diff(np.log(gaps)))) < 0.2
-        decimal = step_at(np.array([[step, digits]]), distinct[middle, None])[0]
-        if regular and np.median(gaps) > 1.5 * decimal:
-            step = float(np.median(gaps))
-    return step, digits
+    if not 1 < len(distinct) <= runs / 4:
+        return step, digits
+    # Values recur, so they may lie on a grid that isn't decimal, such as a decimal one's square roots.
+    middle = len(distinct) // 2
+    gaps = np.diff(distinct[max(middle - 6, 0) : middle + 7])
+    regular = len(gaps) < 3 or np.median(abs(np.diff(np.log(gaps)))) < 0.3
+    if not regular or np.median(gaps) < 1.5 * step_at(np.array([[step, digits]]), distinct[middle, None])[0]:
+        return step, digits
+    well_used = np.diff(distinct)[np.minimum(counts[1:], counts[:-1]) >= 10]
+    widest = max(np.median(gaps), well_used.max(initial=0))
+    return float(2 * widest - np.median(gaps)), digits  # on an uneven grid, values aren't amid their cells
 
 
 def _decimal_format(sample: Array) -> tuple[float, float]:

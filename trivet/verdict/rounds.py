@@ -28,7 +28,7 @@ class Outcome:
     flags: set[Flag] = field(default_factory=set)
     suspects: list[str] = field(default_factory=list)
     # Why a difference accuses nobody, or why no difference isn't agreement.
-    doubt: Literal["divergences", "shuffled", "copies", "labels"] | None = None
+    doubt: Literal["divergences", "shuffled", "copies", "wild", "labels"] | None = None
     relabelling: Relabelling | None = None
 
 
@@ -57,6 +57,8 @@ def settle(
             if _are_copies(parties):
                 return Outcome("inconclusive", look, goal, doubt="copies")
             settled = not look.unresolved(goal) and not any(map(ailment, parties))
+            if settled and any(look.wild()):
+                return Outcome("inconclusive", look, goal, doubt="wild")
             return Outcome("agree" if settled else "inconclusive", look, goal)
 
         suspects = look.suspects(flags) if flags else []

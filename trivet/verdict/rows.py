@@ -5,17 +5,18 @@ Each looks like independent draws to an estimate of autocorrelation, and would g
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 from scipy.special import chdtrc
 
 from trivet.engine import Array
-from trivet.verdict.mixing import CHAINS_AS_BATCHES
+from trivet.verdict.mixing import CHAINS_AS_BATCHES, MANY_CHAINS
 from trivet.verdict.rounding import grid_of, step_at
 
 SHUFFLE_DISCOUNT = 20  # rows that may be shuffled are accused only of what this many times fewer would show
 _COLUMNS, _ROWS = 16, 2**18  # the most that are looked at
-_SHARED_ROWS = 2**13  # the same, of one chain among several
+_SHARED_ROWS = 2**13  # the same, where there are several chains
 _LEAST_DUPLICATED = 30  # values
 
 
@@ -25,6 +26,7 @@ class Order:
 
     interleaved: int = 1  # chains, whose rows took turns
     duplicated: float = 1.0  # how many times fewer draws the scattered duplicates leave
+    transposed: bool = False  # whether what came as chains were the steps of an ensemble
     shuffled: bool = False  # whether the rows may be out of order
     discount: float = 1.0  # how many times more the chains differ than their rows suggest
 
@@ -38,19 +40,28 @@ def in_order(chains: Sequence[Array], *, saved: bool) -> tuple[list[Array], Orde
     """The same draws as chains whose autocorrelation can be believed, as far as they can be made so."""
     width = chains[0].shape[1]
     columns = np.unique(np.linspace(0, width - 1, _COLUMNS).astype(int))
-    order = Order()
+    if _is_transposed(chains, columns):
+        return list(np.array(chains).swapaxes(0, 1)), Order(transposed=True)
+    order, serial = Order(), True
     if len(chains) < CHAINS_AS_BATCHES:
-        rows = max(chains, key=len)[: _ROWS if len(chains) == 1 else _SHARED_ROWS, columns]
+        most = _ROWS if len(chains) == 1 else _SHARED_ROWS
+        rows = np.concatenate([chain[:most, columns] for chain in chains[: ceil(most / len(chains[0]))]])[
+            :most
+        ]
         if (period := _period(correlations := _autocorrelations(rows))) > 1:
             apart = [chain[first::period] for chain in chains for first in range(min(period, len(chain)))]
             return apart, Order(interleaved=period)
-        if not _is_serial(correlations, len(rows)):
-            discount = _between_chains(chains, columns) if len(chains) > 1 else 1.0
-            order = Order(shuffled=discount > 1 or (saved and len(chains) == 1), discount=discount)
+        if not (serial := _is_serial(correlations, len(rows))):
+            ratio, chance = _between_chains(chains, columns) if len(chains) > 1 else (1.0, 1.0)
+            # The fewer the chains, the less their agreement shows, and one alone shows nothing.
+            suspect = chance < 0.002 or (saved and chance <= {1: 1, 2: 0.2, 3: 0.02}.get(len(chains), 0))
+            order = Order(shuffled=suspect, discount=ratio if chance < 0.002 else 1.0)
     if (groups := _duplicates(chains, columns)) is None:
         return list(chains), order
     duplicated = float((np.bincount(groups) ** 2).sum() / len(groups))
-    return _gathered(chains, groups), replace(order, duplicated=duplicated)
+    return _gathered(chains, groups), replace(
+        order, duplicated=duplicated, shuffled=order.shuffled or (saved and not serial)
+    )
 
 
 def _bounded(values: Array, like: Array) -> Array:
@@ -59,6 +70,18 @@ def _bounded(values: Array, like: Array) -> Array:
     gaps = abs(like - centre)
     scale = np.where((middle := np.median(gaps, axis=0)) > 0, 1.5 * middle, gaps.max(axis=0))
     return np.clip((values - centre) / np.where(scale > 0, scale, 1), -2.5, 2.5)
+
+
+def _is_transposed(chains: Sequence[Array], columns: np.ndarray) -> bool:
+    """Whether each chain is much like the one before it, draw for draw, while its own draws aren't alike."""
+    if len(chains) < MANY_CHAINS or len({len(chain) for chain in chains}) > 1 or len(chains[0]) < 2:
+        return False
+    some = np.array([chain[:200, columns] for chain in chains[:2000]])
+    rows = some.reshape(-1, len(columns))
+    values = _bounded(some, rows[:: max(1, len(rows) // 500)])
+    values = (values - values.mean(axis=(0, 1))) / np.maximum(values.std(axis=(0, 1)), 1e-9)
+    across, along = (values[1:] * values[:-1]).mean(), (values[:, 1:] * values[:, :-1]).mean()
+    return bool(across > max(0.1, 6 / np.sqrt(len(rows)), 2 * abs(along)))
 
 
 def _autocorrelations(rows: Array) -> Array:
@@ -95,8 +118,8 @@ def _is_serial(correlations: Array, rows: int) -> bool:
     return bool((abs(excess) > 5 / np.sqrt(rows)).any() or (correlations[:, 1] > 0.5).any())
 
 
-def _between_chains(chains: Sequence[Array], columns: np.ndarray) -> float:
-    """How many times more the chains' means differ than those of independent draws, or 1 if by chance."""
+def _between_chains(chains: Sequence[Array], columns: np.ndarray) -> tuple[float, float]:
+    """How many times more the chains' means differ than independent draws' would, and the chance of it."""
     sample = np.concatenate([chain[:: max(1, len(chain) // 500), columns] for chain in chains])
     lengths = np.array([len(chain) for chain in chains])
     means = np.array([_bounded(chain[:, columns], sample).mean(axis=0) for chain in chains])
@@ -104,11 +127,11 @@ def _between_chains(chains: Sequence[Array], columns: np.ndarray) -> float:
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(_bounded(sample, sample), rowvar=False)))
     kept = variances > 0.01
     if not kept.any():
-        return 1.0
+        return 1.0, 1.0
     squares, df = ((gaps @ axes[:, kept]) ** 2).sum(axis=0) / variances[kept], len(chains) - 1
-    if chdtrc(df * len(squares), squares.sum()) < 0.001:
-        return float(squares.mean() / df)
-    return float(squares.max() / df) if len(squares) * chdtrc(df, squares.max()) < 0.001 else 1.0
+    together, alone = chdtrc(df * len(squares), squares.sum()), len(squares) * chdtrc(df, squares.max())
+    ratio = squares.mean() if together < max(alone, 0.001) else squares.max()
+    return float(ratio / df), min(2 * min(together, alone), 1.0)
 
 
 def _duplicates(chains: Sequence[Array], columns: np.ndarray) -> np.ndarray | None:
@@ -123,8 +146,11 @@ def _duplicates(chains: Sequence[Array], columns: np.ndarray) -> np.ndarray | No
     for values in series:
         distinct, visits = _visits(values)
         if np.count_nonzero(visits > 1) >= max(_LEAST_DUPLICATED, len(distinct) / 10):
-            step = step_at(np.array([grid_of(distinct, visits.sum())]), np.array([np.median(abs(distinct))]))
-            candidates.append((step[0] / np.ptp(np.quantile(distinct, [0.07, 0.93])), values))
+            # How often two rows share a value by chance is shown by how often they are one step apart.
+            steps = step_at(np.array([grid_of(distinct, visits, visits.sum())]), distinct[None, 1:])[0]
+            adjacent = (visits[1:] * visits[:-1])[np.diff(distinct) < 1.5 * steps].sum()
+            rough = np.median(steps) / np.ptp(np.quantile(distinct, [0.07, 0.93]))
+            candidates.append((max(adjacent / visits.sum() ** 2, rough / 2), values))
 
     # Rounded values coincide by chance, so columns are added to the key until that would be rare.
     key: list[Array] = []

@@ -45,7 +45,12 @@ class Summary:
         return replace(self, margins=self.margins.take(names), pairs=pairs)
 
     def with_derived(self, more: Margins) -> "Summary":
-        return replace(self, derived=joined([self.derived, more]) if self.derived else more)
+        return replace(
+            self,
+            derived=joined([self.derived, more], len(self.derived.names) + len(more.names))
+            if self.derived
+            else more,
+        )
 
     def discounted(self, factor: float) -> "Summary":
         """As if the draws were worth `factor` times fewer."""
@@ -108,27 +113,27 @@ def summarise(names: Sequence[str], chains: Sequence[Array], *, screening: int =
     place = {column: row for row, column in enumerate(kept)}
     ranks = np.empty((len(kept), layout.count), np.int32)
     width = int(np.clip(_BLOCK_VALUES // layout.count, 1, _BLOCK_COLUMNS))
+    distinct = np.empty(len(names))
 
-    def block(start: int) -> tuple[Margins, list[int]]:
+    def block(start: int) -> Margins:
         some = names[start : start + width]
         columns = np.empty((len(some), layout.count))
         np.concatenate([chain[:, start : start + width].T for chain in chains], axis=1, out=columns)
-        margins, found, distinct = measure(some, list(columns), layout, scores)
+        margins, found, distinct[start : start + width] = measure(some, list(columns), layout, scores)
         for column, one in enumerate(found, start):
             if column in place:
                 ranks[place[column]] = one
-        return margins, distinct
+        return margins
 
     with ThreadPoolExecutor(2) as pool:
         each: Any = pool.map if layout.count * len(names) >= _THREADS_FROM else map
-        parts, counts = zip(*each(block, range(0, len(names), width)), strict=True)
-    margins = joined(parts)
-    margins = replace(margins, rounding=rounding_of(margins.grid, np.concatenate(counts)))
+        margins = joined(each(block, range(0, len(names), width)), len(names))
+    margins = replace(margins, rounding=rounding_of(margins.grid, distinct))
     held = Ranks(tuple(names[column] for column in kept), ranks, scores, layout)
     if not screening:
         return Summary(margins, correlations(held))
     rests = [_rest(margins, chains, column) for column in np.flatnonzero(~np.isnan(margins.atom)).tolist()]
-    derived = joined(found) if (found := [rest for rest in rests if rest]) else None
+    derived = joined(found, len(found)) if (found := [rest for rest in rests if rest]) else None
     return Summary(margins, correlations(held), screen(held, screening), derived, held)
 
 
@@ -144,9 +149,11 @@ def _rest(margins: Margins, chains: Sequence[Array], column: int) -> Margins | N
     kept = [rest for chain in chains if len(rest := chain[chain[:, column] != atom, column])]
     if sum(map(len, kept)) < _LEAST_REST:
         return None
-    rest = margin_of(f"{margins.names[column]} apart from {atom + 0.0:.4g}", kept)
-    # Rounding moves the draws nearest the mass into it, which can shift the rest by a whole step.
-    return shifted_by(rest, float(step_at(margins.rounding[[column]], np.array([atom]))[0]))
+    # Rounding moves the nearest draws into the mass. That shifts the rest by a step, unless many are near.
+    step = max(float(step_at(margins.rounding[[column]], np.array([atom]))[0]), np.spacing(abs(atom)))
+    if np.mean(abs(np.concatenate(kept) - atom) < 2.5 * step) > 0.02:
+        return None
+    return shifted_by(margin_of(f"{margins.names[column]} apart from {atom + 0.0:.4g}", kept), step)
 
 
 def shifted_by(margin: Margins, shift: float) -> Margins:

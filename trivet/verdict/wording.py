@@ -11,8 +11,9 @@ from trivet.result import JOINT, STATISTICS, Difference, ModelResult
 from trivet.verdict.advice import remedy, round_up
 from trivet.verdict.dependence_tests import screened_names
 from trivet.verdict.differences import blurred
-from trivet.verdict.look import Contest, Look, ailment
+from trivet.verdict.look import WILD, Contest, Look, ailment
 from trivet.verdict.margin_tests import MarginTests, heavy_tailed
+from trivet.verdict.margins import Margins
 from trivet.verdict.parties import Chains, Party, Sampler
 from trivet.verdict.rounds import MOST_FLOOR, Outcome
 from trivet.verdict.rows import SHUFFLE_DISCOUNT
@@ -121,10 +122,34 @@ def _evidence(look: Look, found: Sequence[Difference]) -> str:
         return _far_start(party)
     # A reader can act on a parameter's mean or SD, so one is named even where another is further off.
     worst = min(real, key=lambda one: (one.quantity == "log-likelihood", one.statistic not in _ROUTINE))
+    if constant := _constant(look, worst):
+        return constant
     return (
         f"Against {worst.other}, the {STATISTICS[worst.statistic]} of {worst.quantity} in {worst.party} "
         f"differs by {worst.text}, {abs(worst.value) / worst.band:.1f} times what Monte Carlo error allows."
     )
+
+
+def _digits(margin: Margins) -> int:
+    """Enough to show a mean to a tenth of its SD."""
+    return 2 + int(np.log10(1 + np.nan_to_num(abs(margin.mean[0]) / margin.sd[0])))
+
+
+def _constant(look: Look, found: Difference) -> str | None:
+    """A difference in words, where it is that of a parameter which never moves."""
+    sides = [party for party in look.parties if party.name in (found.party, found.other)]
+    if found.quantity not in sides[0].summary.names:
+        return None
+    margins = [party.summary.margins.take([found.quantity]) for party in sides]
+    if not any(one.constant[0] for one in margins):
+        return None
+    first, second = (
+        f"is always {one.mean[0]:.12g} in {party.name}"
+        if one.constant[0]
+        else f"has the mean {one.mean[0]:.{_digits(one)}g} and the SD {one.sd[0]:.2g} in {party.name}"
+        for party, one in zip(sides, margins, strict=True)
+    )
+    return f"{found.quantity} {first}, but {second}."
 
 
 def _doubt(outcome: Outcome, found: Sequence[Difference]) -> str:
@@ -145,12 +170,19 @@ def _doubt(outcome: Outcome, found: Sequence[Difference]) -> str:
                 f"resampled, and this difference wouldn't stand on 1 in {SHUFFLE_DISCOUNT} of them. "
                 f"{_evidence(look, found)} To settle it, give the chains apart and in the order drawn "
                 "(from RStan, as.array(fit) and not extract(fit)). If the draws really are independent, "
-                f"give several runs as chains, or {SHUFFLE_DISCOUNT} times as many."
+                f"give four or more runs as chains, or {SHUFFLE_DISCOUNT} times as many."
             )
         case "copies":
             return (
                 f"Inconclusive: {everyone} hold the same draws, so neither checks the other. "
                 "Compare runs that were made apart, with different seeds."
+            )
+        case "wild":
+            party, name = next(look.wild())
+            return (
+                f"Inconclusive: a few draws of {name} in {party.name} lie over {WILD} times further out than "
+                "any of the other party's. They are too few to test on ranks, and too far out to pass over. "
+                "Look at those draws, or take ten times as many."
             )
         case "labels":
             assert outcome.relabelling
@@ -169,7 +201,8 @@ def _doubt(outcome: Outcome, found: Sequence[Difference]) -> str:
             return _too_rounded(contest)
         party = max(contest.first, contest.second, key=contest.blur)
         ruled_out = f"differences of {round_up(contest.resolution):g} posterior SDs or more are ruled out,"
-        limit = contest.tests.quantity[contest.resolutions.argmax()]
+        limit = str(contest.tests.quantity[contest.resolutions.argmax()])
+        limit = f"the pair {limit.replace(' ~ ', ' and ')}" if " ~ " in limit else limit
         why = f"but not smaller ones: {party.name} has too few effective draws of {limit}"
     return f"Inconclusive: {ruled_out} {why}. {_reached(look)} {remedy(party, contest, outcome.goal)}"
 
@@ -223,6 +256,8 @@ def _order_notes(party: Party) -> Iterator[str]:
     name, order = party.name, party.order
     if order.interleaved > 1:
         yield f"The rows of {name} are {order.interleaved:,} chains taking turns, so they were taken apart."
+    if order.transposed:
+        yield f"The chains of {name} each follow on from the last, so its axes were read as [draw, chain]."
     if order.duplicated > 1:
         distinct = party.count / order.duplicated
         yield f"{name} has duplicate rows, as from resampling, so it is worth about {distinct:,.0f} draws."
@@ -231,7 +266,7 @@ def _order_notes(party: Party) -> Iterator[str]:
             f"The chains of {name} differ {order.discount:.2g} times more than their rows suggest, as if "
             "each were shuffled, so its ESS was divided by that."
         )
-    elif order.shuffled:
+    elif order.shuffled and party.chain_count == 1:
         yield (
             f"{name} is one chain with no autocorrelation. If its rows were shuffled, its ESS is too high "
             "and the resolution too fine."
@@ -262,7 +297,7 @@ def _size(contest: Contest, quantity: str, statistic: str, value: float) -> str:
         return f"{np.expm1(value):+.1%}" if value < 1 else f"a factor of {np.exp(value):.3g}"
     if statistic in JOINT:
         return f"{value:+.3f}"
-    points = f"{100 * value:+.2g} points of share"
+    points = f"{float(f'{100 * value:.2g}'):+g} points of share"
     if statistic not in _CUT or quantity not in contest.first.summary.names:
         return points
     first, second = contest.first.summary.margins, contest.second.summary.margins
