@@ -38,7 +38,8 @@ write.csv(as_draws_df(fit), "brms.csv")
 EPILEPSY = """
 library(brms)
 priors <- c(prior(normal(0, 10), class = b), prior(cauchy(0, 2), class = sd))
-fit <- brm(count ~ zAge + zBase * Trt + (1 | patient), epilepsy, poisson(), prior = priors, seed = 1)
+rows <- read.csv("epilepsy.csv")
+fit <- brm(count ~ zAge + zBase * Trt + (1 | patient), rows, poisson(), prior = priors, seed = 1)
 saveRDS(fit, "fit.rds"); saveRDS(as_draws_df(fit), "brms.rds")
 """
 LONGER = """
@@ -74,10 +75,10 @@ def test_an_ordinary_brms_run_agrees(rscript, run, model_file, tmp_path):
 
 
 def test_an_ordinary_multilevel_brms_run_agrees_or_is_told_its_iterations(rscript, run, shared, tmp_path):
+    (tmp_path / "epilepsy.csv").write_bytes((shared / "data/epilepsy.csv").read_bytes())
     run_r(rscript, EPILEPSY, tmp_path)
     check = ["check", shared / "cases/epilepsy.toml", "--engines", "handrolled", "--seed", 1, "--draws"]
     status, document, _ = run(*check, tmp_path / "brms.rds")
-    print(document["sentence"])
     if status:
         iterations = re.search(r"iter = (\d+)", document["sentence"])[1]
         run_r(rscript, LONGER.format(iterations=iterations), tmp_path)
