@@ -19,13 +19,14 @@ import numpy as np
 from scipy import signal, stats
 
 import trivet
-from trivet import demo, outputs, seeds
+from trivet import demo
 from trivet.calibration.assessment import assess, critical_values
 from trivet.calibration.scores import rank_evidence
-from trivet.jobs import run_jobs
-from trivet.processes import usable_cores
 from trivet.report.markdown import table_markdown
 from trivet.report.table import Table
+from trivet.system import outputs, seeds
+from trivet.system.jobs import run_jobs
+from trivet.system.processes import usable_cores
 
 REPORTS = Path(__file__).parents[1] / "reports"
 TIMED = 10_000

@@ -7,8 +7,8 @@ from threading import Event
 import numpy as np
 
 from trivet.engine import Array
-from trivet.processes import usable_cores
-from trivet.runtime import version
+from trivet.system.processes import usable_cores
+from trivet.system.runtime import version
 
 from .jit import source_digest
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from trivet.engine import Array, Run
 from trivet.model import Model
-from trivet.runtime import serial_blas
+from trivet.system.runtime import serial_blas
 
 from .chains import installed_versions
 from .coverage import require_covered

@@ -24,8 +24,8 @@ from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 from trivet.errors import EngineError, TrivetError
-from trivet.files import cache_folder, replacing
-from trivet.runtime import digest_of_sources
+from trivet.system.files import cache_folder, replacing
+from trivet.system.runtime import digest_of_sources
 
 type Indices = NDArray[np.uint32]  # unsigned, which spares each look-up the test for a negative index
 

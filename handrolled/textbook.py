@@ -9,7 +9,7 @@ from numpy.random import Generator
 from trivet.engine import Array, Run
 from trivet.errors import UnsupportedModelError
 from trivet.model import Model
-from trivet.runtime import serial_blas
+from trivet.system.runtime import serial_blas
 
 from .chains import generator, installed_versions, run_chains
 from .coverage import require_covered

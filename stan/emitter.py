@@ -7,8 +7,8 @@ from collections import defaultdict
 from math import isfinite
 
 from trivet.errors import entry, listing
-from trivet.exported import DATA_FILE, PRIOR_SIZE, Variables, prior_code, suffix
 from trivet.model import FAMILIES, PRIORS, GroupTerm, Model, Predictor, Prior, Support
+from trivet.model.exported import DATA_FILE, PRIOR_SIZE, Variables, prior_code, suffix
 from trivet.model.support import POSITIVE
 
 from . import families

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from trivet.engine import Array, Run
-from trivet.exported import Variables
 from trivet.model import Model
-from trivet.runtime import serial_blas
+from trivet.model.exported import Variables
+from trivet.system.runtime import serial_blas
 
 from .cmdstan import finding
 from .cmdstan.compiling import compile_text

@@ -8,7 +8,7 @@ from typing import Any
 from trivet.draws.cmdstan import bracketed
 from trivet.engine import Run
 from trivet.errors import EngineError, InputError
-from trivet.outputs import SIGNATURE
+from trivet.system.outputs import SIGNATURE
 
 from .cmdstan import finding
 from .cmdstan.compiling import compile_program

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from trivet.engine import Array
-from trivet.exported import Variables, suffix
 from trivet.model import FAMILIES, GroupTerm, Model, Predictor
+from trivet.model.exported import Variables, suffix
 
 from .coordinates import Points, centres
 from .families import LINKS

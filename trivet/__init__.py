@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from trivet.harness import fit as fit
     from trivet.harness.baselines import baseline as baseline
     from trivet.model import Model as Model
-    from trivet.result import Result as Result
+    from trivet.report.result import Result as Result
     from trivet.testing import assert_agrees as assert_agrees
 
 _HOMES = {
     "Model": "trivet.model",
-    "Result": "trivet.result",
+    "Result": "trivet.report.result",
     "TrivetError": "trivet.errors",
     "assert_agrees": "trivet.testing",
     "baseline": "trivet.harness.baselines",

@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from trivet import distributions, limits, outputs, seeds
+from trivet import distributions
 from trivet.engine import Array
 from trivet.model import FAMILIES, Model
 from trivet.report.page import Block, Callout, Section, render_page
 from trivet.report.plots import GREY, Plot
 from trivet.report.table import Row, Table
-from trivet.report.text import counted, printable
+from trivet.report.text import counted
+from trivet.system import limits, outputs, seeds
+from trivet.system.text import printable
 from trivet.verdict.mixing import effective_size
 
 FILE = "loo.html"

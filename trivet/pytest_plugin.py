@@ -16,7 +16,7 @@ from trivet.errors import notify
 from trivet.testing import suite
 
 if TYPE_CHECKING:
-    from trivet.result import Result
+    from trivet.report.result import Result
 
 _CHECKS = "trivet_checks"  # a report's attributes reach the controller from pytest-xdist's workers
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from trivet.model import Model
-    from trivet.result import Result
+    from trivet.report.result import Result
 
 # 40 tests at this rate raise a false alarm in 0.8 runs in 1,000, which leaves room for "inconclusive".
 SUITE_ALPHA = 2e-5

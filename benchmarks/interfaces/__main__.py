@@ -17,11 +17,12 @@ import numpy as np
 import pandas as pd
 
 import trivet
-from trivet import demo, outputs, seeds
-from trivet.processes import usable_cores
+from trivet import demo
 from trivet.report.markdown import table_markdown
 from trivet.report.table import Table
 from trivet.study.gibbs import Gibbs
+from trivet.system import outputs, seeds
+from trivet.system.processes import usable_cores
 
 TRIVET = Path(sys.executable).with_name("trivet")
 PRIORS = ["--prior", "b=normal(0, 3)", "--prior", "sigma=cauchy(0, 2.5)"]

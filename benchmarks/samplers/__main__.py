@@ -16,7 +16,7 @@ from pathlib import Path
 
 import click
 
-from trivet import outputs, seeds
+from trivet.system import outputs, seeds
 
 from . import cases, r_peers, report
 from .workers import measure_all

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from trivet import seeds
 from trivet.model import Model
+from trivet.system import seeds
 
 REAL = Path(__file__).parents[3] / "shared" / "cases"
 _FAMILIES = ("gaussian", "student", "bernoulli", "poisson", "negbinomial")

@@ -1,6 +1,7 @@
 """trivet's own engines. A timed run builds the engine again, so it includes any fitting and tuning."""
 
-from trivet import engine, seeds
+from trivet import engine
+from trivet.system import seeds
 
 from .peer import CHAINS, Peer, compared, cpu_seconds
 

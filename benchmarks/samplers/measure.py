@@ -12,7 +12,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 import trivet
-from trivet import seeds
+from trivet.system import seeds
 
 from . import cases, cmdstan_peer, engines, nutpie_peer, r_peers
 from .peer import CHAINS, compared

@@ -12,7 +12,7 @@ import numpy as np
 
 from trivet.engine import Array, Run
 from trivet.errors import EngineError
-from trivet.runtime import serial_blas
+from trivet.system.runtime import serial_blas
 
 from ..chains import generator, pieces, run_chains, slowest_ranks
 from ..updates.mixture import NO_MIXTURE, Mixture, blend, component_levels, covariance_of, fit_mixture

@@ -8,7 +8,7 @@ import numpy as np
 from trivet.engine import Array, Marginals, Run
 from trivet.errors import EngineError
 from trivet.model import Model
-from trivet.runtime import version
+from trivet.system.runtime import version
 
 from .conditional import Conditional
 from .design import standardise

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from trivet.engine import Array
-from trivet.exported import Variables, correlation_factor, suffix
 from trivet.model import GroupTerm, Model
+from trivet.model.exported import Variables, correlation_factor, suffix
 
 from .emitter import by_scale, coarse_to_fine, scale_name
 

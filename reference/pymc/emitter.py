@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from trivet.errors import entry
-from trivet.exported import DATA_FILE, Variables, correlation_factor, suffix
 from trivet.model import FAMILIES as RECORDS
 from trivet.model import PRIORS as PRIOR_RECORDS
 from trivet.model import GroupTerm, Model, Predictor, Prior, Support
+from trivet.model.exported import DATA_FILE, Variables, correlation_factor, suffix
 
 from .families import FAMILIES, LINKS, PRIORS
 from .tuning import Tuning

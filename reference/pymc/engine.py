@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from trivet.engine import Array, Run
-from trivet.exported import Variables, suffix
 from trivet.model import Model
-from trivet.runtime import serial_blas, version
+from trivet.model.exported import Variables, suffix
+from trivet.system.runtime import serial_blas, version
 
 from .coordinates import Coordinates, reported
 from .emitter import emit

@@ -16,8 +16,8 @@ import scipy.linalg  # noqa: F401  (the machine code calls its BLAS, which threa
 
 from trivet.engine import Array
 from trivet.errors import EngineError, notify
-from trivet.files import cache_folder, lock, replacing
-from trivet.runtime import version
+from trivet.system.files import cache_folder, lock, replacing
+from trivet.system.runtime import version
 
 from .emitter import Program
 

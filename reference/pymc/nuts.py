@@ -8,8 +8,8 @@ import numpy as np
 
 from trivet.engine import Array, Run
 from trivet.errors import EngineError
-from trivet.processes import usable_cores
-from trivet.runtime import serial_blas
+from trivet.system.processes import usable_cores
+from trivet.system.runtime import serial_blas
 
 from .internals import RunningChain
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trivet.errors import EngineError, InputError, notify
-from trivet.files import cache_folder, lock, replacing
-from trivet.processes import process_group
+from trivet.system.files import cache_folder, lock, replacing
+from trivet.system.processes import process_group
 
 from .finding import EXE, RELATIVE_PREFIX, CmdStan, cached_prefix, find_cmdstan
 from .installing import install_cmdstan, is_damaged

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trivet.errors import EngineError
-from trivet.files import cache_folder
-from trivet.runtime import version
+from trivet.system.files import cache_folder
+from trivet.system.runtime import version
 
 # A conda environment, as seen from its bin/cmdstan. Make and the compiler's scripts can't cope with
 # spaces in a path, so this is the only form of the prefix that they are given.

@@ -19,7 +19,7 @@ from stanio.json import dump_stan_json
 
 from trivet.engine import Array, Run
 from trivet.errors import EngineError
-from trivet.processes import process_group, usable_cores
+from trivet.system.processes import process_group, usable_cores
 
 from .compiling import Executable
 

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from trivet import limits
 from trivet.draws import load_draws, match
 from trivet.errors import InputError
+from trivet.system import limits
 
 NAMES = ("b_Intercept", "b_x:z", "r_g[a,Intercept]")
 # The values that save_draws.R writes too.

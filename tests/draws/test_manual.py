@@ -8,7 +8,7 @@ import pytest
 
 @pytest.mark.parametrize("page", ["draws.md", "sbc.md"])
 def test_examples_run(page, monkeypatch):
-    monkeypatch.setattr("trivet.jobs.usable_cores", lambda: 1)
+    monkeypatch.setattr("trivet.system.jobs.usable_cores", lambda: 1)
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert examples

@@ -10,8 +10,8 @@ from trivet.errors import InputError
 from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.engines import Lineup
 from trivet.harness.references import build
-from trivet.seeds import derive
 from trivet.study.gibbs import LOG_WALK, Gibbs, Switches
+from trivet.system.seeds import derive
 from trivet.targets import FormulaTarget
 from trivet.verdict.look import Goal
 

@@ -13,6 +13,7 @@ from trivet.engine import Run, load
 from trivet.errors import EngineError, InputError
 from trivet.study.faulty import ERN_DROPPED_SQUARE
 from trivet.study.gibbs import HALF_CAUCHY, Gibbs, Switches
+from trivet.targets import FormulaTarget
 
 
 def engine_of(sampler, divergences=0):
@@ -142,3 +143,15 @@ def test_one_seed_gives_the_same_figures_on_one_core(ern):
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert printed.stdout.strip() == str(figures(trivet.check(ern[2], resolution=0.2, seed=7)))
+
+
+def test_rounding_far_from_zero_is_no_different_model():
+    rng = np.random.default_rng(1)
+    model = trivet.Model("y ~ x", {"y": 1e9 + rng.normal(size=50), "x": rng.normal(size=50)})
+
+    class Plain(load("exact")):
+        def log_density(self, points):
+            return FormulaTarget(model).log_density(points)
+
+    result = trivet.check(model, engines=engines("handrolled", plain=Plain), resolution=0.3, seed=1)
+    assert result.verdict == "agree", result.sentence

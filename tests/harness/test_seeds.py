@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from trivet import seeds
 from trivet.errors import InputError
+from trivet.system import seeds
 
 
 def test_streams_differ_by_key_and_fit_in_31_bits():

@@ -13,8 +13,9 @@ import pytest
 
 import trivet
 from tests.children import wait_for
-from trivet import demo, jobs
+from trivet import demo
 from trivet.errors import TrivetError
+from trivet.system import jobs
 
 distributed = pytest.importorskip("distributed")
 

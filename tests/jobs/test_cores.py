@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from trivet.processes import usable_cores
+from trivet.system.processes import usable_cores
 
 
 @pytest.mark.parametrize(("quota", "cores"), [("150000 100000", 2), ("20000 100000", 1), ("max 100000", 64)])

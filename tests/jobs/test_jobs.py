@@ -12,7 +12,7 @@ import pytest
 from tests.children import ended, wait_for
 from trivet.draws import load_function
 from trivet.errors import InputError, TrivetError
-from trivet.jobs import run_jobs
+from trivet.system.jobs import run_jobs
 
 
 def test_a_file_s_function_travels_with_its_neighbours_and_gives_the_same_anywhere(tmp_path, monkeypatch):
@@ -74,7 +74,7 @@ def test_failures_elsewhere_come_back_as_what_they_were():
 def test_no_worker_outlives_an_interrupted_or_killed_run(tmp_path, stop):
     script = tmp_path / "unguarded.py"  # with no `if __name__ == "__main__"`, as users write them
     script.write_text(
-        "import os, signal, time\nfrom trivet.jobs import run_jobs\n"
+        "import os, signal, time\nfrom trivet.system.jobs import run_jobs\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def work(task):\n    open(f'{os.getpid()}.pid', 'w').close()\n    time.sleep(300)\n"
         "run_jobs(work, range(9), workers=2)"

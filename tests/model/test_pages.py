@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from trivet import limits
 from trivet.model import Model
+from trivet.system import limits
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -15,7 +15,7 @@ from tests.nuts import zoo
 from trivet.cli.export import command
 from trivet.engine import load
 from trivet.errors import InputError
-from trivet.exported import Variables
+from trivet.model.exported import Variables
 
 
 def exported(model, language, folder):

@@ -13,8 +13,8 @@ import trivet
 from tests.nuts import zoo
 from trivet import demo
 from trivet.errors import UnsupportedModelError
-from trivet.exported import Variables
 from trivet.model import PRIORS
+from trivet.model.exported import Variables
 
 
 def program(model):

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.stats import norm
 
-from trivet.result import Cause, Description, Difference, ModelResult, PartyResult, Result, Traces
+from trivet.report.result import Result
+from trivet.verdict.findings import Cause, Description, Difference, ModelResult, PartyResult, Traces
 
 LEVELS = np.linspace(0.001, 0.999, 101)
 THREE = ("b_Intercept", "b_anxiety", "sigma")

@@ -7,7 +7,7 @@ import pytest
 from tests.report import made_up
 from tests.report.test_escaping import AWKWARD, named
 from trivet.report import write_reports
-from trivet.report.text import printable
+from trivet.system.text import printable
 
 pytestmark = pytest.mark.browser
 

@@ -12,8 +12,8 @@ from tests.report import made_up
 from trivet.report.junit import to_junit
 from trivet.report.markdown import escape, to_markdown
 from trivet.report.terminal import to_text
-from trivet.report.text import printable
 from trivet.report.webpage import to_html
+from trivet.system.text import printable
 
 AWKWARD = [
     "<b>dose</b> <script>1</script>",

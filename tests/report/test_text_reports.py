@@ -16,8 +16,9 @@ from trivet.report import FILES, summaries, write_reports
 from trivet.report.junit import to_junit
 from trivet.report.markdown import to_markdown
 from trivet.report.selection import family_of
-from trivet.report.terminal import plain, progress, show, table_lines, to_text
+from trivet.report.terminal import plain, show, table_lines, to_text
 from trivet.report.text import estimate, rounded
+from trivet.system.progress import progress
 
 
 def test_a_failure_leads_with_the_answer_and_ends_with_the_seed():

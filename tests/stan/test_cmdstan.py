@@ -19,7 +19,7 @@ from trivet.stan.cmdstan import compiling, finding, installing
 from trivet.stan.cmdstan.finding import examine, find_cmdstan
 
 from trivet.errors import EngineError
-from trivet.files import cache_folder
+from trivet.system.files import cache_folder
 
 
 @pytest.fixture

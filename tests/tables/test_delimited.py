@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trivet import limits
 from trivet.errors import InputError
 from trivet.model import Model
+from trivet.system import limits
 from trivet.tables import read_table
 from trivet.tables.delimited import read_delimited
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from trivet import distributions, seeds
+from trivet import distributions
 from trivet.calibration.experiment import Experiment, ReplicationError
 from trivet.calibration.result import Calibration
 from trivet.calibration.rounds import ALPHA, calibrate
@@ -33,6 +33,7 @@ from trivet.draws.sampler import DEFAULT_TIMEOUT, hang
 from trivet.engine import Array
 from trivet.errors import InputError, suggestion
 from trivet.model import Model, ModelLike, as_model
+from trivet.system import seeds
 
 type Step = Callable[[Model, dict[str, float], np.random.Generator], Mapping[str, float] | Array]
 

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from trivet import outputs
 from trivet.calibration.assessment import Assessment
 from trivet.calibration.scores import ECDF, LEVELS
 from trivet.report import terminal
 from trivet.report.page import Block, Section, render_page
 from trivet.report.plots import RED, Plot
 from trivet.report.table import Cell, Row, Table
-from trivet.report.text import printable, rounded
-from trivet.result import Description, Verdict, document
+from trivet.report.text import rounded
+from trivet.system import outputs
+from trivet.system.text import printable
+from trivet.verdict.findings import Description, Verdict, document
 
 FILES = ("sbc.html", "sbc.json")
 _TEXT_ROWS, _PLOTS = 15, 60

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from trivet import limits
 from trivet.calibration.assessment import Assessment, assess
 from trivet.calibration.experiment import EXTREME, Experiment
 from trivet.calibration.result import Calibration
 from trivet.calibration.scores import ECDF, SCORES
-from trivet.checkpoints import Checkpoints
 from trivet.engine import Array
 from trivet.errors import EngineError, InputError, listing, notify
-from trivet.jobs import by_value, run_jobs
-from trivet.result import Verdict
+from trivet.system import limits
+from trivet.system.checkpoints import Checkpoints
+from trivet.system.jobs import by_value, run_jobs
+from trivet.verdict.findings import Verdict
 
 ALPHA = 0.001
 COARSE = 0.25  # the coarsest resolution that may agree, unless the user asks for another

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from trivet import distributions, limits, seeds
+from trivet import distributions
 from trivet.calibration.experiment import Experiment, RepeatedChainError, ReplicationError
 from trivet.calibration.result import Calibration
 from trivet.calibration.rounds import ALPHA, COARSE, calibrate
@@ -29,6 +29,7 @@ from trivet.draws import CommandSampler, FunctionSampler, load_function
 from trivet.engine import Array, Engine, load
 from trivet.errors import InputError
 from trivet.model import Model, ModelLike, as_model
+from trivet.system import limits, seeds
 
 SAMPLES = 200
 FINE = 0.07  # sees a missing Jacobian in a regression of about 80 rows, which shifts sigma by 0.08 SD

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import special
 
-from trivet import distributions, seeds
+from trivet import distributions
 from trivet.engine import Array
+from trivet.system import seeds
 
 if TYPE_CHECKING:
     from trivet.model import Model

@@ -52,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except click.ClickException as error:
         error.show()
     except TrivetError as error:
-        from trivet.report.text import printable
+        from trivet.system.text import printable
 
         click.echo("\n".join(map(printable, f"Error: {error}".split("\n"))), err=True)
     except SystemExit:  # click's, on a closed pipe. Its status is 1, which would read as "disagree"

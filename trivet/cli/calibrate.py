@@ -23,11 +23,11 @@ def command(scale: float, seed: int | None, out: Path | None, as_json: bool, **c
 
     It takes about an hour of one core. An interrupted run resumes when it is repeated with its --seed.
     """
-    from trivet import outputs, seeds
     from trivet.report import terminal
-    from trivet.result import document
     from trivet.study import tables
     from trivet.study.trials import study
+    from trivet.system import outputs, seeds
+    from trivet.verdict.findings import document
 
     out, seed = out or Path("reports"), seeds.resolve(seed)
     reserve(out, FILES)

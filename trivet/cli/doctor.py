@@ -11,7 +11,7 @@ import click
 
 from trivet.cli import FAILED
 from trivet.errors import TrivetError
-from trivet.processes import usable_cores
+from trivet.system.processes import usable_cores
 
 # Compiled libraries can be installed and still not load, as Numba beside too new a NumPy.
 _MUST_LOAD = ("numpy", "scipy.linalg", "pandas", "numba", "pymc", "nutpie", "cmdstanpy", "arviz_stats")
@@ -28,14 +28,15 @@ class _Finding(NamedTuple):
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 def command(as_json: bool) -> int:
     """Show what is installed, and what is wrong. It installs and compiles nothing."""
-    from trivet.report.text import counted, printable
+    from trivet.report.text import counted
+    from trivet.system.text import printable
 
     with redirect_stdout(sys.stderr):  # libraries may print as they load
         findings = [_examine(name, look) for name, look in _examinations()]
     problems = sum(not finding.ok for finding in findings)
     if as_json:
-        from trivet.outputs import to_json
-        from trivet.result import document
+        from trivet.system.outputs import to_json
+        from trivet.verdict.findings import document
 
         click.echo(to_json(document(ok=not problems, checks=[f._asdict() for f in findings])), nl=False)
     else:
@@ -111,7 +112,7 @@ def _cache() -> str:
     import shutil
     from tempfile import TemporaryFile
 
-    from trivet.files import cache_folder
+    from trivet.system.files import cache_folder
 
     folder = cache_folder("")
     advice = "Make room there, or set TRIVET_CACHE to another folder."

@@ -22,7 +22,7 @@ def command(
     name the program, by ending in .stan or .py. Without --out the program alone is printed.
     """
     from trivet.engine import load
-    from trivet.outputs import to_json
+    from trivet.system.outputs import to_json
 
     [model] = options.load_models([path], **model_options)
     files: dict[str, str] = load(language, "exporters")(model)
@@ -40,7 +40,7 @@ def command(
 
 def _write(files: dict[str, str], out: Path) -> list[Path]:
     from trivet.errors import InputError
-    from trivet.outputs import claim, write_text
+    from trivet.system.outputs import claim, write_text
 
     program, *others = files
     if out.suffix != Path(program).suffix or out.is_dir():

@@ -21,10 +21,10 @@ DRAWS = "draws.nc"
 @options.common
 def command(model: str, seed: int | None, out: Path | None, as_json: bool, **settings: Any) -> int:
     """Fit a model with one engine, and print its summary. --out also gets draws.nc."""
-    from trivet import seeds
-    from trivet.files import replacing
     from trivet.harness.fitting import Fit
-    from trivet.outputs import claim
+    from trivet.system import seeds
+    from trivet.system.files import replacing
+    from trivet.system.outputs import claim
 
     reserve(out)
     reserve(out, [DRAWS])

@@ -32,9 +32,10 @@ def command(
     --out is a folder, which gets ladder.html and ladder.json.
     """
     from trivet.empirical_bayes.climb import FILES, ladder
-    from trivet.outputs import to_json
-    from trivet.report.terminal import emit, progress
-    from trivet.result import EXIT_STATUS
+    from trivet.report.terminal import emit
+    from trivet.system.outputs import to_json
+    from trivet.system.progress import progress
+    from trivet.verdict.findings import EXIT_STATUS
 
     fixed = options.assignments("--fix", fix, "NAME=VALUE, such as tau=1")
     [model] = options.load_models([path], **model_options)

@@ -26,11 +26,11 @@ def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
 
     An interrupted run resumes when it is repeated with the same --seed.
     """
-    from trivet import outputs
     from trivet.calibration.result import FILES
     from trivet.calibration.sbc import sbc
     from trivet.report.terminal import emit
-    from trivet.result import EXIT_STATUS
+    from trivet.system import outputs
+    from trivet.verdict.findings import EXIT_STATUS
 
     [model] = options.load_models(
         [path], **options.take(given, "formula", "family", "prior", "sheet", "encoding", "decimal")

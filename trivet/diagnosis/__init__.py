@@ -11,7 +11,7 @@ from trivet.diagnosis.hypothesis import DEPENDENCE, Hypothesis
 from trivet.diagnosis.pairing import mispairings
 from trivet.engine import Array
 from trivet.errors import EngineError, listing
-from trivet.result import JOINT, Cause
+from trivet.verdict.findings import JOINT, Cause
 from trivet.verdict.parties import Chains
 from trivet.verdict.rounds import Outcome
 

@@ -11,7 +11,7 @@ from trivet.diagnosis.hypothesis import DEPENDENCE, Hypothesis
 from trivet.engine import Array, Engine, load
 from trivet.errors import TrivetError, UnsupportedModelError
 from trivet.model import Model
-from trivet.seeds import derive
+from trivet.system.seeds import derive
 from trivet.verdict.differences import differences
 from trivet.verdict.mixing import effective_size
 from trivet.verdict.summary import summarise

@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from trivet.engine import Array
 from trivet.errors import listing
-from trivet.result import Cause
+from trivet.verdict.findings import Cause
 
 type Figures = Mapping[str, Mapping[str, float]]  # a summary's table
 

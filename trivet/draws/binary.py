@@ -12,8 +12,8 @@ from numpy.lib import format as npy
 from trivet.draws.cells import require_room
 from trivet.draws.container import Draws
 from trivet.draws.labelled import from_xarray
-from trivet.draws.load import named
 from trivet.draws.memory import from_array, from_frame, from_mapping
+from trivet.draws.positions import named
 from trivet.draws.reading import Reading
 from trivet.errors import InputError
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from trivet import limits
 from trivet.draws.lazy import Blocks
 from trivet.engine import Array
 from trivet.errors import InputError
+from trivet.system import limits
 
 _MISSING = frozenset(["", "NA", "<NA>", "NaN", "nan", "NaT", "None"])
 _TRUTH = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}

@@ -14,7 +14,7 @@ from trivet.draws.container import Draws
 from trivet.draws.load import load_draws
 from trivet.draws.sampler import UserSampler, hang
 from trivet.errors import EngineError, InputError
-from trivet.processes import process_group, usable_cores
+from trivet.system.processes import process_group, usable_cores
 
 if TYPE_CHECKING:
     from trivet.model import Model

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from trivet import limits
 from trivet.draws import binary, coda
 from trivet.draws.container import Draws
 from trivet.draws.reading import Reading
 from trivet.errors import InputError, suggestion
+from trivet.system import limits
 
 _SUFFIXES = (".csv", ".tsv", ".gz", ".nc", ".netcdf", ".npz", ".npy", ".parquet", ".rds")
 _LOOSE_SUFFIXES = (".txt", ".dat", ".out")  # in a folder, these may as well be logs

@@ -15,7 +15,7 @@ import numpy as np
 
 from trivet.draws.container import Draws
 from trivet.draws.deadline import Overdue, deadline
-from trivet.draws.memory import from_object
+from trivet.draws.load import from_object
 from trivet.draws.names import are_placeholders
 from trivet.draws.sampler import UserSampler, hang
 from trivet.errors import EngineError, InputError, listing, suggestion

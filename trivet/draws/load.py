@@ -1,18 +1,17 @@
 """One entry for every kind of source: files or objects, one or several."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trivet.draws.axes import parse_axes
 from trivet.draws.cells import require_room
 from trivet.draws.container import Draws, pooled
-from trivet.draws.indexes import places_rows
-from trivet.draws.memory import from_object
-from trivet.draws.names import are_placeholders, parse_names
+from trivet.draws.labelled import from_xarray
+from trivet.draws.memory import from_array, from_frame, from_mapping
+from trivet.draws.names import parse_names
+from trivet.draws.positions import named
 from trivet.draws.reading import Reading
-from trivet.errors import InputError, listing
 
 
 def load_draws(
@@ -50,27 +49,19 @@ def load_draws(
     return named(pooled(parts, labels), given).after(burn)
 
 
-def named(draws: Draws, given: Sequence[str] | None) -> Draws:
-    """`draws` under the names given by position, if there are any. No name may occur twice."""
-    # Names that pointed out a chain or iteration column have been applied already.
-    if given and draws.names not in (tuple(given), tuple(name for name in given if not places_rows(name))):
-        optional = draws.singles.union(draws.categories)
-        if len(given) == len(draws.names) - len(optional):  # text and single numbers keep their names
-            rest = iter(given)
-            given = [name if name in optional else next(rest) for name in draws.names]
-        if len(given) != len(draws.names):
-            raise InputError(
-                f"--names lists {len(given)} names, but the draws have {len(draws.names)} columns "
-                f"({listing(draws.names)}). Name every column; those that match no parameter are left out."
-            )
-        if not are_placeholders(draws.names):
-            pairs = [f"{old} as {new}" for old, new in zip(draws.names, given, strict=True) if old != new]
-            draws = draws.noting(f"Named by position: {listing(pairs)}.")
-        draws = draws.at(range(len(given)), given)
-    if len(set(draws.names)) < len(draws.names):
-        repeated = [repr(name) for name, count in Counter(draws.names).items() if count > 1]
-        raise InputError(f"More than one column is called {listing(repeated)}. Name each once, with --names.")
-    return draws
+def from_object(source: Any, reading: Reading, *, one_chain: bool = False) -> Draws:
+    """Draws from any supported object. With `one_chain`, a mapping's arrays have no axis for chains."""
+    if isinstance(source, Draws):
+        return source
+    if hasattr(source, "coords") or hasattr(source, "posterior"):
+        return from_xarray(source, reading)
+    if hasattr(source, "columns"):
+        return from_frame(source, reading.names)
+    if isinstance(source, Mapping):
+        return from_mapping(source, reading.names, one_chain=one_chain)
+    if fields := getattr(getattr(source, "dtype", None), "names", None):
+        return from_mapping({name: source[name] for name in fields}, reading.names, one_chain=one_chain)
+    return from_array(source, reading)
 
 
 def _is_whole_source(item: Any) -> bool:

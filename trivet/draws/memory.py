@@ -17,23 +17,6 @@ from trivet.draws.reading import Reading
 from trivet.errors import InputError, listing
 
 
-def from_object(source: Any, reading: Reading, *, one_chain: bool = False) -> Draws:
-    """Draws from any supported object. With `one_chain`, a mapping's arrays have no axis for chains."""
-    if isinstance(source, Draws):
-        return source
-    if hasattr(source, "coords") or hasattr(source, "posterior"):
-        from trivet.draws.labelled import from_xarray
-
-        return from_xarray(source, reading)
-    if hasattr(source, "columns"):
-        return from_frame(source, reading.names)
-    if isinstance(source, Mapping):
-        return from_mapping(source, reading.names, one_chain=one_chain)
-    if fields := getattr(getattr(source, "dtype", None), "names", None):
-        return from_mapping({name: source[name] for name in fields}, reading.names, one_chain=one_chain)
-    return from_array(source, reading)
-
-
 def from_array(source: Any, reading: Reading, usual: tuple[str, ...] = AXES) -> Draws:
     """An array of [draw] or [draw, parameter], or one with three axes, which are most likely `usual`."""
     if not hasattr(source, "__len__") or isinstance(source, str | bytes):

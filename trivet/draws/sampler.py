@@ -9,10 +9,10 @@ import numpy as np
 
 from trivet.draws.axes import parse_axes
 from trivet.draws.container import Draws, pooled
-from trivet.draws.load import named
 from trivet.draws.mapping import rename
 from trivet.draws.matching import match, subset
 from trivet.draws.names import parse_names
+from trivet.draws.positions import named
 from trivet.draws.reading import Reading
 from trivet.engine import Run
 from trivet.errors import EngineError, InputError

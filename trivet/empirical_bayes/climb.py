@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from trivet import engine as engines
-from trivet import limits, outputs, seeds
 from trivet.errors import InputError, TrivetError
 from trivet.model import Model, ModelLike, as_model
-from trivet.runtime import serial_blas
+from trivet.system import limits, outputs, seeds
+from trivet.system.runtime import serial_blas
 
 from .design import Design
 from .evidence import best_scales, holding, mode_given, scale_units, void_correlations

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from trivet import engine, limits
+from trivet import engine
 from trivet.engine import Array
 from trivet.errors import UnsupportedModelError
 from trivet.model import Model
-from trivet.seeds import derive
+from trivet.system import limits
+from trivet.system.seeds import derive
 
 type Intervals = dict[str, dict[str, float]]
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from trivet.errors import InputError, suggestion
 from trivet.model import Model
+from trivet.report.result import Result
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import estimate
-from trivet.result import Result, document
+from trivet.verdict.findings import document
 
 from .scales import Xi, free_names
 
@@ -110,7 +111,7 @@ class Ladder:
 
     def __str__(self) -> str:
         from trivet.report.terminal import plain, table_lines
-        from trivet.report.text import printable
+        from trivet.system.text import printable
 
         names, effects = self.split_names()
         lines = [f"{self.model.name}: {self.model.formula}", self.sentence, *self.model.describe().notes, ""]

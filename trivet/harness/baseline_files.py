@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from trivet.engine import Array
-from trivet.errors import InputError
-from trivet.outputs import write_text
-from trivet.result import document
+from trivet.errors import InputError, listing
+from trivet.system.outputs import write_text
 from trivet.targets import Target
 from trivet.verdict.dependence import IN_TRIPLES, Pairs, Screen
+from trivet.verdict.findings import document
 from trivet.verdict.margins import FEATURES, KEY_LEVELS, Margins
 from trivet.verdict.parties import Party
 from trivet.verdict.rounding import EXACTLY
@@ -69,9 +69,9 @@ class BaselineFile:
             raise self._damaged(error) from None
 
     def store(self, fitted: Sequence[tuple[Target, Party]]) -> list[str]:
-        """Write these posteriors in the place of their earlier ones, and return the other models' names."""
+        """Write these posteriors in place of their earlier ones. The notes say what became of the rest."""
         entries: list[Any] = list(self._entries or ())
-        kept = list(range(len(entries)))
+        kept, notes = list(range(len(entries))), []
         for target, party in fitted:
             try:
                 earlier = [at for at in kept if _supersedes(target, entries[at])]
@@ -80,13 +80,16 @@ class BaselineFile:
             if earlier:
                 place = min(earlier, key=lambda at: entries[at]["name"] != target.name)
                 kept.remove(place)
+                if change := _change(target, entries[place]):
+                    notes.append(f"It replaces the baseline of {target.name}, in which {change} differed.")
                 entries[place] = _entry(target, party)
             else:
                 entries.append(_entry(target, party))
         write_text(
             self.path, _laid_out(document(kind="baseline", models=entries) | {"format": FORMAT}) + "\n"
         )
-        return [entries[at]["name"] for at in kept]
+        others = listing(entries[at]["name"] for at in kept)
+        return [*notes, f"The file's other models are kept: {others}."] if kept else notes
 
     def _damaged(self, error: Exception) -> InputError:
         return InputError(f"The baseline {self.path} is damaged ({error!r}). Delete it, and store a new one.")

@@ -5,16 +5,16 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from trivet import seeds
-from trivet.errors import InputError, listing, within_memory
+from trivet.errors import InputError, within_memory
 from trivet.harness import references
 from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.engines import Choice, Lineup, versions
 from trivet.model import ModelLike
-from trivet.outputs import claim
-from trivet.report.terminal import progress
-from trivet.result import Result
-from trivet.runtime import serial_blas
+from trivet.report.result import Result
+from trivet.system import seeds
+from trivet.system.outputs import claim
+from trivet.system.progress import progress
+from trivet.system.runtime import serial_blas
 from trivet.targets import as_targets
 from trivet.verdict.look import Goal
 
@@ -53,7 +53,6 @@ def baseline(
         results.append(result)
     if all(result.verdict in ("agree", None) for result in results):
         fitted = [(one, found.anchor) for one, found in built.items()]
-        if kept := BaselineFile(path, may_be_new=True).store(fitted):
-            note = f"The file's other models are kept: {listing(kept)}."
-            results = [replace(result, notes=(*result.notes, note)) for result in results]
+        notes = BaselineFile(path, may_be_new=True).store(fitted)
+        results = [replace(result, notes=(*result.notes, *notes)) for result in results]
     return Result(tuple(results), seed, goal.alpha, versions())

@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from trivet import seeds
 from trivet.errors import InputError, within_memory
 from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.densities import check_densities
@@ -14,11 +13,13 @@ from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_p
 from trivet.harness.pipeline import Pipeline
 from trivet.harness.references import Reference, reference, source_digest
 from trivet.harness.user import USER, User
-from trivet.jobs import run_jobs
 from trivet.model import ModelLike
-from trivet.report.terminal import progress
-from trivet.result import ModelResult, Result, Verdict
+from trivet.report.result import Result
+from trivet.system import seeds
+from trivet.system.jobs import run_jobs
+from trivet.system.progress import progress
 from trivet.targets import Target, as_targets
+from trivet.verdict.findings import ModelResult, Verdict
 from trivet.verdict.look import BUDGET, Goal
 from trivet.verdict.parties import Chains, Party
 from trivet.verdict.wording import agreement, scoped

@@ -11,20 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from trivet import seeds
 from trivet.draws import Alignment, Draws, align, load_draws, load_function, parse_names
 from trivet.draws.function import describe
-from trivet.draws.load import named
 from trivet.draws.matching import subset
 from trivet.draws.names import are_placeholders
+from trivet.draws.positions import named
 from trivet.engine import Engine, Run, load
 from trivet.errors import InputError, listing, within_memory
 from trivet.harness.engines import versions
 from trivet.harness.pipeline import Pipeline
 from trivet.harness.user import given
-from trivet.report.terminal import progress
-from trivet.result import ModelResult, Result
-from trivet.runtime import serial_blas
+from trivet.report.result import Result
+from trivet.system import seeds
+from trivet.system.progress import progress
+from trivet.system.runtime import serial_blas
+from trivet.verdict.findings import ModelResult
 from trivet.verdict.look import BUDGET, Goal
 from trivet.verdict.parties import FIRST_DRAWS, Party, Sampler
 from trivet.verdict.wording import scoped

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trivet.engine import Array, HasDensity
-from trivet.result import Cause, ModelResult
-from trivet.seeds import derive
+from trivet.system.seeds import derive
 from trivet.targets import Target
+from trivet.verdict.findings import Cause, ModelResult
 from trivet.verdict.parties import Sampler
 from trivet.verdict.wording import joined
 
@@ -44,21 +44,30 @@ def check_densities(target: Target, samplers: Sequence[Sampler], seed: int) -> D
     engines = {s.name: s.engine for s in samplers if isinstance(s.engine, HasDensity)}
     if len(engines) < 2:
         return DensityCheck([], 0, [])
-    points = target.probes(np.random.default_rng(derive(seed, "densities")), POINTS)
+    rng = np.random.default_rng(derive(seed, "densities"))
+    points = target.probes(rng, POINTS)
     values = {name: engine.log_density(points) for name, engine in engines.items()}
-    first, *others = values.values()
-    gap = max(_gap(first, other) for other in others)
-    if not gap:
-        return DensityCheck(list(engines), 0, [])
     umpire = target.log_density(points)
-    return DensityCheck(list(engines), gap, [name for name, own in values.items() if _gap(own, umpire)])
+    # Far from zero, the last bit of a parameter moves the density by more than a fixed allowance would.
+    nudged = target.log_density(points * (1 + 1e-15 * rng.choice([-1, 1], points.shape)))
+    with np.errstate(invalid="ignore"):
+        moved = np.nan_to_num(abs(nudged - umpire) / np.maximum(abs(umpire), 1), posinf=0)
+    allowed = 1e-5 + (1e-8 + 10 * np.median(moved)) * abs(umpire)
+    first, *others = values.values()
+    gap = max(_gap(first, other, allowed) for other in others)
+    suspects = [name for name, own in values.items() if gap and _gap(own, umpire, allowed)]
+    return DensityCheck(list(engines), gap, suspects)
 
 
-def _gap(first: Array, second: Array) -> float:
+def _gap(first: Array, second: Array, allowed: Array) -> float:
+    """How far they are from differing by a constant. Where a density is all but zero, it may underflow."""
+    first, second = (np.where(values < -1e20, -np.inf, values) for values in (first, second))
     finite = np.isfinite(first)
     if not np.array_equal(finite, np.isfinite(second)):
         return np.inf
-    difference, size = first[finite] - second[finite], abs(first[finite])
-    nearest = size.argmin()
+    if not finite.any():
+        return 0.0
+    difference, allowed = first[finite] - second[finite], allowed[finite]
+    nearest = allowed.argmin()
     gaps = abs(difference - difference[nearest])
-    return float(gaps[gaps > 1e-5 + 1e-8 * size].max(initial=0))
+    return float(gaps[gaps > allowed + allowed[nearest]].max(initial=0))

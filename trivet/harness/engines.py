@@ -10,7 +10,7 @@ from typing import Any
 from trivet.draws import parse_names
 from trivet.engine import Engine, HasMarginals, load
 from trivet.errors import UnsupportedModelError
-from trivet.runtime import version
+from trivet.system.runtime import version
 from trivet.targets import Target
 from trivet.verdict.parties import Party, Sampler, exact_party
 

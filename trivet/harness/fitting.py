@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from trivet import limits, seeds
 from trivet.engine import Array, HasMarginals, load
 from trivet.errors import InputError, listing
 from trivet.harness.engines import bind, versions
 from trivet.model import Model, ModelLike, as_model
-from trivet.outputs import SIGNATURE
-from trivet.report.terminal import progress
-from trivet.result import ModelResult, Result
-from trivet.runtime import serial_blas
+from trivet.report.result import Result
+from trivet.system import limits, seeds
+from trivet.system.outputs import SIGNATURE
+from trivet.system.progress import progress
+from trivet.system.runtime import serial_blas
 from trivet.targets import FormulaTarget
+from trivet.verdict.findings import ModelResult
 from trivet.verdict.look import ailment
 from trivet.verdict.margin_tests import heavy_tailed
 from trivet.verdict.parties import Sampler

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trivet.harness.engines import Update
-from trivet.result import ModelResult
 from trivet.targets import Target
+from trivet.verdict.findings import ModelResult
 from trivet.verdict.labels import Relabelling, find_relabelling
 from trivet.verdict.look import Goal
 from trivet.verdict.parties import Chains, Party, Sampler

@@ -8,15 +8,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from trivet.files import cache_folder, lock
 from trivet.harness.densities import check_densities
 from trivet.harness.engines import Lineup, Update, as_party
 from trivet.harness.pipeline import Pipeline
-from trivet.result import ModelResult
-from trivet.runtime import digest_of_sources
-from trivet.seeds import derive
-from trivet.storage import fetch, store
+from trivet.system.files import cache_folder, lock
+from trivet.system.runtime import digest_of_sources
+from trivet.system.seeds import derive
+from trivet.system.storage import fetch, store
 from trivet.targets import Target
+from trivet.verdict.findings import ModelResult
 from trivet.verdict.look import Goal, Look, ailment
 from trivet.verdict.parties import Party
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trivet import limits
 from trivet.errors import InputError, listing
 from trivet.model.design import Covariate, Design
 from trivet.model.formula import GroupFormula, read_formula
@@ -17,6 +16,7 @@ from trivet.model.predictor import Predictor
 from trivet.model.response import read_family, read_response
 from trivet.model.syntax import Node
 from trivet.model.variables import Factor, Undecided, as_factor
+from trivet.system import limits
 from trivet.tables.grid import column_name
 
 

@@ -7,13 +7,13 @@ from math import prod
 
 import numpy as np
 
-from trivet import limits
 from trivet.errors import InputError
 from trivet.model.functions import orthogonal_polynomials
 from trivet.model.names import brms_name
 from trivet.model.syntax import Node
 from trivet.model.terms import Term, Terms
 from trivet.model.variables import Basis, Factor, Floats, Numbers
+from trivet.system import limits
 
 type Covariate = Numbers | Factor | Basis
 

@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from trivet import limits
 from trivet.errors import InputError, suggestion
 from trivet.model.names import normalised
+from trivet.system import limits
 from trivet.tables.text import open_text, require_file
 
 _KEYS: dict[str, tuple[type, ...]] = {

@@ -19,6 +19,7 @@ class Frame:
 
     def __init__(self, table: pd.DataFrame, formula: Formula, levels: Mapping[str, Sequence[Any]]) -> None:
         self._table = table
+        levels = {_heading(table, name): order for name, order in levels.items()}
         for name in levels:
             _require_column(table, name, "[levels]")
         for name in (name for group in formula.groups for name in group.label.split(":")):
@@ -96,6 +97,12 @@ class _Kept(dict[str, Variable]):
 
     def __getitem__(self, name: str) -> Variable:
         return super().__getitem__(name).take(self.kept)
+
+
+def _heading(table: pd.DataFrame, name: str) -> str:
+    """A column goes by the formula's spelling, which may be in other letter case than the file's."""
+    fits = [column for column in table.columns if str(column).casefold() == name.casefold()]
+    return fits[0] if len(fits) == 1 else name
 
 
 def _require_column(table: pd.DataFrame, name: str, who: str) -> None:

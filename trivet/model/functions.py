@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from trivet import limits
 from trivet.errors import InputError, suggestion
 from trivet.model import unsupported
 from trivet.model.variables import (
@@ -22,6 +21,7 @@ from trivet.model.variables import (
     level_text,
     text_factor,
 )
+from trivet.system import limits
 from trivet.tables.dates import look_serial
 
 

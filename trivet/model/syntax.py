@@ -7,9 +7,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from trivet import limits
 from trivet.errors import InputError
 from trivet.model.names import normalised, number_text
+from trivet.system import limits
 
 type Node = Name | Literal | Call | Operation
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from trivet import limits
 from trivet.errors import InputError
 from trivet.model.syntax import Call, Literal, Name, Node, Operation, is_bar, unbracketed
+from trivet.system import limits
 
 type Term = tuple[Node, ...]  # the variables that are multiplied together
 type _Sets = list[frozenset[Node]]

@@ -1,25 +1,25 @@
-"""Reports of a `Result`: text, JSON, Markdown, JUnit XML and one self-contained web page."""
+"""Reports of a check's findings: text, JSON, Markdown, JUnit XML and one self-contained web page."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from trivet.result import Result
+    from trivet.verdict.findings import Findings
 
 FILES = ("report.html", "report.md", "result.json", "junit.xml")
 
 
-def write_reports(result: "Result", folder: Path) -> list[Path]:
+def write_reports(result: "Findings", folder: Path) -> list[Path]:
     """Write `FILES` into `folder`. If one can't be written, those of an earlier run all stay as they were."""
     from contextlib import ExitStack, suppress
     from hashlib import sha256
 
     from trivet.errors import TrivetError
-    from trivet.files import cache_folder, lock, replacing
-    from trivet.outputs import claim, to_json
     from trivet.report.junit import to_junit
     from trivet.report.markdown import to_markdown
     from trivet.report.webpage import to_html
+    from trivet.system.files import cache_folder, lock, replacing
+    from trivet.system.outputs import claim, to_json
 
     paths = [folder / name for name in FILES]
     texts = (to_html(result), to_markdown(result), to_json(result.to_dict()), to_junit(result))

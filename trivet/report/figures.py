@@ -11,7 +11,7 @@ from trivet.report.plots import GREY, RED, Axis, Plot, Strip
 from trivet.report.selection import Selection, excess, family_of
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import rounded
-from trivet.result import JOINT, Difference, PartyResult
+from trivet.verdict.findings import JOINT, Difference, PartyResult
 
 _REACH = 3.0  # differences are drawn out to this many bands
 # The column in which each test on ranks is drawn.

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from xml.etree import ElementTree
 
-from trivet.outputs import SIGNATURE
 from trivet.report.terminal import to_text
-from trivet.report.text import printable
-from trivet.result import ModelResult, Result
+from trivet.system.outputs import SIGNATURE
+from trivet.system.text import printable
+from trivet.verdict.findings import Findings, ModelResult
 
 
-def to_junit(result: Result) -> str:
+def to_junit(result: Findings) -> str:
     failed = [model for model in result.models if model.verdict not in ("agree", None)]
     totals = {
         "name": "trivet",

@@ -3,11 +3,11 @@
 import html
 import re
 
-from trivet.outputs import SIGNATURE
 from trivet.report import summaries
 from trivet.report.table import Cell, Table
-from trivet.report.text import printable
-from trivet.result import ModelResult, Result
+from trivet.system.outputs import SIGNATURE
+from trivet.system.text import printable
+from trivet.verdict.findings import Findings, ModelResult
 
 # Markup, and what GitHub turns into links, mentions, maths or emoji. Underscores inside a word are inert.
 _ACTIVE = re.compile(r"[\\`*\[\]|~$#@]|(?<!\w)_+|_+(?!\w)|:(?=//|[\w+-]+:)|(?<=www)\.")
@@ -21,7 +21,7 @@ def escape(text: str) -> str:
     return html.escape(_LIST_MARK.sub(r"\1\\\2", inert), quote=False)
 
 
-def to_markdown(result: Result) -> str:
+def to_markdown(result: Findings) -> str:
     blocks = [
         f"<!-- {SIGNATURE} -->",
         f"# trivet: {result.verdict or 'fit'}",

@@ -15,11 +15,11 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from trivet.outputs import SIGNATURE
 from trivet.report.plots import GREY, RED, Plot
 from trivet.report.table import Table
-from trivet.report.text import printable
-from trivet.result import Verdict
+from trivet.system.outputs import SIGNATURE
+from trivet.system.text import printable
+from trivet.verdict.findings import Verdict
 
 _COLOURS = 7  # as many as the style sheet has
 

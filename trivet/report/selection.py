@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from math import copysign, inf, isfinite
 
-from trivet.result import Difference, ModelResult, PartyResult
+from trivet.verdict.findings import Difference, ModelResult, PartyResult
 
 _ELEMENT = re.compile(r"(r_[^\[]+)\[.*(,[^,]*)\]|([^\[]+)\[.*\]", re.DOTALL)
 _FEW = 12  # a model with no more parameters than this has each of them listed

@@ -6,8 +6,8 @@ from math import isfinite, isnan
 from trivet.report.selection import Selection, excess, extreme
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import MISSING, counted, estimate, rounded
-from trivet.result import STATISTICS as STATISTICS_IN_FULL
-from trivet.result import Description, ModelResult, PartyResult, Result
+from trivet.verdict.findings import STATISTICS as STATISTICS_IN_FULL
+from trivet.verdict.findings import Description, Findings, ModelResult, PartyResult
 
 STATISTICS = STATISTICS_IN_FULL | {"q2.5": "2.5%", "q97.5": "97.5%"}
 NOT_COMPARED = "not compared"
@@ -43,13 +43,13 @@ def notes(model: ModelResult) -> list[str]:
     return list(dict.fromkeys((*model.notes, *(model.description.notes if model.description else ()))))
 
 
-def common_notes(result: Result) -> list[str]:
+def common_notes(result: Findings) -> list[str]:
     """What holds for each of several models, such as where the data came from. It is said once."""
     first, *others = map(notes, result.models)
     return [note for note in first if others and all(note in theirs for theirs in others)]
 
 
-def is_routine(model: ModelResult, result: Result) -> bool:
+def is_routine(model: ModelResult, result: Findings) -> bool:
     """In a long suite, a model that agrees needs no more than its sentence."""
     return model.verdict == "agree" and len(result.models) > _FEW_MODELS
 
@@ -61,11 +61,11 @@ def causes(model: ModelResult) -> list[str]:
     ]
 
 
-def repeat(result: Result) -> str:
+def repeat(result: Findings) -> str:
     return f"Seed {result.seed}: repeat this run with --seed {result.seed}, or seed={result.seed} in Python."
 
 
-def versions(result: Result) -> dict[str, str]:
+def versions(result: Findings) -> dict[str, str]:
     parties = (party for model in result.models for party in model.engines.values())
     return {name: number for party in parties for name, number in party.versions.items()} | {
         **result.versions

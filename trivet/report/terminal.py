@@ -1,9 +1,8 @@
-"""The report as lines of text, for a terminal or a failed test, and progress on standard error."""
+"""The report as lines of text, for a terminal or a failed test."""
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import batched
 from math import ceil
 
@@ -11,8 +10,8 @@ from rich.cells import cell_len
 
 from trivet.report import summaries
 from trivet.report.table import Cell, Table
-from trivet.report.text import printable
-from trivet.result import ModelResult, Result
+from trivet.system.text import printable
+from trivet.verdict.findings import Findings, ModelResult
 
 type Line = list[tuple[str, str]]  # pieces of text with their styles; never parsed as markup
 
@@ -21,12 +20,12 @@ _WIDTH = 110
 _ROWS, _FIT_ROWS = 12, 40
 
 
-def to_text(result: Result) -> str:
+def to_text(result: Findings) -> str:
     """The report in plain text. Its first line is the verdict."""
     return plain(_lines(result, _WIDTH))
 
 
-def show(result: Result) -> None:
+def show(result: Findings) -> None:
     """Print the report, in colour on a terminal. A long one repeats the verdict where it ends."""
     if not sys.stdout.isatty():
         emit(to_text(result) + "\n")
@@ -50,21 +49,6 @@ def emit(text: str, *, err: bool = False) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or it recurs at exit
 
 
-@contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Give `update(text)`, which shows the current step beside a spinner if standard error is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda text: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
-        task = display.add_task("", total=None)
-        yield lambda text: display.update(task, description=printable(text))
-
-
 def plain(lines: Sequence[Line]) -> str:
     return "\n".join("".join(text for text, _ in line).rstrip() for line in lines)
 
@@ -73,7 +57,7 @@ def _line(text: str, style: str = "") -> Line:
     return [(printable(text), style)]
 
 
-def _lines(result: Result, width: int) -> list[Line]:
+def _lines(result: Findings, width: int) -> list[Line]:
     lines = [_line(result.sentence, _STYLES[result.verdict])]
     common = summaries.common_notes(result)
     lines += [_line(f"Note: {note}") for note in common]

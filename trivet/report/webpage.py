@@ -8,13 +8,13 @@ from trivet.report.page import Block, Callout, Caption, Legend, Section, render_
 from trivet.report.selection import Selection
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import counted
-from trivet.result import ModelResult, Result
+from trivet.verdict.findings import Findings, ModelResult
 
 _ROWS, _PLOTS, _TRACES = 24, 12, 3
 _FULL_ROWS = 1200  # in the table of every parameter; the JSON has the rest
 
 
-def to_html(result: Result) -> str:
+def to_html(result: Findings) -> str:
     several = len(result.models) > 1
     common = summaries.common_notes(result)
     sections: list[Block] = [_overview(result)] if several else []
@@ -30,7 +30,7 @@ def to_html(result: Result) -> str:
     return render_page(title, result.sentence, sections, verdict=result.verdict, details=details)
 
 
-def _overview(result: Result) -> Table:
+def _overview(result: Findings) -> Table:
     rows: list[Row] = [
         [
             Cell(model.name, model.description.formula if model.description else ""),

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-import trivet
 from trivet.engine import Array, Engine, load
+from trivet.harness import check, compare
 from trivet.model import Model
-from trivet.result import Result
+from trivet.report.result import Result
 from trivet.study import foreign, walks
 from trivet.study.gibbs import HALF_CAUCHY, LOG_WALK, Gibbs, Switches
 from trivet.study.models import random_regression, uncentred_quadratic
@@ -49,7 +49,7 @@ def check_sampler(
         options["draws"] = dict(zip(model.parameters, draws.transpose(2, 0, 1), strict=True))
     else:
         options["sampler"] = recording
-    result = trivet.check(model, engines=[engine], seed=seed, **options)
+    result = check(model, engines=[engine], seed=seed, **options)
     judged = chains[-result.models[0].engines["user"].chains :]
     return Trial(result, judged, lambda: _truth(model, engine))
 
@@ -140,7 +140,7 @@ def compare_draws(mine: Named, theirs: Named, truth: Named, seed: int, alpha: fl
     def matrix(draws: Named) -> Array:
         return np.concatenate([values.reshape(*values.shape[:2], -1) for values in draws.values()], axis=-1)
 
-    result = trivet.compare({"user": mine, "other": theirs}, seed=seed, alpha=alpha)
+    result = compare({"user": mine, "other": theirs}, seed=seed, alpha=alpha)
     return Trial(result, list(matrix(mine)), lambda: np.concatenate(list(matrix(truth))))
 
 

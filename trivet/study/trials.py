@@ -12,13 +12,13 @@ from trivet import demo
 from trivet.engine import load
 from trivet.errors import EngineError
 from trivet.harness.references import source_digest
-from trivet.jobs import run_jobs
-from trivet.seeds import derive
 from trivet.study.correct import KINDS, Trial, check_sampler, compare_draws
 from trivet.study.faulty import ERN_DROPPED_SQUARE, FAULTS, Fault
 from trivet.study.foreign import require_emcee
 from trivet.study.posteriors import RIGHT, WRONG, draw
 from trivet.study.rules import alarms
+from trivet.system.jobs import run_jobs
+from trivet.system.seeds import derive
 from trivet.verdict.differences import differences
 from trivet.verdict.look import DRAWN_RESOLUTION
 from trivet.verdict.summary import summarise

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from trivet import limits
 from trivet.errors import InputError
+from trivet.system import limits
 from trivet.tables.cells import COMMA_NUMBER, is_missing
 from trivet.tables.grid import Grid
 from trivet.tables.numbers import Notation

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trivet import limits
 from trivet.errors import InputError
+from trivet.system import limits
 from trivet.tables.request import Request
 from trivet.tables.text import require_file
 

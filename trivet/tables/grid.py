@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trivet import limits
 from trivet.errors import InputError, listing
+from trivet.system import limits
 from trivet.tables import cells
 from trivet.tables.numbers import Notation, decimal_question, two_spellings, typed_columns
 from trivet.tables.request import Request

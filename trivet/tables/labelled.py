@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pyreadstat
 
-from trivet import limits
+from trivet.system import limits
 from trivet.tables.cells import tidy
 from trivet.tables.grid import column_name
 

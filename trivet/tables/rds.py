@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import rdata
 
-from trivet import limits
 from trivet.errors import InputError
+from trivet.system import limits
 from trivet.tables.cells import tidy
 from trivet.tables.grid import column_name
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from trivet import limits
 from trivet.errors import InputError, suggestion
+from trivet.system import limits
 from trivet.tables.grid import HEADER_ROWS, Grid, column_name
 from trivet.tables.numbers import Notation
 from trivet.tables.request import Request

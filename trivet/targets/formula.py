@@ -9,8 +9,8 @@ from trivet import distributions
 from trivet.engine import Array
 from trivet.errors import InputError
 from trivet.model import Model, ModelLike, as_model
-from trivet.result import Description
 from trivet.targets.protocol import Target
+from trivet.verdict.findings import Description
 from trivet.verdict.parties import Likelihood
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from trivet.engine import Array
-from trivet.result import Description
+from trivet.verdict.findings import Description
 from trivet.verdict.parties import Likelihood
 
 if TYPE_CHECKING:

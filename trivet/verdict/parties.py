@@ -9,8 +9,8 @@ import numpy as np
 
 from trivet.engine import Array, Engine, HasMarginals, Run
 from trivet.errors import EngineError
-from trivet.result import PartyResult, Traces
-from trivet.seeds import derive
+from trivet.system.seeds import derive
+from trivet.verdict.findings import PartyResult, Traces
 from trivet.verdict.margins import Margins
 from trivet.verdict.repeats import distinct_chains
 from trivet.verdict.rounding import step_at

@@ -6,8 +6,8 @@ from itertools import combinations, count
 from math import inf
 from typing import Literal
 
-from trivet.limits import MAX_DRAW_VALUES
-from trivet.result import Verdict
+from trivet.system.limits import MAX_DRAW_VALUES
+from trivet.verdict.findings import Verdict
 from trivet.verdict.labels import Relabelling
 from trivet.verdict.look import Contest, Flag, Goal, Look, ailment
 from trivet.verdict.parties import Chains, Party, Sampler

@@ -7,10 +7,10 @@ from math import comb
 import numpy as np
 
 from trivet.errors import listing
-from trivet.result import JOINT, STATISTICS, Difference, ModelResult
 from trivet.verdict.advice import remedy, round_up
 from trivet.verdict.dependence_tests import screened_names
 from trivet.verdict.differences import blurred
+from trivet.verdict.findings import JOINT, STATISTICS, Difference, ModelResult
 from trivet.verdict.look import WILD, Contest, Look, ailment
 from trivet.verdict.margin_tests import MarginTests, heavy_tailed
 from trivet.verdict.margins import Margins

@@ -12,7 +12,7 @@ import numpy as np
 
 from trivet.engine import Array
 from trivet.model import FAMILIES, PRIORS, Model, Prior
-from trivet.outputs import SIGNATURE
+from trivet.system.outputs import SIGNATURE
 
 DATA_FILE = "model.json"
 PRIOR_SIZE = 1 + max(len(kind.arguments) for kind in PRIORS.values())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trivet.errors import InputError
-from trivet.files import replacing
+from trivet.system.files import replacing
 
 # Every output says this near its top, in a comment or an attribute. JSON has a key instead.
 SIGNATURE = "Written by trivet"

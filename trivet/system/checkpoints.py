@@ -5,9 +5,9 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-from trivet.files import cache_folder
-from trivet.runtime import version
-from trivet.storage import fetch, store
+from trivet.system.files import cache_folder
+from trivet.system.runtime import version
+from trivet.system.storage import fetch, store
 
 
 class Checkpoints:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from math import isfinite
-from pathlib import Path
 from typing import Any, Literal
 
 from trivet.engine import Array
@@ -133,8 +132,8 @@ class ModelResult:
 
 
 @dataclass(frozen=True)
-class Result:
-    """The outcome of one call, over all its models."""
+class Findings:
+    """The outcome of one call, over all its models. `Result` adds the ways to show it."""
 
     models: tuple[ModelResult, ...]
     seed: int
@@ -182,17 +181,6 @@ class Result:
             versions=self.versions,
             models=[model.to_dict() for model in self.models],
         )
-
-    def write(self, folder: str | Path) -> list[Path]:
-        """Write the reports into `folder`, as --out does."""
-        from trivet.report import write_reports
-
-        return write_reports(self, Path(folder))
-
-    def __str__(self) -> str:
-        from trivet.report.terminal import to_text
-
-        return to_text(self)
 
 
 def document(**entries: Any) -> dict[str, Any]:

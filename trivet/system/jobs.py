@@ -17,11 +17,11 @@ from typing import Any
 
 import cloudpickle
 
-from trivet.checkpoints import Checkpoints
 from trivet.errors import InputError, TrivetError, notify
-from trivet.processes import process_group, usable_cores
-from trivet.report.terminal import progress
-from trivet.runtime import serial_blas
+from trivet.system.checkpoints import Checkpoints
+from trivet.system.processes import process_group, usable_cores
+from trivet.system.progress import progress
+from trivet.system.runtime import serial_blas
 
 _IN_FLIGHT = 256  # tasks handed over at once
 _LOG_SECONDS = 30  # between lines of progress where standard error is no terminal

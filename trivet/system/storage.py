@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from trivet.errors import TrivetError
-from trivet.files import replacing
+from trivet.system.files import replacing
 
 
 def store(path: Path, value: Any) -> Any:
