@@ -9,7 +9,8 @@ from trivet.engine import Array
 from trivet.model import GroupTerm, Model
 from trivet.model.exported import Variables, correlation_factor, suffix
 
-from .emitter import by_scale, coarse_to_fine, scale_name
+from .emitter import by_scale, coarse_to_fine, leaning_first, scale_name
+from .tuning import Tuning
 
 
 def reported(model: Model) -> tuple[list[str], list[int], int]:
@@ -34,13 +35,16 @@ class Coordinates:
     `value` has each coefficient under its prior's name, so a centred intercept is at the predictors' means.
     """
 
-    def __init__(self, model: Model, data: Mapping[str, Any], value: Mapping[str, float]) -> None:
+    def __init__(
+        self, model: Model, tuning: Tuning, data: Mapping[str, Any], value: Mapping[str, float]
+    ) -> None:
         self.parts: dict[str, Array] = {}
         self.log_jacobian = 0.0  # of the parameters with respect to the coordinates, up to a constant
         self._model, self._data, self._value = model, data, {**value, **model.constants}
         self._scales = Variables(model).scales
+        self._tuning = tuning
         for name, variable in self._scales.items():
-            if name not in model.constants:
+            if name not in model.constants and name not in tuning.paired:
                 self._bounded(name, scale_name(variable))
         for parameter, predictor in model.predictors.items():
             eta = self._coefficients(parameter)
@@ -91,21 +95,45 @@ class Coordinates:
         self.parts[f"z_{key}__"] = (centred * sd + z * threshold**2) / stretch
         self.log_jacobian += z.size * np.log(sd / stretch)
 
+    def _partial_correlations(self, L: Array) -> Array:
+        rows, columns = np.tril_indices(len(L), -1)
+        partial = np.array([L[i, j] / np.linalg.norm(L[i, j:]) for i, j in zip(rows, columns, strict=True)])
+        self.log_jacobian += (len(L) - columns) / 2 @ np.log1p(-(partial**2))
+        return partial
+
+    def _sides(self, intercept: float, leant: float, correlation: float) -> Array:
+        """The inverse of the program's `triangle_sides`, in a form that has no cancellation."""
+        slope, cosine = abs(leant), correlation * np.sign(leant)
+        xz, gap = intercept * slope * (1 + cosine) / 2, intercept - slope
+        at_mean = np.sqrt(gap**2 + 4 * xz)
+        perimeter = intercept + slope + at_mean
+        self.log_jacobian += np.log(at_mean * intercept * slope / perimeter)
+        ratio = np.sign(gap) * np.log(((at_mean + abs(gap)) / 2) ** 2 / xz)
+        return np.array([np.log(at_mean), ratio, np.log(intercept * slope * (1 - cosine) / perimeter)])
+
     def _effects(self, t: int, term: GroupTerm, eta: Array) -> Array:
         size = len(term.sds)
         L = correlation_factor(np.array([self._value[name] for name in term.cors]), size)
-        if term.cors and term.cors[0] not in self._model.constants:
-            rows, columns = np.tril_indices(size, -1)
-            partial = np.array(
-                [L[i, j] / np.linalg.norm(L[i, j:]) for i, j in zip(rows, columns, strict=True)]
-            )
-            self.parts[f"L_{t}"] = np.arctanh(partial)
-            self.log_jacobian += (size - columns) / 2 @ np.log1p(-(partial**2))
-        factor = L * np.array([self._value[name] for name in term.sds])[:, None]
+        sds = np.array([self._value[name] for name in term.sds])
+        if column := self._tuning.leaning.get(term.sds):
+            partial = self._partial_correlations(_lower_factor(L[leaning_first(size, column)]))
+            sides = self._sides(sds[0], sds[column] * self._tuning.shears[term.sds][0, column], partial[0])
+            self.parts[f"scales_{t}__"] = np.r_[sides, np.arctanh(partial[1:])]
+        elif term.cors and term.cors[0] not in self._model.constants:
+            self.parts[f"L_{t}"] = np.arctanh(self._partial_correlations(L))
+        factor = L * sds[:, None]
         effects = np.reshape([self._value[name] for name in term.effects], (-1, size)).T
+        if (shear := self._tuning.shears.get(term.sds)) is not None:
+            factor, effects = _lower_factor(shear @ factor), shear @ effects
         for c, z in enumerate(np.linalg.solve(factor, effects)):
             own, level = f"{t}_{c + 1}", self._data[f"J_{t}"]
             base = np.bincount(level, self._data[f"W_{own}"] * eta, len(z))
+            base -= self._data.get(f"fit_{own}", 0)
             self._standardised(own, effects[c] + base, z, factor[c, c])
             eta = eta + effects[c][level] * self._data[f"Z_{own}"]
         return eta
+
+
+def _lower_factor(root: Array) -> Array:
+    R = np.linalg.qr(root.T, mode="r")
+    return R.T * np.sign(np.diag(R))

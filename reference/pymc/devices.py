@@ -100,3 +100,36 @@ class PartialCorrelations(pm.distributions.transforms.Transform):
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         return -sum((i - j + 1) * pt.log(pt.cosh(value[at])) for at, (i, j) in enumerate(self.pairs))
+
+
+def triangle_sides(sides: Any, lean: Any) -> tuple[Any, Any, Any, Any]:
+    """The SDs of an intercept and an uncentred slope, the atanh of their correlation, and the log Jacobian.
+
+    The data fix the SD of `intercept + lean * slope`, the effect at the predictor's mean, and so tie those
+    three to a thin ridge. That SD, the intercept's and that of `lean * slope` are a triangle's sides:
+    x + z, x + y and y + z. NUTS moves in log(x + z), log(x / z) and log(y), where the ridge is wide.
+    """
+    at_mean, y = pt.exp(sides[0]), pt.exp(sides[2])
+    x, z = at_mean * pt.sigmoid(sides[1]), at_mean * pt.sigmoid(-sides[1])
+    atanh = pt.sign(lean) * pt.log(x * z / (y * (at_mean + y))) / 2
+    return x + y, (y + z) / abs(lean), atanh, pt.log(at_mean * (x + y) * (y + z) / (at_mean + y))
+
+
+def lower_factor(rows: list[Any]) -> Any:
+    """The Cholesky factor of A @ A.T, from the rows of A. Forming that product would lose half the digits."""
+    L = np.zeros((len(rows), len(rows))).tolist()
+    for j in range(len(rows)):
+        L[j][j] = pt.sqrt((rows[j] ** 2).sum())
+        for i in range(j + 1, len(rows)):
+            L[i][j] = (rows[i] * rows[j]).sum() / L[j][j]
+            rows[i] = rows[i] - rows[j] * (L[i][j] / L[j][j])
+    return pt.stack([pt.stack(row) for row in L])
+
+
+def bridge(sds: Any, weights: Any, bumps: Any) -> Any:
+    """Raises the density between two modes of a term's SDs. A bump is a height, a place and a width.
+
+    With no bumps, as exported, it adds nothing. With any, each draw needs a weight of exp(-bridge).
+    """
+    place = pt.log(((sds * weights) ** 2).sum()) / 2
+    return (bumps[:, 0] * pt.exp(-(((place - bumps[:, 1]) / bumps[:, 2]) ** 2) / 2)).sum()

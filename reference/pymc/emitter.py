@@ -117,6 +117,11 @@ def coarse_to_fine(model: Model, predictor: Predictor) -> list[tuple[int, GroupT
     return [(model.terms.index(term) + 1, term) for term in terms]
 
 
+def leaning_first(size: int, column: int) -> list[int]:
+    """An order of a term's columns in which this one's correlation with the first is a partial one."""
+    return [0, column, *(c for c in range(1, size) if c != column)]
+
+
 class _Writer:
     """Gathers the numbers at the top of the program, and the lines of its `prepare` and its `build`."""
 
@@ -136,6 +141,8 @@ class _Writer:
     def program(self) -> Program:
         model, record = self.model, RECORDS[self.model.family]
         for name, variable in self.scales.items():
+            if name in self.tuning.paired:
+                continue
             support = record.parameter(name).support if name in model.auxiliary else Support(0.0)
             self.building.append(f"{variable} = {self.scalar(variable, model.priors[name], support)}")
         for parameter, predictor in model.predictors.items():
@@ -270,26 +277,88 @@ class _Writer:
         self.preparing.append(f'data["N_{t}"], data["J_{t}"] = given["N_{t}"], given["J_{t}"] - 1')
         self.groups += [f"J_{t}", *(f"Z_{t}_{c}" for c in columns)]
         add(f"\n# Group term {t}. At a threshold of 0, NUTS moves in each effect plus its `base`.")
-        if term.cor_key:
+        if term.sds in self.tuning.leaning:
+            self.triangle(t, term, self.tuning.leaning[term.sds])
+        elif term.cor_key:
             self.correlations(t, len(columns), self.model.priors[term.cor_key])
-        for c, name in zip(columns, term.sds, strict=True):
-            own, sd, expected = f"{t}_{c}", self.scales[name], ""
-            self.preparing.append(f'data["Z_{own}"] = given["Z_{t}"][:, {c - 1}]')
-            add(f'base = pt.zeros(data["N_{t}"])[data["J_{t}"]].inc(data["W_{own}"] * {eta})')
-            if term.cor_key and c > 1:
-                earlier = " + ".join(f"L_{t}[{c - 1}, {j - 1}] * z_{t}_{j}" for j in range(1, c))
-                add(f"mean, sd = {sd} * ({earlier}), {sd} * L_{t}[{c - 1}, {c - 1}]")
-                sd, expected = "sd", "mean + "
-            self.standardised(own, name, f"{expected}base", sd, f'data["N_{t}"]')
-            add(f"r_{own} = {expected}{sd} * z_{own}")
-            add(f'{eta} += r_{own}[data["J_{t}"]] * data["Z_{own}"]')
+        if term.sds in self.tuning.spans or term.sds in self.tuning.shears:
+            add(f"sd_{t} = pt.stack([{', '.join(self.scales[name] for name in term.sds)}])")
+        if span := self.tuning.spans.get(term.sds):
+            weights = dict(zip((self.model.parameters[at] for at in span.columns), span.weights, strict=True))
+            self.settings[f"weights_{t}"] = [float(weights.get(name, 0)) for name in term.sds]
+            self.preparing.append(f'data["bumps_{t}"] = np.empty((0, 3))')
+            add(f'pm.Potential("bridge_{t}", bridge(sd_{t}, data["weights_{t}"], data["bumps_{t}"]))')
+        (self.sheared_effects if term.sds in self.tuning.shears else self.effects)(eta, t, term)
         W, Z, limits = (", ".join(f'data["{x}_{t}_{c}"]' for c in columns) for x in ("W", "Z", "threshold"))
         self.after_folding.append(
             f"[{W}] = " + _call("level_weights", f'data["J_{t}"]', f"[{Z}]", f"[{limits}]")
         )
+
+    def effects(self, eta: str, t: int, term: GroupTerm) -> None:
+        for c, name in enumerate(term.sds, 1):
+            sd = self.scales[name]
+            self.preparing.append(f'data["Z_{t}_{c}"] = given["Z_{t}"][:, {c - 1}]')
+            if term.cor_key and c > 1:
+                given = f"{sd} * ({_earlier(f'L_{t}', t, c)}), {sd} * L_{t}[{c - 1}, {c - 1}]"
+                self.building.append(f"mean, sd = {given}")
+                self.column(eta, t, c, name, "mean + ", "sd")
+            else:
+                self.column(eta, t, c, name, "", sd)
         for name in (f"sd_{t}", f"z_{t}", f"r_{t}"):
-            parts = ", ".join(f"{name}_{c}" for c in columns)
-            add(f'pm.Deterministic("{name}", pt.stack([{parts}], axis=-1))')
+            parts = ", ".join(f"{name}_{c + 1}" for c in range(len(term.sds)))
+            self.building.append(f'pm.Deterministic("{name}", pt.stack([{parts}], axis=-1))')
+
+    def sheared_effects(self, eta: str, t: int, term: GroupTerm) -> None:
+        size, add = len(term.sds), self.building.append
+        self.settings[f"shear_{t}"] = self.tuning.shears[term.sds].tolist()
+        self.preparing.append(f'data["unshear_{t}"] = np.linalg.inv(data["shear_{t}"])')
+        add("# These effects are of orthogonal columns, so an intercept is at the predictors' means.")
+        add(f"root = sd_{t}[:, None] * " + (f"L_{t}" if term.cor_key else f"np.eye({size})"))
+        add(f'F_{t} = lower_factor([data["shear_{t}"][c] @ root for c in range({size})])')
+        for c, name in enumerate(term.sds, 1):
+            self.preparing.append(f'data["Z_{t}_{c}"] = given["Z_{t}"] @ data["unshear_{t}"][:, {c - 1}]')
+            if c > 1:
+                add(f"mean = {_earlier(f'F_{t}', t, c)}")
+            self.column(eta, t, c, name, "mean + " * (c > 1), f"F_{t}[{c - 1}, {c - 1}]")
+        parts = ", ".join(f"r_{t}_{c + 1}" for c in range(size))
+        add(f'pm.Deterministic("sd_{t}", sd_{t})')
+        add(f'r_{t} = pm.Deterministic("r_{t}", pt.stack([{parts}], axis=-1) @ data["unshear_{t}"].T)')
+        add(f'pm.Deterministic("z_{t}", pt.linalg.solve(root, r_{t}.T).T)')
+
+    def column(self, eta: str, t: int, c: int, scale: str, expected: str, sd: str) -> None:
+        """One column's effects, given those of the columns before it."""
+        own, add = f"{t}_{c}", self.building.append
+        add(f'base = pt.zeros(data["N_{t}"])[data["J_{t}"]].inc(data["W_{own}"] * {eta})')
+        if scale in self.tuning.fits:
+            self.settings[f"fit_{own}"] = self.tuning.fits[scale]
+            add(f'base -= data["fit_{own}"]  # so the coordinates stay put as the SD passes between modes')
+        self.standardised(own, scale, f"{expected}base", sd, f'data["N_{t}"]')
+        add(f"r_{own} = {expected}{sd} * z_{own}")
+        add(f'{eta} += r_{own}[data["J_{t}"]] * data["Z_{own}"]')
+
+    def triangle(self, t: int, term: GroupTerm, column: int) -> None:
+        """Two SDs and the correlations, from one vector of coordinates. Their priors are potentials."""
+        size, add = len(term.sds), self.building.append
+        pair = {self.scales[term.sds[c]]: self.model.priors[term.sds[c]] for c in (0, column)}
+        add(f'free = pm.Flat("scales_{t}__", shape={2 + len(term.cors)})')
+        add(f'{", ".join(pair)}, atanh, log_jacobian = triangle_sides(free, data["shear_{t}"][0, {column}])')
+        add(f"partial, transform = free[2:][0].set(atanh), PartialCorrelations({size})")
+        add(f'pm.Potential("jacobian_{t}", log_jacobian + transform.log_jac_det(partial))')
+        add(f"L_{t} = transform.backward(partial)")
+        for variable, prior in {**pair, f"L_{t}": self.model.priors[str(term.cor_key)]}.items():
+            distribution, arguments = self.prior(variable, prior, half=variable in pair and not prior.loc)
+            add(
+                "prior = "
+                + _call(f"pm.{distribution}.dist", *arguments, *[f"n={size}"] * (variable not in pair))
+            )
+            add(f'pm.Potential("prior_{variable}", pm.logp(prior, {variable}))')
+        if column > 1:
+            add(
+                f"L_{t} = lower_factor([L_{t}[c] for c in {np.argsort(leaning_first(size, column)).tolist()}])"
+            )
+        for variable in (*pair, f"L_{t}"):
+            add(f'pm.Deterministic("{scale_name(variable)}", {variable})')
+        add(f'pm.Deterministic("cor_{t}", L_{t} @ L_{t}.T)')
 
     def correlations(self, t: int, size: int, prior: Prior) -> None:
         if prior.kind == "constant":
@@ -322,6 +391,10 @@ class _Writer:
             folded = _call("fold_rows", "data", json.dumps(self.columns), json.dumps(self.groups))
             self.preparing.append(f"data |= {folded}")
             self.building.append('pm.Potential("folded_rows", -data["N_folded"] * pt.log(sigma))')
+
+
+def _earlier(factor: str, t: int, c: int) -> str:
+    return " + ".join(f"{factor}[{c - 1}, {j - 1}] * z_{t}_{j}" for j in range(1, c))
 
 
 def _call(function: str, *arguments: str) -> str:

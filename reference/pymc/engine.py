@@ -1,6 +1,7 @@
 """The `pymc` engine: the program that `export` prints, sampled by nutpie."""
 
 from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from trivet.model import Model
 from trivet.model.exported import Variables, suffix
 from trivet.system.runtime import serial_blas, version
 
+from .bridges import height, resample, survey
 from .coordinates import Coordinates, reported
 from .emitter import emit
 from .internals import kernel_target
@@ -17,6 +19,8 @@ from .nuts import Chain, run_chains, until_smooth
 from .tuning import Tuning
 
 _WARMUP = 400
+# Over a bridge, warm-up must see both modes, and each draw that is kept is chosen from several.
+_BRIDGED_WARMUP, _BRIDGED_DRAWS = 2000, 4
 
 
 class PyMC:
@@ -34,24 +38,73 @@ class PyMC:
             program = emit(model, self._tuning)
             self._data = program.arrays(Variables(model).data())
         variables, self._places, self._width = reported(model)
-        parts = Coordinates(model, self._data, self._tuning.start).parts
-        self._kernel = Kernel(program, self._data, parts, variables)
+        parts = Coordinates(model, self._tuning, self._data, self._tuning.start).parts
+        self._bind = partial(Kernel, program, parts=parts, reported=variables)
+        self._kernel = self._bind(self._data)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        def start(seed: int) -> Array:
-            return Coordinates(self._model, self._data, self._tuning.starting_point(seed)).vector
+        kernel, bumps, modes = self._bridged
+        targets = [self._target(kernel, point) for point in modes or [None]]
+        usual, each = (_BRIDGED_WARMUP, _BRIDGED_DRAWS) if bumps else (_WARMUP, 1)
+        warm = usual if warmup is None else warmup
+        settings = self._metric() | {"num_tune": warm, "num_draws": samples * each}
 
-        target = kernel_target(self._kernel, self._width, start)
-        settings = self._metric()
-        settings |= {"num_tune": _WARMUP if warmup is None else warmup, "num_draws": samples}
+        def unbridged(values: Array, diverged: Any) -> Chain:
+            values = values[:, self._places]
+            if not bumps:
+                return values, diverged
+            kept = warm + resample(self._height(values[warm:]), samples)
+            diverged = np.r_[diverged[:warm], diverged[warm:].reshape(samples, each).any(axis=1)]
+            return np.vstack([values[:warm], values[kept]]), diverged
 
         def chains(acceptance: float) -> list[Chain]:
-            drawn = run_chains(target, ["reported"], seeds, target_accept=acceptance, **settings)
-            return [(values[:, self._places], diverged) for values, diverged in drawn]
+            drawn = run_chains(targets, ["reported"], seeds, target_accept=acceptance, **settings)
+            return [unbridged(*chain) for chain in drawn]
 
-        # A scale that rests on few values has a long tail, which needs smaller steps.
+        # A scale that rests on few values has a long tail, which needs smaller steps. So does a bridge.
         few = self._model.hyperscales or any(len(term.levels) < 8 for term in self._model.terms)
-        return until_smooth(chains, samples, 0.9 if few else 0.8)
+        return until_smooth(chains, samples, 0.9 if few or bumps else 0.8)
+
+    def _target(self, kernel: Any, point: Array | None) -> Any:
+        """What a chain samples, from this point or else from near the least-squares fit."""
+
+        def start(seed: int) -> Array:
+            if point is not None:
+                return self._coordinates(point).vector
+            return Coordinates(
+                self._model, self._tuning, self._data, self._tuning.starting_point(seed)
+            ).vector
+
+        return kernel_target(kernel, self._width, start)
+
+    @cached_property
+    def _bridged(self) -> tuple[Any, dict[tuple[str, ...], Array], list[Array]]:
+        """The kernel with its bridges, their bumps under each term's SDs, and a point in each mode."""
+        bumps: dict[tuple[str, ...], Array] = {}
+        modes: list[Array] = []
+
+        def kernel(bumps: dict[tuple[str, ...], Array]) -> Any:
+            terms = enumerate(self._model.terms, 1)
+            return self._bind(self._data | {f"bumps_{t}": bumps[x.sds] for t, x in terms if x.sds in bumps})
+
+        def draw(sds: tuple[str, ...], spring: Array, start: Array | None) -> Array:
+            target = self._target(kernel(bumps | {sds: spring}), start)
+            ((values, _),) = run_chains(
+                [target], ["reported"], [1], num_tune=150, num_draws=250, **self._metric()
+            )
+            return values[150:, self._places]
+
+        for sds, span in self._tuning.spans.items():
+            own, found = survey(span, partial(draw, sds), modes[0] if modes else None)
+            modes = [found[0], *modes[1:], *found[1:]]
+            if len(own):
+                bumps[sds] = own
+        return kernel(bumps) if bumps else self._kernel, bumps, modes
+
+    def _height(self, points: Array) -> Array:
+        """What the bridges add to the log density."""
+        spans, bumps = self._tuning.spans, self._bridged[1]
+        return sum((height(spans[sds].place(points), bumps[sds]) for sds in bumps), np.zeros(len(points)))
 
     def _metric(self) -> dict[str, Any]:
         """nutpie's low-rank metric where the devices leave correlations, and otherwise its diagonal one."""
@@ -64,10 +117,11 @@ class PyMC:
         return {"low_rank": ridges or unequal_rows or any(self._tuning.thresholds.values())}
 
     def log_density(self, points: Array) -> Array:
-        """The compiled density that NUTS sees, at each point's coordinates, less their Jacobian."""
-        placed = map(self._coordinates, points)
+        """The compiled density that NUTS sees, at each point's coordinates, less Jacobian and bridges."""
+        kernel, placed = self._bridged[0], map(self._coordinates, points)
         with serial_blas():
-            return np.array([self._kernel.log_density(at.vector) - at.log_jacobian for at in placed])
+            seen = np.array([kernel.log_density(at.vector) - at.log_jacobian for at in placed])
+        return seen - self._height(points)
 
     def _coordinates(self, point: Array) -> Coordinates:
         value = dict(zip(self.parameters, point.tolist(), strict=True))
@@ -76,4 +130,4 @@ class PyMC:
                 intercept, *b = (value[name] for name in predictor.coefficients)
                 shift = self._data[f"means_X{suffix(parameter)}"] @ b if b else 0
                 value[predictor.prior_names[0]] = intercept + shift
-        return Coordinates(self._model, self._data, value)
+        return Coordinates(self._model, self._tuning, self._data, value)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -33,14 +34,14 @@ def until_smooth(chains: Callable[[float], list[Chain]], samples: int, acceptanc
 
 
 def run_chains(
-    target: Any, variables: Sequence[str], seeds: Sequence[int], *, low_rank: bool, **settings: Any
+    targets: Sequence[Any], variables: Sequence[str], seeds: Sequence[int], *, low_rank: bool, **settings: Any
 ) -> list[Chain]:
-    """Sample `target`, and keep these variables flattened. Chains are threads, one to a core."""
+    """Keep these variables, flattened. Chains take the targets in turn, and are threads, one to a core."""
     running: deque[RunningChain] = deque()
     chains = []
     with serial_blas():
         try:
-            for seed in seeds:
+            for target, seed in zip(cycle(targets), seeds):
                 running.append(RunningChain(target, seed, low_rank, settings))
                 if len(running) > usable_cores():
                     chains.append(running[0].result(variables))

@@ -90,7 +90,7 @@ class _Nutpie:
 
     def chains(self, seeds: Sequence[int], samples: int, warmup: int, target: float) -> list[Chain]:
         settings = {"num_tune": warmup, "num_draws": samples, "target_accept": target}
-        return run_chains(compiled_target(self._compiled), self._names, seeds, low_rank=False, **settings)
+        return run_chains([compiled_target(self._compiled)], self._names, seeds, low_rank=False, **settings)
 
 
 class _Stepper:

@@ -3,6 +3,8 @@
 A poor fit slows the sampler, and leaves the posterior as it is.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from trivet.engine import Array
@@ -10,6 +12,7 @@ from trivet.errors import entry
 from trivet.model import FAMILIES as RECORDS
 from trivet.model import GroupTerm, Model, Predictor, Prior
 
+from .bridges import Span
 from .families import FAMILIES, LINKS
 
 
@@ -21,6 +24,11 @@ class Tuning:
         self.jitter: dict[str, float] = {}  # how far from there a chain may start
         self.damping: dict[str, float] = {}  # a coefficient's prior, as a row of X
         self.thresholds: dict[str, float] = {}  # the size of a scale above which its effects are centred
+        self.fits: dict[str, list[float]] = {}  # each level's own slope, where their SD may have two modes
+        # These are under a term's SDs, and only for terms that need the device.
+        self.shears: dict[tuple[str, ...], Array] = {}  # Z is orthogonal columns times this upper triangle
+        self.leaning: dict[tuple[str, ...], int] = {}  # the slope's column, for `triangle_sides`
+        self.spans: dict[tuple[str, ...], Span] = {}
         self._model = model
         mu = entry(FAMILIES, model.family, "family", "PyMC").rough_mu(model)
         for parameter, predictor in reversed(dict(model.predictors).items()):
@@ -34,6 +42,11 @@ class Tuning:
             support = RECORDS[model.family].parameter(name).support
             inside = min(self._noise if name == "sigma" else 5, (support.upper - support.lower) / 2)
             self._start_scale(name, inside, support.lower if np.isfinite(support.lower) else -inside)
+
+    @property
+    def paired(self) -> set[str]:
+        """The SDs that come from `triangle_sides`."""
+        return {sds[c] for sds, column in self.leaning.items() for c in (0, column)}
 
     def starting_point(self, seed: int) -> dict[str, float]:
         steps = np.random.default_rng(seed).uniform(-1, 1, len(self.start))
@@ -89,6 +102,7 @@ class Tuning:
         """An analysis of variance, from the coarsest term to the finest."""
         fits, freedom = [], len(residual)
         for term in sorted(terms, key=lambda term: len(term.levels)):
+            term = self._sheared(term)
             effects, covariance, rank = _by_level(term, residual)
             fits.append((term, effects, covariance))
             residual, freedom = residual - np.sum(term.Z * effects[term.index], axis=1), freedom - rank
@@ -100,25 +114,60 @@ class Tuning:
             for finer, theirs, _ in fits[place + 1 :]:
                 if len(theirs) > len(effects) and _nested(finer, term):  # its effects are noise to this term
                     covariance[:, 0, 0] += np.mean(theirs[:, 0] ** 2) * len(effects) / len(theirs)
-            size = len(term.sds)
-            between = effects.T @ effects / len(effects) + covariance.mean(axis=0)
-            sds = np.sqrt(np.where(np.diag(between), np.diag(between), 1))
-            cors = (between / np.outer(sds, sds))[np.tril_indices(size, -1)][: len(term.cors)]
-            self._start_at(term.cors, cors * (1 - 1e-6), 0 * cors)
-            priors = [self._model.priors[name] for name in term.sds]
-            allowed = np.minimum(sds, [_largest(prior) for prior in priors])
-            self._start_at(term.effects, effects * allowed / sds, 0 * effects)
-            for c, name in enumerate(term.sds):
-                own = slice(0 if term.cors else c, c + 1)
-                self.thresholds[name] = _threshold(effects[:, own], covariance[:, own, own], priors[c])
-                self._start_scale(name, allowed[c])
-            # Columns as alike as (1 + year | g) make a ridge, which mixed centring would bend.
-            lengths = np.linalg.norm(term.Z, axis=0)
-            if lengths.all() and np.linalg.cond(term.Z / lengths) > 10:
-                centred = self.thresholds[term.sds[0]] == 0
-                self.thresholds |= {
-                    name: 0.0 if centred else _rounded(100 * self.start[name]) for name in term.sds
-                }
+            self._fit_scales(term, effects, covariance)
+
+    def _sheared(self, term: GroupTerm) -> GroupTerm:
+        """The term with orthogonal columns, if its own are as alike as those of (1 + year | g)."""
+        lengths = np.linalg.norm(term.Z, axis=0)
+        if (
+            len(term.Z) < len(lengths)
+            or not lengths.all()
+            or not 10 < np.linalg.cond(term.Z / lengths) < 1e10
+        ):
+            return term
+        R = np.linalg.qr(term.Z, mode="r")
+        shear = self.shears[term.sds] = R / np.diag(R)[:, None]
+        lean = np.abs(R[0, 1:]) / np.linalg.norm(R[1:, 1:], axis=0)
+        column = 1 + int(lean.argmax())
+        free = term.cors and not self._model.constants.keys() & {term.sds[0], term.sds[column], *term.cors}
+        if free and lean.max() > 3:
+            self.leaning[term.sds] = column
+        return replace(term, Z=term.Z @ np.linalg.inv(shear))
+
+    def _fit_scales(self, term: GroupTerm, effects: Array, covariance: Array) -> None:
+        """`effects` and their `covariance` are those of the sheared columns, if there are any."""
+        size, sheared = len(term.sds), term.sds in self.shears
+        back = np.linalg.inv(self.shears.get(term.sds, np.eye(size)))
+        seen = effects.T @ effects / len(effects) + covariance.mean(axis=0)
+        between = back @ seen @ back.T
+        sds = np.sqrt(np.where(np.diag(between), np.diag(between), 1))
+        cors = (between / np.outer(sds, sds))[np.tril_indices(size, -1)][: len(term.cors)]
+        self._start_at(term.cors, cors * (1 - 1e-6), 0 * cors)
+        priors = [self._model.priors[name] for name in term.sds]
+        allowed = np.minimum(sds, [_largest(prior) for prior in priors])
+        shrinkage = min(allowed / sds) if sheared else allowed / sds
+        self._start_at(term.effects, effects @ back.T * shrinkage, 0 * effects)
+
+        # Slopes can have a second mode if their fit puts an SD far out in its prior, or may do so.
+        free = [c for c, prior in enumerate(priors) if prior.kind != "constant"]
+        weights = np.array([1 / priors[c].scale if priors[c].proper else 1 / sds[c] for c in free])
+        far = np.linalg.norm(sds[free] * weights)
+        if free and (sheared or (far > 5 and np.ptp(term.Z) > 0)):
+            near = min(1, np.linalg.norm(np.sqrt(np.diag(seen))[free] * weights) or 1, far)
+            columns = [self._model.parameters.index(term.sds[c]) for c in free]
+            self.spans[term.sds] = Span(columns, weights, np.log(near / 2), np.log(far * 1.5), len(effects))
+        for c, name in enumerate(term.sds):
+            own = slice(0 if term.cors or sheared else c, c + 1)
+            may_vanish = term.sds in self.spans and np.ptp(term.Z[:, c]) > 0
+            self.thresholds[name] = _threshold(
+                effects[:, own], covariance[:, own, own], priors[c], may_vanish
+            )
+            self._start_scale(name, allowed[c])
+            if may_vanish:
+                trust = self.thresholds[name] ** 2 / np.maximum(
+                    covariance[:, c, c], self.thresholds[name] ** 2
+                )
+                self.fits[name] = [_rounded(x) for x in trust * effects[:, c]]
 
 
 def _rounded(x: float) -> float:
@@ -149,7 +198,7 @@ def _largest(prior: Prior) -> float:
     return max(prior.loc, 0) + 3 * prior.scale if light else np.inf
 
 
-def _threshold(effects: Array, covariance: Array, prior: Prior) -> float:
+def _threshold(effects: Array, covariance: Array, prior: Prior, may_vanish: bool = False) -> float:
     """For the last of these columns: its typical standard error, or 0 if it is safe to centre it fully.
 
     It is safe if the column stands so far out from the noise, and from the other columns, that its scale
@@ -164,6 +213,5 @@ def _threshold(effects: Array, covariance: Array, prior: Prior) -> float:
     ratio = max(np.linalg.eigvals(np.linalg.pinv(expected, rtol=1e-15) @ seen).real.min(), 1)
     log_likelihood_ratio = (known.sum() - effects.shape[1]) / 2 * (ratio - 1 - np.log(ratio))
     error = weight.mean() ** -0.5
-    return (
-        0.0 if ratio > 2.5 and log_likelihood_ratio > 10 and _largest(prior) > 3 * error else _rounded(error)
-    )
+    safe = ratio > 2.5 and log_likelihood_ratio > 10 and _largest(prior) > 3 * error
+    return 0.0 if safe and not may_vanish else _rounded(error)

@@ -85,7 +85,7 @@ def test_the_exported_model_has_the_coordinates_that_the_engine_expects(name, tm
     for file, text in export(model).items():
         (tmp_path / file).write_text(text, encoding="utf-8")
     built = runpy.run_path(str(tmp_path / "model.py"))["model"]()
-    parts = Coordinates(model, arrays(model), Tuning(model).starting_point(1)).parts
+    parts = Coordinates(model, Tuning(model), arrays(model), Tuning(model).starting_point(1)).parts
     assert {v.name: built.rvs_to_values[v].ndim for v in built.free_RVs} == {
         variable: part.ndim for variable, part in parts.items()
     }
