@@ -8,28 +8,36 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import nnls
 
 from trivet.engine import Array
 
-_SPACING = 0.3  # between the survey's stops, and the width of a bump
-_NEGLIGIBLE = 15.0  # a mode whose log density is this far below the highest is left out
+_SPACING = 0.3  # between the survey's stops
+_MOST_EXTRA_STOPS = 20
+_WIDE = 100.0  # the top of a bump this wide is a spring
+_NEGLIGIBLE = 20.0  # a mode whose log density is this far below the highest is left out
 _SHALLOW = 1.5  # NUTS crosses a valley of this depth unaided
 
 
 @dataclass(frozen=True)
 class Span:
-    """Where a term's modes may lie. A point's place is the log of the length of its weighted SDs."""
+    """Where a term's modes may lie. A point's place is the log of the length of its weighted SDs.
+
+    They are in units of sigma, if there is one. At a given SD, sigma could itself have two modes.
+    """
 
     columns: list[int]  # of the term's free SDs, among the parameters
     weights: Array
+    sigma: list[int]  # its column, or none
     near: float
     far: float
     levels: int
 
     def place(self, points: Array) -> Array:
-        return np.log(np.linalg.norm(points[..., self.columns] * self.weights, axis=-1))
+        length = np.linalg.norm(points[:, self.columns] * self.weights, axis=1)
+        return np.log(length / points[:, self.sigma].prod(axis=1))
 
 
 def height(places: Array, bumps: Array) -> Array:
@@ -44,14 +52,25 @@ def survey(
 
     A spring holds a chain at each stop in turn. How far the chain pulls it is the slope of the log density.
     """
-    stiffness, wide = 40.0 + 2 * span.levels, 100.0  # the top of one wide bump is a spring
-    stops = []
+
+    def stop(anchor: float, stiffness: float, start: Array | None) -> tuple[float, float, Array]:
+        points = draw(np.array([[stiffness * _WIDE**2, anchor, _WIDE]]), start)
+        place = span.place(points).mean()
+        return place, stiffness * (place - anchor), points[-1]
+
+    stiffness, stops = 100.0 + 4 * span.levels, []
     for anchor in np.arange(span.far, span.near - _SPACING, -_SPACING):
-        points = draw(np.array([[stiffness * wide**2, anchor, wide]]), start)
-        place, start = span.place(points).mean(), points[-1]
-        stops.append((place, stiffness * (place - anchor), start))
-    stops.sort(key=lambda stop: stop[0])
-    places, slopes, points = map(np.array, zip(*stops, strict=True))
+        stops.append(stop(anchor, stiffness, start))
+        start = stops[-1][2]
+    for _ in range(_MOST_EXTRA_STOPS):  # where the slope changes fast, as it does at the bottom of a valley
+        stops.sort(key=lambda found: found[0])
+        places, slopes, points = map(np.array, zip(*stops, strict=True))
+        widths, bends = np.diff(places), np.diff(slopes)
+        at = np.argmax(widths * bends)
+        if widths[at] * bends[at] < _SHALLOW:
+            break
+        firm = stiffness + 4 * bends[at] / widths[at]
+        stops.append(stop(places[at : at + 2].mean() - slopes[at : at + 2].mean() / firm, firm, points[at]))
     bumps, modes = fill(places, cumulative_trapezoid(slopes, places, initial=0))
     return bumps, list(points[modes])
 
@@ -65,17 +84,17 @@ def fill(places: Array, log_density: Array) -> tuple[Array, list[int]]:
     modes = sorted((int(hill[log_density[hill].argmax()]) for hill in hills), key=lambda at: -log_density[at])
     if len(modes) == 1:
         return np.empty((0, 3)), modes
-    grid = np.arange(places[0], places[-1], _SPACING / 3)
-    centres = grid[::3]
-    heights = nnls(_shapes(grid, centres, _SPACING), np.interp(grid, places, depth))[0]
-    return np.column_stack([heights, centres, np.full_like(centres, _SPACING)])[heights > 0], modes
+    grid = np.interp(np.arange(0, len(places) - 1, 0.25), np.arange(len(places)), places)
+    widths = np.gradient(places)
+    heights = nnls(_shapes(grid, places, widths), np.interp(grid, places, depth))[0]
+    return np.column_stack([heights, places, widths])[heights > 0], modes
 
 
-def resample(heights: Array, count: int) -> Array:
+def resample(heights: Array, count: int) -> NDArray[np.intp]:
     """Which draws to keep, in their order, so that each counts in proportion to exp(-height)."""
     total = np.cumsum(np.exp(heights.min() - heights))
     return np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])
 
 
-def _shapes(places: Array, centres: Array, widths: Array | float) -> Array:
+def _shapes(places: Array, centres: Array, widths: Array) -> Array:
     return np.exp(-(((places[..., None] - centres) / widths) ** 2) / 2)

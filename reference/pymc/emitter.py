@@ -287,7 +287,8 @@ class _Writer:
             weights = dict(zip((self.model.parameters[at] for at in span.columns), span.weights, strict=True))
             self.settings[f"weights_{t}"] = [float(weights.get(name, 0)) for name in term.sds]
             self.preparing.append(f'data["bumps_{t}"] = np.empty((0, 3))')
-            add(f'pm.Potential("bridge_{t}", bridge(sd_{t}, data["weights_{t}"], data["bumps_{t}"]))')
+            sds = f"sd_{t} / sigma" if span.sigma else f"sd_{t}"
+            add(f'pm.Potential("bridge_{t}", bridge({sds}, data["weights_{t}"], data["bumps_{t}"]))')
         (self.sheared_effects if term.sds in self.tuning.shears else self.effects)(eta, t, term)
         W, Z, limits = (", ".join(f'data["{x}_{t}_{c}"]' for c in columns) for x in ("W", "Z", "threshold"))
         self.after_folding.append(
@@ -299,11 +300,10 @@ class _Writer:
             sd = self.scales[name]
             self.preparing.append(f'data["Z_{t}_{c}"] = given["Z_{t}"][:, {c - 1}]')
             if term.cor_key and c > 1:
-                given = f"{sd} * ({_earlier(f'L_{t}', t, c)}), {sd} * L_{t}[{c - 1}, {c - 1}]"
-                self.building.append(f"mean, sd = {given}")
-                self.column(eta, t, c, name, "mean + ", "sd")
+                given = f"mean, sd = {sd} * ({_earlier(f'L_{t}', t, c)}), {sd} * L_{t}[{c - 1}, {c - 1}]"
+                self.column(eta, t, c, name, "sd", given)
             else:
-                self.column(eta, t, c, name, "", sd)
+                self.column(eta, t, c, name, sd)
         for name in (f"sd_{t}", f"z_{t}", f"r_{t}"):
             parts = ", ".join(f"{name}_{c + 1}" for c in range(len(term.sds)))
             self.building.append(f'pm.Deterministic("{name}", pt.stack([{parts}], axis=-1))')
@@ -317,18 +317,19 @@ class _Writer:
         add(f'F_{t} = lower_factor([data["shear_{t}"][c] @ root for c in range({size})])')
         for c, name in enumerate(term.sds, 1):
             self.preparing.append(f'data["Z_{t}_{c}"] = given["Z_{t}"] @ data["unshear_{t}"][:, {c - 1}]')
-            if c > 1:
-                add(f"mean = {_earlier(f'F_{t}', t, c)}")
-            self.column(eta, t, c, name, "mean + " * (c > 1), f"F_{t}[{c - 1}, {c - 1}]")
+            given = f"mean = {_earlier(f'F_{t}', t, c)}" * (c > 1)
+            self.column(eta, t, c, name, f"F_{t}[{c - 1}, {c - 1}]", given)
         parts = ", ".join(f"r_{t}_{c + 1}" for c in range(size))
         add(f'pm.Deterministic("sd_{t}", sd_{t})')
         add(f'r_{t} = pm.Deterministic("r_{t}", pt.stack([{parts}], axis=-1) @ data["unshear_{t}"].T)')
         add(f'pm.Deterministic("z_{t}", pt.linalg.solve(root, r_{t}.T).T)')
 
-    def column(self, eta: str, t: int, c: int, scale: str, expected: str, sd: str) -> None:
-        """One column's effects, given those of the columns before it."""
-        own, add = f"{t}_{c}", self.building.append
+    def column(self, eta: str, t: int, c: int, scale: str, sd: str, given: str = "") -> None:
+        """One column's effects, where `given` is a line that sets their `mean` from the earlier columns'."""
+        own, add, expected = f"{t}_{c}", self.building.append, "mean + " * bool(given)
         add(f'base = pt.zeros(data["N_{t}"])[data["J_{t}"]].inc(data["W_{own}"] * {eta})')
+        if given:
+            add(given)
         if scale in self.tuning.fits:
             self.settings[f"fit_{own}"] = self.tuning.fits[scale]
             add(f'base -= data["fit_{own}"]  # so the coordinates stay put as the SD passes between modes')
@@ -353,9 +354,8 @@ class _Writer:
             )
             add(f'pm.Potential("prior_{variable}", pm.logp(prior, {variable}))')
         if column > 1:
-            add(
-                f"L_{t} = lower_factor([L_{t}[c] for c in {np.argsort(leaning_first(size, column)).tolist()}])"
-            )
+            rows = np.argsort(leaning_first(size, column)).tolist()
+            add(f"L_{t} = lower_factor([L_{t}[c] for c in {rows}])")
         for variable in (*pair, f"L_{t}"):
             add(f'pm.Deterministic("{scale_name(variable)}", {variable})')
         add(f'pm.Deterministic("cor_{t}", L_{t} @ L_{t}.T)')

@@ -44,10 +44,10 @@ class PyMC:
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         kernel, bumps, modes = self._bridged
-        targets = [self._target(kernel, point) for point in modes or [None]]
+        targets = [self._target(kernel, point) for point in modes] or [self._target(kernel, None)]
         usual, each = (_BRIDGED_WARMUP, _BRIDGED_DRAWS) if bumps else (_WARMUP, 1)
         warm = usual if warmup is None else warmup
-        settings = self._metric() | {"num_tune": warm, "num_draws": samples * each}
+        settings: dict[str, Any] = self._metric() | {"num_tune": warm, "num_draws": samples * each}
 
         def unbridged(values: Array, diverged: Any) -> Chain:
             values = values[:, self._places]
@@ -90,7 +90,7 @@ class PyMC:
         def draw(sds: tuple[str, ...], spring: Array, start: Array | None) -> Array:
             target = self._target(kernel(bumps | {sds: spring}), start)
             ((values, _),) = run_chains(
-                [target], ["reported"], [1], num_tune=150, num_draws=250, **self._metric()
+                [target], ["reported"], [1], num_tune=150, num_draws=400, **self._metric()
             )
             return values[150:, self._places]
 

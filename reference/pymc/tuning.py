@@ -100,7 +100,7 @@ class Tuning:
 
     def _fit_groups(self, terms: tuple[GroupTerm, ...], residual: Array) -> None:
         """An analysis of variance, from the coarsest term to the finest."""
-        fits, freedom = [], len(residual)
+        fits, freedom, unexplained = [], len(residual), self._noise
         for term in sorted(terms, key=lambda term: len(term.levels)):
             term = self._sheared(term)
             effects, covariance, rank = _by_level(term, residual)
@@ -114,7 +114,7 @@ class Tuning:
             for finer, theirs, _ in fits[place + 1 :]:
                 if len(theirs) > len(effects) and _nested(finer, term):  # its effects are noise to this term
                     covariance[:, 0, 0] += np.mean(theirs[:, 0] ** 2) * len(effects) / len(theirs)
-            self._fit_scales(term, effects, covariance)
+            self._fit_scales(term, effects, covariance, unexplained)
 
     def _sheared(self, term: GroupTerm) -> GroupTerm:
         """The term with orthogonal columns, if its own are as alike as those of (1 + year | g)."""
@@ -134,7 +134,7 @@ class Tuning:
             self.leaning[term.sds] = column
         return replace(term, Z=term.Z @ np.linalg.inv(shear))
 
-    def _fit_scales(self, term: GroupTerm, effects: Array, covariance: Array) -> None:
+    def _fit_scales(self, term: GroupTerm, effects: Array, covariance: Array, unexplained: float) -> None:
         """`effects` and their `covariance` are those of the sheared columns, if there are any."""
         size, sheared = len(term.sds), term.sds in self.shears
         back = np.linalg.inv(self.shears.get(term.sds, np.eye(size)))
@@ -147,18 +147,10 @@ class Tuning:
         allowed = np.minimum(sds, [_largest(prior) for prior in priors])
         shrinkage = min(allowed / sds) if sheared else allowed / sds
         self._start_at(term.effects, effects @ back.T * shrinkage, 0 * effects)
-
-        # Slopes can have a second mode if their fit puts an SD far out in its prior, or may do so.
-        free = [c for c, prior in enumerate(priors) if prior.kind != "constant"]
-        weights = np.array([1 / priors[c].scale if priors[c].proper else 1 / sds[c] for c in free])
-        far = np.linalg.norm(sds[free] * weights)
-        if free and (sheared or (far > 5 and np.ptp(term.Z) > 0)):
-            near = min(1, np.linalg.norm(np.sqrt(np.diag(seen))[free] * weights) or 1, far)
-            columns = [self._model.parameters.index(term.sds[c]) for c in free]
-            self.spans[term.sds] = Span(columns, weights, np.log(near / 2), np.log(far * 1.5), len(effects))
+        self._find_span(term, sds, np.sqrt(np.diag(seen)), unexplained)
         for c, name in enumerate(term.sds):
             own = slice(0 if term.cors or sheared else c, c + 1)
-            may_vanish = term.sds in self.spans and np.ptp(term.Z[:, c]) > 0
+            may_vanish = term.sds in self.spans and bool(np.ptp(term.Z[:, c]))
             self.thresholds[name] = _threshold(
                 effects[:, own], covariance[:, own, own], priors[c], may_vanish
             )
@@ -168,6 +160,23 @@ class Tuning:
                     covariance[:, c, c], self.thresholds[name] ** 2
                 )
                 self.fits[name] = [_rounded(x) for x in trust * effects[:, c]]
+
+    def _find_span(self, term: GroupTerm, sds: Array, sheared_sds: Array, unexplained: float) -> None:
+        """Slopes can have a second mode if they are uncentred, or if their fit is far out in a prior."""
+        priors = [self._model.priors[name] for name in term.sds]
+        weights = 1 / np.where([np.isfinite(p.scale) for p in priors], [p.scale for p in priors], sds)
+        near = min(1, np.linalg.norm(sheared_sds * weights) or 1)
+        if term.sds in self.shears:  # a slope also counts for what it adds to the intercept
+            weights = np.maximum(weights, weights[0] * np.abs(self.shears[term.sds][0]))
+        free = [c for c, prior in enumerate(priors) if prior.kind != "constant"]
+        far = np.linalg.norm((sds * weights)[free])
+        if free and (term.sds in self.shears or (far > 5 and np.ptp(term.Z))):
+            columns = [self._model.parameters.index(term.sds[c]) for c in free]
+            sigma = [at for at, name in enumerate(self._model.parameters) if name == "sigma"]
+            # sigma is largest where the slopes are taken for noise.
+            sigmas = [max(unexplained, self._noise), self._noise] if sigma else [1, 1]
+            low, high = np.log([min(near, far) / 2, far * 1.5]) - np.log(sigmas)
+            self.spans[term.sds] = Span(columns, weights[free], sigma, low, high, len(term.levels))
 
 
 def _rounded(x: float) -> float:
