@@ -30,8 +30,8 @@ def test_sizes_data_and_priors_values_are_no_part_of_the_structure():
     large = trivet.Model("noise ~ x * w + (1 | h)", zoo.table(3000), priors={"b": "normal(2, 7)"})
     assert program(small).definition == program(large).definition
     assert list(arrays(small)) == list(arrays(large))
-    slopes = [arrays(zoo.model(name)) for name in ("slopes", "unscaled slopes")]
-    assert len({tuple(array.dtype for array in data.values()) for data in slopes}) == 1
+    centrings = [arrays(zoo.model(name)) for name in ("no group effect", "three sharp groups")]
+    assert len({tuple(array.dtype for array in data.values()) for data in centrings}) == 1
     assert len({program(model).definition for model in demo.models()}) == 1
 
 
@@ -90,3 +90,13 @@ def test_the_exported_model_has_the_coordinates_that_the_engine_expects(name, tm
         variable: part.ndim for variable, part in parts.items()
     }
     assert all(np.isfinite(part).all() for part in parts.values())
+
+
+@pytest.mark.parametrize("term", ["1 + {} | g", "1 + w + {} | g", "1 + {} || g"])
+def test_uncentred_slopes_report_the_usual_variables(term):
+    def reported(predictor):
+        model = trivet.Model(f"y ~ x + ({term.format(predictor)})", zoo.table())
+        built = program(model).build(arrays(model))
+        return {v.name for v in built.free_RVs + built.deterministics if not v.name.endswith("__")}
+
+    assert reported("year") == reported("x")

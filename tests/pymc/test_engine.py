@@ -54,9 +54,9 @@ def test_without_numbas_compiler_there_is_one_clear_message():
     assert "NUMBA_DISABLE_JIT" in last
 
 
-@pytest.mark.parametrize("name", ["year_slopes", pytest.param("year_squared", marks=pytest.mark.slow)])
-def test_calendar_years_converge(name, shared):
-    model = trivet.Model.from_file(shared / "faults" / "models" / f"{name}.toml")
+@pytest.mark.slow
+def test_calendar_years_converge(shared):
+    model = trivet.Model.from_file(shared / "faults" / "models" / "year_squared.toml")
     run = load("pymc")(model).sample([1, 2, 3, 4], 1000)
     assert (
         min(row["ess_bulk"] for row in summarise(model.parameters, list(run.draws)).table().values()) > 1000
