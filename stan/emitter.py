@@ -11,36 +11,8 @@ from trivet.model import FAMILIES, PRIORS, GroupTerm, Model, Predictor, Prior, S
 from trivet.model.exported import DATA_FILE, PRIOR_SIZE, Variables, prior_code, suffix
 from trivet.model.support import POSITIVE
 
-from . import families
+from . import devices, families
 
-_STANDARDISED = """\
-/* Partial centring. Where `centring` is 0, z is a standard normal variate already, as in brms.
-   Where it is 1, z is that variate times `spread`. */
-vector standardised(vector z, real spread, data vector centring) {
-  return z .* exp(-log(spread) * centring);
-}"""
-_EFFECTS = """\
-/* Effects [level, column] with the covariance F * F', centred in part, a column at a time.
-   The rotation makes the columns orthogonal, as a slope on years needs. */
-matrix effects(matrix z, matrix F, vector coefficients,
-               data matrix rotation, data matrix centring, data array[] matrix overlap) {
-  matrix[cols(z), cols(z)] L = cholesky_decompose(tcrossprod(rotation * F));
-  matrix[rows(z), cols(z)] e;
-  for (m in 1:cols(z)) {
-    vector[rows(z)] shift = overlap[m] * coefficients;
-    for (k in 1:(m - 1)) shift += L[m, k] * centring[, m] .* e[, k];
-    e[, m] = standardised(z[, m] - shift, L[m, m], centring[, m]);
-  }
-  return e * (inverse(rotation) * L)';
-}
-/* The log Jacobian of `effects`, up to a constant. */
-real effects_volume(matrix F, data matrix rotation, data matrix centring) {
-  return sum((1 - centring) * log(diagonal(cholesky_decompose(tcrossprod(rotation * F)))));
-}
-/* Each row is multi_normal_cholesky(0, F). */
-real normal_rows_lpdf(matrix r, matrix F) {
-  return std_normal_lupdf(to_vector(mdivide_left_tri_low(F, r'))) - rows(r) * sum(log(diagonal(F)));
-}"""
 # Each block's sections in order, and the comment that opens each.
 _BLOCKS = {
     "functions": {"functions": ""},
@@ -54,7 +26,8 @@ _BLOCKS = {
     "transformed parameters": {"transformed parameters": ""},
     "model": {
         "priors": "priors",
-        "jacobians": "the Jacobians of partial centring",
+        "jacobians": "the Jacobians of the speed devices",
+        "bridges": "tuning, which the exported data switch off",
         "likelihood": "likelihood",
     },
     "generated quantities": {"generated quantities": ""},
@@ -84,6 +57,21 @@ def folded_likelihood(model: Model) -> str | None:
     return forms.get(model.link) if len(model.predictors) == 1 and model.se is None else None
 
 
+def has_noise(model: Model, parameter: str) -> bool:
+    """Whether one sigma sets what each row says of this parameter's predictor."""
+    return parameter == "mu" and "sigma" in model.auxiliary and model.se is None
+
+
+def is_pivoted(variables: Variables, t: int) -> bool:
+    """Whether a term's SDs and correlations are all free, so that they can be sampled in another form."""
+    return t in variables.correlation_priors and f"sd_{t}" in variables.priors
+
+
+def coarse_first(predictor: Predictor) -> list[GroupTerm]:
+    """The order in which terms are centred, each given those before it."""
+    return sorted(predictor.groups, key=lambda term: len(term.levels))
+
+
 class _Emitter:
     def __init__(self, model: Model) -> None:
         self.model, self.variables = model, Variables(model)
@@ -108,6 +96,12 @@ class _Emitter:
     def function(self, text: str) -> None:
         if text not in self.sections["functions"]:
             self.add("functions", text)
+
+    def volume(self, name: str) -> str:
+        """Declare a variable for the log Jacobian of the device that gives `name`."""
+        self.add("transformed parameters", f"real volume_{name};")
+        self.add("jacobians", f"target += volume_{name};")
+        return f"volume_{name}"
 
     def prior(self, name: str, size: str = "") -> None:
         """Put its prior on a number, or on each element of a vector. A comment says which the data give."""
@@ -136,7 +130,8 @@ class _Emitter:
         """Declare a predictor's variables. Gives the lines that sum all of it but X * b."""
         end = suffix(name)
         self.add("data", f"int<lower=0> K{end};  // coefficients", f"matrix[N, K{end}] X{end};")
-        self.coefficients(end)
+        noise = "sigma" if has_noise(self.model, name) else "1"
+        self.coefficients(end, noise)
         if predictor.centred:
             self.intercept(end, self.model.priors[predictor.prior_names[0]])
         lines = []
@@ -145,20 +140,22 @@ class _Emitter:
             lines.append(f"{name} += offsets{end};")
         coefficients = f"append_row(Intercept{end}, b{end})" if predictor.centred else f"b{end}"
         width = f"1 + K{end}" if predictor.centred else f"K{end}"
-        for term in predictor.groups:
+        earlier: list[int] = []
+        for term in coarse_first(predictor):
             t = self.model.terms.index(term) + 1
-            self.group_term(t, term, width)
-            lines.append(self.effects(t, term, name, coefficients))
+            self.group_term(t, term)
+            lines.append(self.effects(t, term, name, noise, self.pull(t, coefficients, width, earlier)))
+            earlier.append(t)
         return lines
 
-    def coefficients(self, end: str) -> None:
+    def coefficients(self, end: str, noise: str) -> None:
         b = f"b{end}"
         self.add("tuning", f"matrix[K{end}, K{end}] rotation_{b};")
         self.add("parameters", f"vector[K{end}] bQ{end};  // {b}, in the coordinates of a QR factorisation")
         self.prior(b, f"K{end}")
-        learnt = []
+        learnt, located = [], []
         for tau in self.variables.shrunk(b):
-            self.function(_STANDARDISED)
+            self.function(devices.CENTRED)
             stem, size = f"{b}_{tau}", f"K{end}_{tau}"
             self.add(
                 "arguments",
@@ -166,15 +163,15 @@ class _Emitter:
                 f"array[{size}] int {stem}_at;",
                 f"vector[{size}] {stem}_location;",
             )
-            self.add("tuning", f"real {stem}_unit;", f"vector[{size}] {stem}_centring;")
+            self.add("tuning", f"vector[{size}] {stem}_information, {stem}_pull;")
             self.add("priors", f"lprior += normal_lupdf({b}[{stem}_at] | {stem}_location, {tau});")
-            self.add("jacobians", f"target += sum(1 - {stem}_centring) * log({tau});")
             learnt.append(
-                f"{b}[{stem}_at] = {stem}_location\n"
-                f"  + {tau} * standardised(bQ{end}[{stem}_at], {tau} / {stem}_unit, {stem}_centring);"
+                f"({b}[{stem}_at], {self.volume(stem)}) = centred(\n"
+                f"  bQ{end}[{stem}_at], {tau}, {noise}, {stem}_information, {stem}_pull);"
             )
+            located.append(f"{b}[{stem}_at] += {stem}_location;")
         if learnt:
-            lines = [f"vector[K{end}] {b} = bQ{end};", *learnt, f"{b} = rotation_{b} * {b};"]
+            lines = [f"vector[K{end}] {b} = bQ{end};", *learnt, f"{b} = rotation_{b} * {b};", *located]
         else:
             lines = [f"vector[K{end}] {b} = rotation_{b} * bQ{end};"]
         self.add("transformed parameters", *lines)
@@ -200,22 +197,19 @@ class _Emitter:
         )
         self.add("generated quantities", f"real b{end}_Intercept = {name} - means_X{end} * b{end};")
 
-    def group_term(self, t: int, term: GroupTerm, width: str) -> None:
-        """Declare a term's sizes, tuning, SDs and correlations."""
+    def group_term(self, t: int, term: GroupTerm) -> None:
+        """Declare a term's sizes, SDs and correlations."""
         self.add(
             "data",
             f"int<lower=1> N_{t};  // levels",
             f"int<lower=1> M_{t};  // effects of each level",
             f"array[N] int<lower=1, upper=N_{t}> J_{t};",
         )
-        self.add(
-            "tuning",
-            f"matrix[M_{t}, M_{t}] rotation_{t};",
-            f"matrix<lower=0, upper=1>[N_{t}, M_{t}] centring_{t};",
-            f"array[M_{t}] matrix[N_{t}, {width}] overlap_{t};  // how z_{t} follows the coefficients",
-        )
-        sd = f"sd_{t}"
-        if sd in self.variables.priors:
+        sd, pivoted = f"sd_{t}", is_pivoted(self.variables, t)
+        if pivoted:
+            self.pivot(t)
+            self.prior(sd, f"M_{t}")
+        elif sd in self.variables.priors:
             self.add("parameters", f"vector<lower=0>[M_{t}] {sd};")
             self.prior(sd, f"M_{t}")
         else:
@@ -232,42 +226,90 @@ class _Emitter:
                 f"{sd}[free_{t}] = par_{sd};",
             )
             self.prior(f"par_{sd}", f"M_free_{t}")
-        self.add(
-            "parameters", f"matrix[N_{t}, M_{t}] z_{t};  // standardised effects, where centring_{t} is 0"
-        )
+        self.add("parameters", f"matrix[N_{t}, M_{t}] z_{t};  // standardised effects")
         if prior := self.variables.correlation_priors.get(t):
             density = entry(families.CORRELATION_PRIORS, prior.kind, "prior", "Stan")
             self.add("arguments", f"real prior_L_{t};")
             self.add("priors", f"lprior += {density.format(f'prior_L_{t}', L=f'L_{t}')};  // {prior}")
-            self.add("parameters", f"cholesky_factor_corr[M_{t}] L_{t};")
+            if not pivoted:
+                self.add("parameters", f"cholesky_factor_corr[M_{t}] L_{t};")
             self.add("generated quantities", f"matrix[M_{t}, M_{t}] cor_{t} = tcrossprod(L_{t});")
         elif not _is_intercept(term):
             self.add("arguments", f"cholesky_factor_corr[M_{t}] L_{t};  // of the fixed correlations")
 
-    def effects(self, t: int, term: GroupTerm, name: str, coefficients: str) -> str:
+    def pivot(self, t: int) -> None:
+        self.function(devices.PIVOTED)
+        self.add("tuning", f"vector[M_{t}] pivot_{t};")
+        self.add(
+            "parameters",
+            f"vector<lower=0>[M_{t}] sdQ_{t};  // sd_{t} and L_{t}, where pivot_{t} is 0",
+            f"cholesky_factor_corr[M_{t}] LQ_{t};",
+        )
+        self.add(
+            "transformed parameters",
+            f"vector[M_{t}] sd_{t};",
+            f"matrix[M_{t}, M_{t}] L_{t};",
+            f"(sd_{t}, L_{t}, {self.volume(f'sd_{t}')}) = pivoted(sdQ_{t}, LQ_{t}, pivot_{t});",
+        )
+
+    def pull(self, t: int, coefficients: str, width: str, earlier: list[int]) -> str:
+        """Declare what the rows say of a term's effects. Gives their pull, less what is explained already."""
+        size = f"N_{t} * M_{t}"
+        self.add(
+            "tuning",
+            f"matrix<lower=0>[N_{t}, M_{t}] information_{t};",
+            f"vector[{size}] pull_{t};",
+            f"matrix[{size}, {width}] overlap_{t};  // what the coefficients take from the pull",
+        )
+        pull = f"pull_{t} - overlap_{t} * {coefficients}"
+        for other in earlier:
+            links = f"links_{t}_{other}"
+            self.add(
+                "tuning",
+                f"int {links}_size;  // what r_{other} takes from it, as a sparse matrix",
+                f"vector[{links}_size] {links};",
+                f"array[{links}_size] int {links}_columns;",
+                f"array[{size} + 1] int {links}_starts;",
+            )
+            pull += (
+                f"\n  - csr_matrix_times_vector({size}, N_{other} * M_{other},"
+                f"\n      {links}, {links}_columns, {links}_starts, to_vector(r_{other}))"
+            )
+        return pull
+
+    def effects(self, t: int, term: GroupTerm, name: str, noise: str, pull: str) -> str:
         """Declare a term's effects. Gives the line that adds them to the predictor of `name`."""
-        self.function(_STANDARDISED)
         if _is_intercept(term):
+            self.function(devices.CENTRED)
             self.add(
                 "transformed parameters",
                 f"matrix[N_{t}, 1] r_{t};",
-                f"r_{t}[, 1] = sd_{t}[1] * standardised(",
-                f"  z_{t}[, 1] - overlap_{t}[1] * {coefficients},",
-                f"  rotation_{t}[1] * sd_{t}, centring_{t}[, 1]);",
+                f"(r_{t}[, 1], {self.volume(f'r_{t}')}) = centred(",
+                f"  z_{t}[, 1], sd_{t}[1], {noise}, information_{t}[, 1],",
+                f"  {pull});",
             )
             self.add("priors", f"lprior += normal_lupdf(r_{t}[, 1] | 0, sd_{t}[1]);")
-            self.add("jacobians", f"target += sum(1 - centring_{t}) * log(sd_{t}[1]);")
             return f"{name} += r_{t}[J_{t}, 1];"
-        self.function(_EFFECTS)
+        self.function(devices.CENTRED_COLUMNS)
+        self.function(devices.BRIDGE)
         factor = f"diag_pre_multiply(sd_{t}, L_{t})"
         self.add("data", f"matrix[N, M_{t}] Z_{t};")
         self.add(
+            "tuning",
+            f"matrix[M_{t}, M_{t}] rotation_{t};",
+            f"int<lower=0> B_{t};",
+            f"array[B_{t}] int bridged_{t};",
+            f"matrix[B_{t}, 3] bumps_{t};",
+        )
+        self.add(
             "transformed parameters",
-            f"matrix[N_{t}, M_{t}] r_{t} = effects(",
-            f"  z_{t}, {factor}, {coefficients}, rotation_{t}, centring_{t}, overlap_{t});",
+            f"matrix[N_{t}, M_{t}] r_{t};",
+            f"(r_{t}, {self.volume(f'r_{t}')}) = centred_columns(",
+            f"  z_{t}, {factor}, {noise}, rotation_{t}, information_{t},",
+            f"  {pull});",
         )
         self.add("priors", f"lprior += normal_rows_lupdf(r_{t} | {factor});")
-        self.add("jacobians", f"target += effects_volume({factor}, rotation_{t}, centring_{t});")
+        self.add("bridges", f"if (B_{t} > 0) target += bridge(sd_{t}[bridged_{t}], bumps_{t});")
         return f"for (m in 1:M_{t}) {name} += Z_{t}[, m] .* r_{t}[J_{t}, m];"
 
     def likelihood(self, family: families.Likelihood, addends: dict[str, list[str]]) -> None:

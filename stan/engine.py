@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trivet.engine import Array, Run
+from trivet.errors import EngineError
 from trivet.model import Model
 from trivet.model.exported import Variables
 from trivet.system.runtime import serial_blas
 
+from .bridging import Bridge, survey
 from .cmdstan import finding
 from .cmdstan.compiling import compile_text
 from .cmdstan.running import Runner
@@ -19,8 +22,10 @@ from .emitter import emit, folded_likelihood
 from .folding import fold
 from .tuning import tune
 
-_WARMUP = 300
+_WARMUP, _BRIDGED_WARMUP = 300, 1000  # the second must see both modes
 _PILOT_SEEDS, _PILOT_WARMUP, _PILOT_DRAWS = (1, 2), 120, 100
+_SPARE = 1.25  # how much longer a bridged chain is than it should need to be
+_ATTEMPTS = 4  # at a length that leaves enough draws
 _WIDE = 0.3  # the SD of a scale's log, past which its tails need smaller steps
 
 
@@ -35,35 +40,67 @@ class Stan:
         self._columns = [re.sub(r"[\[,]", ".", name).rstrip("]") for name in Variables(model).names.values()]
         with serial_blas():
             self._model, self._weights = fold(model) if folded_likelihood(model) else (model, None)
+        self._bridge, self._acceptance, self._warmup = Bridge(model), 0.7, _WARMUP
+        self._kept = 1.0  # the share of its draws that a chain keeps, under the bridge
         self._tune()
-        self._acceptance = 0.7
         if scales := (*model.hyperscales, *(name for term in model.terms for name in term.sds)):
-            pilot = np.concatenate(self._sample(_PILOT_SEEDS, _PILOT_DRAWS, _PILOT_WARMUP, cautious=()).draws)
-            self._tune(pilot)
+            pilot = self._pilot(_PILOT_SEEDS)
+            doubtful = self._tune(pilot)
             widest = np.log(Points(model, pilot, None)[scales]).std(axis=0).max()
             self._acceptance = 0.9 if widest > _WIDE else 0.8
+            for sd, span in doubtful.items():
+                bridge, pilot = survey(self._bridge, sd, span, pilot, self._held)
+                self._prepare(bridge, pilot)
+            if self._bridge.bumps:
+                self._acceptance, self._warmup = 0.95, _BRIDGED_WARMUP
+                self._kept = np.exp(-self._bridge.height(self._pilot(range(1, 7)))).mean()
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        return self._sample(
-            seeds, samples, _WARMUP if warmup is None else warmup, acceptance=self._acceptance
+        warmup = self._warmup if warmup is None else warmup
+        if not self._bridge.bumps:
+            return self._sample(seeds, samples, warmup, acceptance=self._acceptance)
+        length = int(_SPARE * samples / self._kept) + _PILOT_DRAWS
+        for _ in range(_ATTEMPTS):
+            run = self._sample(seeds, length, warmup, acceptance=self._acceptance)
+            chains = [self._bridge.kept(chain, seed) for chain, seed in zip(run.draws, seeds, strict=True)]
+            if (least := min(map(len, chains))) >= samples:
+                return replace(run, draws=np.stack([chain[:samples] for chain in chains]))
+            length = int(length * min(_SPARE * samples / max(least, 1), 4))
+        raise EngineError(
+            f"Stan is stuck between two modes of {self._bridge.bumps[0][0]}. Centre its predictor."
         )
 
     def log_density(self, points: Array) -> Array:
         block, jacobian = sampled(self._model, self._data, points)
-        return self._runner.log_prob(block) + jacobian
+        return self._runner.log_prob(block) + jacobian - self._bridge.height(points)
 
-    def _tune(self, pilot: Array | None = None) -> None:
+    def _tune(self, pilot: Array | None = None) -> dict[str, tuple[float, float]]:
+        """Gives the SDs that may have two modes."""
         with serial_blas():
             tuning, variables = tune(self._model, self._weights, pilot), Variables(self._model)
             folding = {"folded": 0} if self._weights is None else {"folded": 1, "weights": self._weights}
             self._data = variables.data() | variables.prior_data() | folding | tuning.data
-            self._starts, _ = sampled(self._model, self._data, tuning.starts)
-        self._runner = Runner(self._executable, self._data)
+        self._prepare(self._bridge, tuning.starts)
+        if pilot is None:  # the effects start where their rows put them
+            self._starts |= {name: 0 * z for name, z in self._starts.items() if name.startswith("z_")}
+        return tuning.doubtful
+
+    def _prepare(self, bridge: Bridge, starts: Array) -> None:
+        with serial_blas():
+            self._starts, _ = sampled(self._model, self._data, starts)
+        self._bridge, self._runner = bridge, Runner(self._executable, self._data | bridge.data())
+
+    def _pilot(self, seeds: Sequence[int]) -> Array:
+        return np.concatenate(self._sample(seeds, _PILOT_DRAWS, _PILOT_WARMUP, cautious=()).draws)
+
+    def _held(self, bridge: Bridge, starts: Array) -> Array:
+        self._prepare(bridge, starts)
+        return self._pilot(_PILOT_SEEDS[:1])
 
     def _sample(self, seeds: Sequence[int], samples: int, warmup: int, **options: Any) -> Run:
-        options["starts"] = {
-            name: draws[np.array(seeds) % len(draws)] for name, draws in self._starts.items()
-        }
+        # Neighbouring chains take an even and an odd start, which are in different modes if there are two.
+        picks = 2 * np.array(seeds) + np.arange(len(seeds)) if self._bridge.bumps else np.array(seeds)
+        options["starts"] = {name: draws[picks % len(draws)] for name, draws in self._starts.items()}
         if warmup >= _PILOT_WARMUP:
             # The chains start close, and Stan's own last phase, of 50 draws, ends on needlessly small steps.
             phases = {"adapt_init_phase": 15, "adapt_metric_window": 15}

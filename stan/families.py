@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import expit
 
 from trivet.engine import Array
 
@@ -17,6 +18,8 @@ class Likelihood:
     glm: Mapping[str, str] = field(default_factory=dict)
     # The same, for rows that have `weights`. A family has one only if folding its rows is exact.
     folded: Mapping[str, str] = field(default_factory=dict)
+    # One trial's variance, from mu and the other parameters, where no sigma gives it. For the tuning.
+    variance: Callable[[Array, Mapping[str, float]], Array] | None = None
 
 
 FAMILIES = {
@@ -30,12 +33,20 @@ FAMILIES = {
     ),
     "student": Likelihood("student_t_lupdf(Y | {nu}, {mu}, {sigma})"),
     "bernoulli": Likelihood(
-        "bernoulli_lupmf(Y | {mu})", {"logit": "bernoulli_logit_glm_lupmf(Y | {X}, {mu}, b)"}
+        "bernoulli_lupmf(Y | {mu})",
+        {"logit": "bernoulli_logit_glm_lupmf(Y | {X}, {mu}, b)"},
+        variance=lambda mu, _: mu * (1 - mu),
     ),
     "binomial": Likelihood(
-        "binomial_lupmf(Y | trials, {mu})", {"logit": "binomial_logit_lupmf(Y | trials, {mu} + {X} * b)"}
+        "binomial_lupmf(Y | trials, {mu})",
+        {"logit": "binomial_logit_lupmf(Y | trials, {mu} + {X} * b)"},
+        variance=lambda mu, _: mu * (1 - mu),
     ),
-    "poisson": Likelihood("poisson_lupmf(Y | {mu})", {"log": "poisson_log_glm_lupmf(Y | {X}, {mu}, b)"}),
+    "poisson": Likelihood(
+        "poisson_lupmf(Y | {mu})",
+        {"log": "poisson_log_glm_lupmf(Y | {X}, {mu}, b)"},
+        variance=lambda mu, _: mu,
+    ),
     "negbinomial": Likelihood(
         "neg_binomial_2_lupmf(Y | {mu}, {shape})",
         {
@@ -43,6 +54,7 @@ FAMILIES = {
             "  ? neg_binomial_2_log_glm_lpmf(Y | {X}, {mu}, b, {shape})\n"
             "  : neg_binomial_2_log_lpmf(Y | {mu} + {X} * b, {shape})"
         },
+        variance=lambda mu, others: mu + mu**2 / others["shape"],
     ),
 }
 
@@ -52,6 +64,7 @@ class Link:
     inverse: str  # the Stan function that turns the linear predictor into the parameter, if one is needed
     # The response and its trials, roughly on the linear predictor's scale. Only the tuning uses it.
     rough: Callable[[Array, Array], Array]
+    mean: Callable[[Array], Array]  # the inverse in NumPy, also for the tuning
 
 
 def _rough_logit(y: Array, trials: Array) -> Array:
@@ -61,9 +74,9 @@ def _rough_logit(y: Array, trials: Array) -> Array:
 
 
 LINKS = {
-    "identity": Link("", lambda y, _: y),
-    "log": Link("exp", lambda y, _: np.log(np.maximum(y, y[y > 0].min(initial=1) / 2))),
-    "logit": Link("inv_logit", _rough_logit),
+    "identity": Link("", lambda y, _: y, lambda eta: eta),
+    "log": Link("exp", lambda y, _: np.log(np.maximum(y, y[y > 0].min(initial=1) / 2)), np.exp),
+    "logit": Link("inv_logit", _rough_logit, lambda eta: expit(np.clip(eta, -20, 20))),
 }
 
 # The log density of x, with the prior's arguments in braces. A constant is data, and has no density.

@@ -15,7 +15,7 @@ from .cmdstan.compiling import compile_program
 from .cmdstan.running import Runner
 
 _WARMUP = 1000
-_REPEATED = re.compile(r"(bQ|par_sd)[._]")  # an export's variables that its `b` and `sd` hold again
+_COORDINATES = re.compile(r"(bQ|sdQ|LQ|par_sd|volume)[._]")  # an export's variables that only serve NUTS
 
 
 class StanProgram:
@@ -37,7 +37,7 @@ class StanProgram:
             hint = " If it needs data, give them with --data FILE.json." if data is None else ""
             raise InputError(f"{path} can't start.{hint} {error}") from error
         if path.read_bytes().startswith(f"// {SIGNATURE}".encode()):
-            self._columns = [column for column in self._columns if not _REPEATED.match(column)]
+            self._columns = [column for column in self._columns if not _COORDINATES.match(column)]
         if not self._columns:
             raise InputError(f"{path} has no parameters or generated quantities to compare.")
         self.parameters = tuple(bracketed(column) for column in self._columns)

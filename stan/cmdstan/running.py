@@ -74,14 +74,16 @@ class Runner:
 
         `adaptation` holds further arguments for CmdStanPy's sampler, and `starts` a value for each chain.
         """
-        targets = (acceptance, *cautious) if warmup else (acceptance,)
+        targets = (acceptance, *(c for c in cautious if c > acceptance)) if warmup else (acceptance,)
         for attempt, target in enumerate(targets, 1):
             settings: dict[str, Any] = {"iter_warmup": warmup, "iter_sampling": samples}
             if warmup:
                 settings |= {"adapt_delta": target, "save_warmup": True, **(adaptation or {})}
             else:
                 settings |= {"adapt_engaged": False}
-            tolerated = 0 if attempt == 1 else _TOLERATED_DIVERGENCES * len(seeds) * samples
+            tolerated = (
+                0 if target < min(cautious, default=1) else _TOLERATED_DIVERGENCES * len(seeds) * samples
+            )
             outputs, divergences = [], 0
             with self._chains([*columns, "divergent__"], seeds, settings, starts or {}) as chains:
                 for output in chains:

@@ -31,7 +31,7 @@ def assert_both_load(model, folder):
     in_stan = {*blocks["parameters"], *blocks["transformed parameters"], *blocks["generated quantities"]}
     built = runpy.run_path(str(exported(model, "pymc", folder)))["model"]()
     in_pymc = {variable.name for variable in (*built.free_RVs, *built.deterministics)}
-    reported = {name for name in in_stan if not name.startswith(("bQ", "par_sd_"))}
+    reported = {name for name in in_stan if not name.startswith(("bQ", "sdQ", "LQ", "par_sd_", "volume_"))}
     assert reported == {"b"} | {name for name in in_pymc if not name.endswith("__")}  # Stan's may be empty
     assert {name.partition("[")[0] for name in Variables(model).names.values()} <= in_stan
     assert set(blocks["inputs"]) - {"weights"} <= set(json.loads((folder / "model.json").read_text()))

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from trivet.stan import families
+from trivet.stan.bridging import Bridge, survey
 from trivet.stan.cmdstan.compiling import compile_text
 from trivet.stan.cmdstan.running import Runner
 from trivet.stan.coordinates import sampled
@@ -46,12 +47,14 @@ def test_sizes_rows_and_priors_are_no_part_of_a_program():
 def test_a_brms_user_finds_the_variables_and_the_priors():
     program = emit(zoo.model("slopes"))
     block = re.search(r"(?s)\nparameters \{(.*?)\n\}", program)[1]
-    assert re.findall(r"(\w+);", block) == ["bQ", "Intercept", "sd_1", "z_1", "L_1", "sigma"]
+    assert re.findall(r"(\w+);", block) == ["bQ", "Intercept", "sdQ_1", "LQ_1", "z_1", "sigma"]
+    assert "(sd_1, L_1, volume_sd_1) = pivoted(sdQ_1, LQ_1, pivot_1);" in program
     assert "lprior += prior_lupdf(sigma | prior_sigma);  // student_t(3, 0, 2.5)" in program
 
 
 @pytest.mark.parametrize(
-    "name", ["plain", "intercepts", pytest.param("three columns", marks=pytest.mark.slow)]
+    "name",
+    ["plain", "intercepts", *(pytest.param(n, marks=pytest.mark.slow) for n in ("three columns", "nested"))],
 )
 def test_the_exported_files_are_the_engines_program_with_no_tuning(name, tmp_path):
     model, files = zoo.model(name), export(zoo.model(name))
@@ -132,3 +135,41 @@ def test_slopes_on_calendar_years_mix():
     g, year = np.repeat(range(12), 8), np.tile(range(2010, 2018), 12)
     y = 0.2 * (year - 2010) + rng.normal(70, 2, 12)[g] + rng.normal(0, 0.5, 96)
     assert effective_share(Model("y ~ year + (1 + year | g)", {"y": y, "year": year, "g": g}), 2000) > 0.05
+
+
+@pytest.mark.parametrize("name", ["ridge", pytest.param("nested", marks=pytest.mark.slow)])
+def test_a_scale_that_may_be_tiny_or_large_mixes(name):
+    assert effective_share(zoo.model(name)) > 0.1
+
+
+@pytest.mark.parametrize("far", [0.7, 0.001, 0])
+def test_a_bridge_fills_the_valley_and_thinning_undoes_it(far):
+    model, rng = zoo.model("slopes"), np.random.default_rng(1)
+    x, at = np.linspace(-12, 2, 5000), model.parameters.index("sd_g__x")
+    points = np.ones((len(x), len(model.parameters)))
+    points[:, at] = np.exp(x)
+    density = np.log((1 - far) * np.exp(-((x + 7) ** 2)) + far * np.exp(-((x + 1) ** 2)))
+
+    def draw(bridge, _, count=2000):
+        tilted = density + bridge.height(points)
+        weights = np.exp(tilted - tilted.max())
+        return rng.choice(points, count, p=weights / weights.sum())
+
+    bridge, starts = survey(Bridge(model), "sd_g__x", (np.exp(-8), np.exp(-1)), points, draw)
+    assert list(np.log(starts[:2, at]) > -4) == [False, far > 0]
+    drawn = draw(bridge, None, 20000)
+    assert (np.mean(abs(np.log(drawn[:, at]) + 4) < 1) > 0.05) == (far > 0)
+    assert np.mean(np.log(bridge.kept(drawn, 1)[:, at]) > -3) == pytest.approx(far, abs=0.03 * np.sqrt(far))
+
+
+@pytest.mark.slow
+def test_every_chain_visits_both_modes_of_slopes_on_calendar_years(shared):
+    model = Model.from_file(shared / "faults/models/year_slopes.toml")
+    engine = Stan(model)
+    run = engine.sample([1, 2, 3, 4], 1500)
+    sd = run.draws[..., model.parameters.index("sd_g__Intercept")]
+    # By quadrature. Each allowance is about four standard errors.
+    assert (sd > 30).mean(axis=1) == pytest.approx(0.633, abs=0.12)
+    assert sd.mean() == pytest.approx(154.3, abs=15)
+    assert (sd < 0.1).mean() > 0.002  # the neck, which holds 0.9%
+    assert error_in(engine.log_density, model) < 1e-8

@@ -167,11 +167,17 @@ class Variables:
             end, width = suffix(name), len(predictor.coefficients)
             data |= {f"Intercept{end}_unit": 1, f"rotation_b{end}": np.eye(width - predictor.centred)}
             for tau, places in self.shrunk(f"b{end}").items():
-                data |= {f"b{end}_{tau}_unit": 1, f"b{end}_{tau}_centring": np.zeros(len(places))}
-            for term in predictor.groups:
-                t, levels, count = self.model.terms.index(term) + 1, len(term.levels), len(term.sds)
-                data |= {f"rotation_{t}": np.eye(count), f"centring_{t}": np.zeros((levels, count))}
-                data[f"overlap_{t}"] = np.zeros((count, levels, width))
+                data |= {f"b{end}_{tau}_{part}": np.zeros(len(places)) for part in ("information", "pull")}
+            numbers = [self.model.terms.index(term) + 1 for term in predictor.groups]
+            for t, term in zip(numbers, predictor.groups, strict=True):
+                size, count = len(term.effects), len(term.sds)
+                data[f"information_{t}"] = np.zeros((len(term.levels), count))
+                data |= {f"pull_{t}": np.zeros(size), f"overlap_{t}": np.zeros((size, width))}
+                data |= {f"rotation_{t}": np.eye(count), f"pivot_{t}": [0] * count}
+                data |= {f"B_{t}": 0, f"bridged_{t}": [], f"bumps_{t}": []}
+                for links in (f"links_{t}_{other}" for other in numbers if other != t):
+                    data |= {f"{links}_size": 1, links: [0], f"{links}_columns": [1]}  # Stan needs one entry
+                    data[f"{links}_starts"] = [1] + [2] * size
         return data
 
     def data_file(self) -> str:

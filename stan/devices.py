@@ -1,0 +1,75 @@
+"""The Stan functions that change the speed and not the posterior. A program has only those that it uses.
+
+coordinates.py inverts them, and the density check holds the two together.
+"""
+
+CENTRED = """\
+/* Effects with the SD `sd`, centred as far as that SD calls for, and the log Jacobian.
+   Their rows say roughly exp((pull * r - information * r^2 / 2) / noise^2) of each effect r, and z is r
+   standardised given that. With no information or pull, r is sd * z, as in brms. */
+tuple(vector, real) centred(vector z, real sd, real noise, data vector information, vector pull) {
+  vector[rows(z)] width = inv_sqrt(inv_square(sd) + inv_square(noise) * information);
+  return (width .* (z + inv_square(noise) * width .* pull), sum(log(width)));
+}"""
+
+CENTRED_COLUMNS = """\
+/* Effects [level, column] with the covariance F * F', centred as far as F calls for, and the log Jacobian.
+   The rotation makes the columns orthogonal. Then the rows say roughly
+   exp((pull * r - information * r^2 / 2) / noise^2) of each effect r, and z is standardised given that,
+   a column at a time. With no information or pull, the effects are z * F', as in brms. */
+tuple(matrix, real) centred_columns(matrix z, matrix F, real noise,
+                                    data matrix rotation, data matrix information, vector pull) {
+  int N = rows(z), M = cols(z);
+  matrix[M, M] L = cholesky_decompose(tcrossprod(rotation * F));
+  matrix[N, M] left = to_matrix(pull, N, M), e;
+  real volume = 0;
+  for (m in 1:M) {
+    vector[N] precision = rep_vector(1, N), total = rep_vector(0, N);
+    for (k in m:M) {  // each column that e[, m] moves
+      vector[N] gain = k == m ? rep_vector(L[m, m] / square(noise), N)
+        : L[k, m] / (square(noise) + dot_self(L[k, (m + 1):k]) * information[, k]);
+      precision += L[k, m] * gain .* information[, k];
+      total += gain .* left[, k];
+    }
+    vector[N] width = inv_sqrt(precision);
+    e[, m] = width .* (z[, m] + width .* total);
+    for (k in (m + 1):M) left[, k] -= L[k, m] * information[, k] .* e[, m];
+    volume += N * log(L[m, m]) + sum(log(width));
+  }
+  return (e * (inverse(rotation) * L)', volume);
+}
+/* Each row is multi_normal_cholesky(0, F). */
+real normal_rows_lpdf(matrix r, matrix F) {
+  return std_normal_lupdf(to_vector(mdivide_left_tri_low(F, r'))) - rows(r) * sum(log(diagonal(F)));
+}"""
+
+PIVOTED = """\
+/* The SDs, the correlations' factor and the log Jacobian, from those with the intercept taken at `pivot`,
+   where the rows are. The intercept at 0 has no spread where the slopes' `lean` matches it, which makes a
+   narrow neck. Stretching the lean's size there opens that. A pivot of 0 changes nothing. */
+tuple(vector, matrix, real) pivoted(vector sdQ, matrix LQ, data vector pivot) {
+  if (dot_self(pivot) == 0) return (sdQ, LQ, 0);
+  int M = rows(sdQ);
+  matrix[M, M] F = diag_pre_multiply(sdQ, LQ);
+  row_vector[M] lean = pivot' * F;
+  real stretched = log(norm2(lean) / sdQ[1]), neck = sqrt((1 - lean[1] / norm2(lean)) / 2);
+  real change = asinh(neck * sinh(stretched)) - stretched;
+  real volume = log(neck * cosh(stretched) / cosh(stretched + change));
+  F[1] -= exp(change) * lean;
+  for (m in 2:M) {
+    if (pivot[m] == 0) continue;
+    F[m] *= exp(change);
+    volume += change;
+  }
+  vector[M] sd = sqrt(rows_dot_self(F));
+  matrix[M, M] L = cholesky_decompose(tcrossprod(diag_pre_multiply(inv(sd), F)));
+  for (m in 2:(M - 1)) volume += (M - m) * log(LQ[m, m] / L[m, m]);
+  return (sd, L, volume + M * log(sdQ[1] / sd[1]));
+}"""
+
+BRIDGE = """\
+/* Bumps [centre, width, height] over log SDs, which fill the valley between two modes so that NUTS crosses.
+   Keeping each draw with probability exp(-bridge) restores the posterior. Exported data have no bumps. */
+real bridge(vector sd, data matrix bumps) {
+  return sum(bumps[, 3] .* exp(-square((log(sd) - bumps[, 1]) ./ bumps[, 2])));
+}"""
