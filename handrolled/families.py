@@ -113,6 +113,11 @@ def _student_normaliser(response: Response, auxiliary: Array) -> float:
 
 
 @inline
+def _lognormal(y: float, mu: float, sigma: float) -> float:
+    return -((math.log(y) - mu) ** 2) / (2 * sigma**2) - math.log(sigma)
+
+
+@inline
 def _stirling(x: float) -> float:
     """log Γ(x) - (x - ½) log x + x - ½ log 2π, for x of SMALL or more."""
     inverse = 1 / x
@@ -194,6 +199,7 @@ LINKS = {"identity": Link(_same, _same), "log": Link(_log, exp), "logit": Link(_
 FAMILIES = {
     "gaussian": Family(_gaussian, "identity", _gaussian_derivatives, _gaussian_normaliser),
     "student": Family(_student, "identity", _student_derivatives, _student_normaliser),
+    "lognormal": Family(_lognormal),
     "bernoulli": Family(_binomial, "logit", _binomial_derivatives, total=_bernoulli_total),
     "binomial": Family(_binomial, "logit", _binomial_derivatives),
     "poisson": Family(_poisson, "log", _poisson_derivatives),

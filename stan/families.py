@@ -32,6 +32,7 @@ FAMILIES = {
         },
     ),
     "student": Likelihood("student_t_lupdf(Y | {nu}, {mu}, {sigma})"),
+    "lognormal": Likelihood("lognormal_lupdf(Y | {mu}, {sigma})"),
     "bernoulli": Likelihood(
         "bernoulli_lupmf(Y | {mu})",
         {"logit": "bernoulli_logit_glm_lupmf(Y | {X}, {mu}, b)"},

@@ -21,6 +21,7 @@ class Family:
 FAMILIES = {
     "gaussian": Family("Normal", "mu={mu}, sigma={sigma}"),
     "student": Family("StudentT", "nu={nu}, mu={mu}, sigma={sigma}"),
+    "lognormal": Family("LogNormal", "mu={mu}, sigma={sigma}", lambda model: np.log(model.y)),
     "bernoulli": Family("Bernoulli", "p={mu}", lambda model: 0.1 + 0.8 * model.y),
     "binomial": Family(
         "Binomial", 'n=data["trials"], p={mu}', lambda m: (m.y + 0.5) / (np.asarray(m.trials) + 1)

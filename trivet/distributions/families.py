@@ -64,6 +64,7 @@ FAMILIES = {
         lambda rng, mu, sigma: mu + sigma * rng.standard_normal(mu.shape),
     ),
     "student": FamilyEntry(SciPy("t", lambda mu, sigma, nu: (nu, mu, sigma)), {"identity": student}),
+    "lognormal": FamilyEntry(SciPy("lognorm", lambda mu, sigma: (sigma, 0, np.exp(mu)))),
     "bernoulli": FamilyEntry(
         SciPy("bernoulli", lambda mu: (mu,)), {"logit": lambda y, eta: special.log_expit((2 * y - 1) * eta)}
     ),

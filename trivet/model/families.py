@@ -86,6 +86,7 @@ FAMILIES = {
     for family in (
         Family("gaussian", NUMBER, (_LOCATION, _SIGMA), se=True),
         Family("student", NUMBER, (_LOCATION, _SIGMA, _NU), se=True),
+        Family("lognormal", Outcome("above 0", 0, strict=True), (_LOCATION, _SIGMA), log_scale=True),
         Family("bernoulli", BINARY, (_CHANCE,)),
         Family("binomial", COUNT, (_CHANCE,), trials=True),
         Family("poisson", COUNT, (_MEAN,)),
