@@ -3,6 +3,7 @@
 Derivation: docs/derivations.md, "Fitting the approximation".
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -117,6 +118,23 @@ def rival_guesses(problem: Problem, values: Array) -> dict[int, float]:
             if at in problem.scales.learnt and rival < OVERLAPPING * values[0, at]:
                 rivals[at] = rival
     return rivals
+
+
+def evened(problem: Problem, values: Array, held: Sequence[int]) -> Array:
+    """The guess with each pooled SD that isn't `held` as large, for its column, as any in its pool.
+
+    Uncorrelated slopes on a year can only vary if the intercepts in the year 0 vary enough to cancel them.
+    """
+    scales, values = problem.scales, values.copy()
+    shares = np.log(values[0, scales.learnt].clip(1e-300)) + scales.log_sizes
+    firsts = np.flatnonzero(scales.partners)
+    for first in (*firsts, *firsts[::-1]):  # along each pool, and back
+        pair = [first, scales.partners[first]]
+        shares[pair] = shares[pair].max()
+    for at in {*firsts, *scales.partners[firsts]}:
+        if scales.learnt[at] not in held:
+            values[0, scales.learnt[at]] = np.exp(shares[at] - scales.log_sizes[at])
+    return values
 
 
 def position_of(problem: Problem, values: Array) -> Array:

@@ -17,6 +17,7 @@ from ..priors import mixing_precisions
 from ..updates.fitted_proposal import fit_proposal, standard_proposal
 from ..updates.mixture import NO_MIXTURE, Mixture, blend, fit_mixture
 from . import fitting
+from .effects import OVERLAPPING
 from .fitting import Fit
 from .problem import Problem
 from .scales import AUXILIARY
@@ -115,10 +116,13 @@ class Pilot:
     def _explore(self, guess: Array, rivals: dict[int, float]) -> Mixture:
         """Climb from the guess and from its rivals, and fit a component to a short run from each summit."""
         choices = [chosen for count in range(len(rivals)) for chosen in combinations(rivals, count)]
-        k, components, ends = self.problem.k, [], []
+        k, components, ends, starts = self.problem.k, [], [], []
         for chosen in [*choices[: _MOST_STARTS - 1], tuple(rivals)]:
             values = guess.copy()
             values[0, list(chosen)] = [rivals[at] for at in chosen]
+            even = fitting.evened(self.problem, values, chosen)
+            starts += [values, even] if (even * OVERLAPPING > values)[values > 0].any() else [values]
+        for values in starts:
             self.x, self.noise[:] = fitting.position_of(self.problem, values), 0
             self._climb(k + np.flatnonzero(~np.isin(self.problem.scales.learnt, list(rivals))))
             height = self._climb(np.arange(k, len(self.x)))

@@ -76,6 +76,24 @@ def test_it_weighs_the_two_modes_of_uncentred_slopes():
     assert abs(far.mean() - share) < 4 * array_stats.mcse(far.astype(float)) < 0.04
 
 
+@pytest.mark.parametrize("terms", ["(1 + year || g)", "(0 + year | g) + (1 | g)"])
+def test_it_weighs_the_two_modes_of_uncorrelated_uncentred_slopes(terms):
+    priors = {"b": "flat", "Intercept": "flat", "sd": "student_t(3, 0, 2.5)", "sigma": "constant(0.3)"}
+    model = growth(f"y ~ year + {terms}", priors=priors, slope_sd=0.132)
+    years, y = np.arange(8) - 3.5, model.y.reshape(-1, 8)
+    scatter = np.cov([y.mean(axis=1), y @ years / (years @ years)]) * (len(y) - 1)
+    intercept, slope = np.exp(np.meshgrid(np.linspace(-8, 9, 400), np.linspace(-18, 1, 400)))
+    a, b = intercept**2 + (2013.5 * slope) ** 2 + 0.3**2 / 8, slope**2 + 0.3**2 / (years @ years)
+    both = 2013.5 * slope**2
+    squares = (b * scatter[0, 0] - 2 * both * scatter[0, 1] + a * scatter[1, 1]) / (a * b - both**2)
+    masses = (a * b - both**2) ** (-(len(y) - 1) / 2) * np.exp(-squares / 2) * intercept * slope
+    masses *= stats.t.pdf(intercept / 2.5, 3) * stats.t.pdf(slope / 2.5, 3)
+    share = masses[intercept > 30].sum() / masses.sum()
+    far = Handrolled(model).sample(SEEDS, 10_000).draws[..., model.parameters.index("sd_g__Intercept")] > 30
+    assert 0.1 < share < 0.9
+    assert abs(far.mean() - share) < 4 * array_stats.mcse(far.astype(float)) < 0.04
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", HARD)
 def test_a_hard_model_agrees_with_stan(name):
