@@ -60,22 +60,35 @@ def survey(
     A short chain is held at each step across `span`, and on until the density falls. On average the pull
     that holds it balances the slope of the log density there. `draw` runs that chain from given points.
     """
-    at, centre = bridge.model.parameters.index(sd), np.log(span[0])
-    chains, places, slopes = [start], [], []
-    for _ in range(_MOST_STEPS):
+    at, chains = bridge.model.parameters.index(sd), [start]
+    places: list[float] = []
+    slopes: list[float] = []
+
+    def hold(centre: float) -> None:
         chains.append(draw(bridge.plus((sd, centre, *_HOLD)), chains[-1]))
         x, (width, height) = np.log(chains[-1][:, at]), _HOLD
         places.append(x.mean())
         slopes.append(np.mean(2 * height * (x - centre) / width**2 * _bump(x, centre, width)))
+
+    steps = np.log(span[0]) + _STEP * np.arange(_MOST_STEPS)
+    for centre in steps:
+        hold(centre)
         if centre > np.log(span[1]) and slopes[-1] < 0 and len(places) > 2:
             break
-        centre += _STEP
-    order = np.argsort(places)
+    count = len(places)
+    for centre in steps[:count][::-1]:  # other parameters lag behind, and the way back evens that out
+        hold(centre)
     grid = np.arange(min(places), max(places), _STEP / 4)
-    profile = PchipInterpolator(np.take(places, order), np.take(slopes, order)).antiderivative()(grid)
+    ways = []
+    for way in (slice(count), slice(count, None)):
+        x, first = np.unique(places[way], return_index=True)
+        integral = PchipInterpolator(x, np.take(slopes[way], first)).antiderivative()(grid)
+        ways.append(integral - integral.max())
+    profile, matters = np.mean(ways, axis=0), np.max(ways, axis=0) > -_NEGLIGIBLE
     profile -= profile.max()
+    matters[profile.argmax()] = True
     padded = np.pad(profile, 1, constant_values=-np.inf)
-    peaks = np.flatnonzero((profile >= padded[:-2]) & (profile >= padded[2:]) & (profile > -_NEGLIGIBLE))
+    peaks = np.flatnonzero((profile >= padded[:-2]) & (profile >= padded[2:]) & matters)
     starts = np.stack([chains[1 + np.argmin(abs(places - grid[peak]))] for peak in peaks[[0, -1]]], axis=1)
     starts = starts.reshape(-1, start.shape[1])
     between = slice(peaks[0], peaks[-1] + 1)

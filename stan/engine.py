@@ -65,7 +65,9 @@ class Stan:
             chains = [self._bridge.kept(chain, seed) for chain, seed in zip(run.draws, seeds, strict=True)]
             if (least := min(map(len, chains))) >= samples:
                 return replace(run, draws=np.stack([chain[:samples] for chain in chains]))
-            length = int(length * min(_SPARE * samples / max(least, 1), 4))
+            if 10 * least < samples:
+                break
+            length = int(length * _SPARE * samples / least)
         raise EngineError(
             f"Stan is stuck between two modes of {self._bridge.bumps[0][0]}. Centre its predictor."
         )
