@@ -57,3 +57,8 @@ def test_the_plot_and_the_intervals(faulty):
     assert "<svg" in tables.detection_page(faulty)
     assert tables.interval(0, 10_000) == pytest.approx((0, 0.000369), abs=1e-6)
     assert tables.interval(5, 10) == pytest.approx((0.187, 0.813), abs=1e-3)
+
+
+def test_a_fault_of_shape_is_tabulated_even_if_it_leaves_a_constant():
+    runs = runs_of([Batch("shape", "stuck far from zero", 1)])
+    assert tables.power(runs, "shape").rows[0][2].startswith("1 of 1")

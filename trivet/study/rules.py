@@ -34,7 +34,8 @@ def _thinned_ks(trial: Trial, ess: np.ndarray) -> float:
     draws, truth = np.concatenate(trial.chains), trial.truth()
     chances = []
     for column in range(min(truth.shape[1], 10)):
-        ours = np.sort(draws[:: int(np.ceil(len(draws) / ess[column])), column])
+        stride = np.nan_to_num(len(draws) / ess[column], nan=1)  # a constant has no ESS
+        ours = np.sort(draws[:: int(np.ceil(stride)), column])
         theirs = np.sort(truth[:, column])
         shares = [np.searchsorted(sample, ours, "right") / len(sample) for sample in (ours, theirs)]
         size = len(ours) * len(theirs) / (len(ours) + len(theirs))
