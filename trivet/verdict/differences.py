@@ -30,7 +30,7 @@ def differences(first: Summary, second: Summary, *, further: bool = True) -> Tes
     if further and (derived := _derived(first, second)):
         # These rest on fewer draws than the parameters do, so they don't set the resolution.
         tests = Tests.joined([derived.basic(), derived.further()]).aside()
-        tests = tests.where(~np.isin(tests.quantity, blurred(first, second)))
+        tests = tests.where(~np.isin(tests.quantity, _swamped(derived)))
         parts.append(tests.sharing(_DERIVED, len(tests)))
     if further and len(dependence.screened) > 1:
         standing_out, shapes = dependence.screen(correlations)
@@ -43,7 +43,11 @@ def differences(first: Summary, second: Summary, *, further: bool = True) -> Tes
 def blurred(first: Summary, second: Summary) -> list[str]:
     """The derived quantities that aren't tested, since the draws' rounding swamps them."""
     margins = _derived(first, second)
-    return margins.names[margins.coarseness > _MOST_BLURRED].tolist() if margins else []
+    return _swamped(margins) if margins else []
+
+
+def _swamped(margins: MarginTests) -> list[str]:
+    return margins.names[margins.coarseness > _MOST_BLURRED].tolist()
 
 
 def _derived(first: Summary, second: Summary) -> MarginTests | None:
