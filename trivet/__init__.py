@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from trivet.harness.baselines import baseline as baseline
     from trivet.model import Model as Model
     from trivet.report.result import Result as Result
+    from trivet.targets.density import Density as Density
+    from trivet.targets.program import Program as Program
     from trivet.testing import assert_agrees as assert_agrees
 
 _HOMES = {
+    "Density": "trivet.targets.density",
     "Model": "trivet.model",
+    "Program": "trivet.targets.program",
     "Result": "trivet.report.result",
     "TrivetError": "trivet.errors",
     "assert_agrees": "trivet.testing",

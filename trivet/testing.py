@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
-    from trivet.model import Model
     from trivet.report.result import Result
+    from trivet.targets import TargetLike
 
 # 40 tests at this rate raise a false alarm in 0.8 runs in 1,000, which leaves room for "inconclusive".
 SUITE_ALPHA = 2e-5
@@ -27,7 +25,7 @@ suite = Suite()
 
 def assert_agrees(
     sampler: Any,
-    model: "Model | str | Path",
+    model: "TargetLike",
     *,
     seed: int | None = None,
     alpha: float = SUITE_ALPHA,
@@ -40,8 +38,14 @@ def assert_agrees(
     gives the seed that repeats it.
     """
     __tracebackhide__ = True
+    from trivet.errors import InputError
     from trivet.harness import check
+    from trivet.model import Model
+    from trivet.targets.density import Density
+    from trivet.targets.program import Program
 
+    if isinstance(sampler, Density | Program | Model):
+        raise InputError("The sampler comes first: assert_agrees(sampler, model).")
     party: dict[str, Any] = {"sampler" if callable(sampler) else "draws": sampler}
     result = check(model, seed=suite.seed if seed is None else seed, alpha=alpha, **party, **options)
     if suite.record:

@@ -16,35 +16,40 @@ from trivet.system.runtime import serial_blas
 
 from ..chains import generator, pieces, run_chains, slowest_ranks
 from ..updates.mixture import NO_MIXTURE, Mixture, blend, component_levels, covariance_of, fit_mixture
-from .supports import Support, are_whole, guess, tabulate
-from .walk import ACCEPTED, EVALUATIONS, UNDEFINED, Chain, LogDensity, Plan, is_compiled
+from .checks import require_bounded, require_no_ridge
+from .supports import Support, are_whole, guess, tabulate, unconstrain
+from .walk import ACCEPTED, EVALUATIONS, Chain, LogDensity, Plan, is_compiled
 
 _STARTS, _MOST_ROUNDS = 4, 30
 _LENGTHS = 500, 1500, 4000  # of the runs that the mixture is fitted to
 _GUARD_SHARE, _GUARD_DF = 0.08, 3.0  # of the components that cover what each start found
 _MOST_SWEEPS = 10  # between draws
 _WARMUP = 100
-_FURTHEST = 1e30
+_LEAST_SLICES = 0.1
 
 
 class GeneralSampler:
     """Samples exp(log_density(parameters)), where `parameters` is one array with the `supports` in order.
 
-    `log_density` is a Python function or one compiled by `numba.njit`. It needs no Jacobian.
+    `log_density` is a Python function or one compiled by `numba.njit`. It needs no Jacobian. The pilot
+    starts at random, and from any `starts`, which are [point, parameter].
     """
 
-    def __init__(self, log_density: LogDensity, supports: Sequence[Support]) -> None:
+    def __init__(
+        self, log_density: LogDensity, supports: Sequence[Support], starts: Array | None = None
+    ) -> None:
         self.log_density, self._parts = log_density, tabulate(supports)
         self._whole = are_whole(self._parts)
         self._compiled, self._rng = is_compiled(log_density), generator(0)
         self.evaluations = 0  # so far, in the pilot and all chains
         with serial_blas():
-            traces = [self._settle() for _ in range(_STARTS)]
+            given = [] if starts is None else [unconstrain(self._parts, point) for point in starts]
+            traces = [self._settle(x) for x in (*(self._random_start() for _ in range(_STARTS)), *given)]
             self._starts = np.concatenate(traces)
             self.plan = self._fit(traces)
 
     def _cost(self, plan: Plan) -> float:
-        return (4 * plan.slices + plan.tries) * plan.sweeps * (1e3 if self._compiled else 3e4)
+        return plan.evaluations * (1e3 if self._compiled else 3e4)
 
     def _run(self, x: Array, plan: Plan, length: int) -> tuple[Array, float, float]:
         """Move x on. Returns its trace, the log density at the end, and the mixture's acceptance."""
@@ -52,8 +57,7 @@ class GeneralSampler:
         for piece in list(pieces(trace, self._cost(plan) or 1)):
             level = chain.advance(plan, np.empty((len(piece), chain.width)), piece)
         self.evaluations += int(chain.counts[EVALUATIONS])
-        if not abs(trace).max() < _FURTHEST:
-            raise EngineError("The draws run off without limit, so the density seems to be improper.")
+        require_bounded(self._parts, trace)
         return trace, level, chain.counts[ACCEPTED] / max(length * plan.sweeps * plan.tries, 1)
 
     def _axes(self, trace: Array) -> Array:
@@ -65,20 +69,21 @@ class GeneralSampler:
         own = np.diag(np.maximum(given_the_rest, self._whole))  # an integer's must reach its neighbours
         return np.hstack([own, directions.T * np.sqrt(variances)[:, None] * sds]).reshape(-1, len(sds))
 
-    def _settle(self) -> Array:
-        """Slice from a random start, refitting the axes until they hold. Returns the last run's trace."""
-        size = len(self._whole)
-        plan = Plan(np.eye(size), size, NO_MIXTURE, tries=0, sweeps=1)
+    def _random_start(self) -> Array:
         for reach in 2 * np.geomspace(1, 1e4, 300) ** np.resize([1, 0, -1], 300):
             x = guess(self._parts, reach, self._rng)
-            if self._run(x, plan._replace(sweeps=0), 1)[1] > -math.inf:
-                break
-        else:
-            raise EngineError("The log density isn't finite at any of 300 points tried within the supports.")
+            if Chain(self.log_density, self._parts, x, self._rng).level_at(x) > -math.inf:
+                return x
+        raise EngineError("The log density isn't finite at any of 300 points tried within the supports.")
+
+    def _settle(self, x: Array) -> Array:
+        """Slice from x, refitting the axes until they hold. Returns the last run's trace."""
+        size = len(x)
+        plan = Plan(np.eye(size), float(size), NO_MIXTURE, tries=0, sweeps=1)
         before = None
         for _ in range(_MOST_ROUNDS):
             trace = self._run(x, plan, 30 + 2 * size)[0]
-            plan = plan._replace(axes=self._axes(trace), slices=2 * size)
+            plan = plan._replace(axes=self._axes(trace), slices=2.0 * size)
             if before is not None:  # in its principal axes, a settled trace has mean 0 and SD 1
                 standard = np.linalg.solve(plan.axes[1::2].T, (before - trace.mean(axis=0)).T)
                 if np.mean(standard**2, axis=1).max() < 10 and standard.std(axis=1).min() > 0.4:
@@ -90,14 +95,15 @@ class GeneralSampler:
         """Refit to longer and longer runs. The less the mixture is accepted, the more slices there are."""
         guards = blend([fit_mixture(trace, 1, _GUARD_DF) for trace in traces], [1] * len(traces))
         x, size = traces[0][-1].copy(), len(self._whole)
-        plan = Plan(self._axes(traces[0]), 2 * size, guards, tries=size + 4, sweeps=1)
+        plan = Plan(self._axes(traces[0]), 2.0 * size, guards, tries=size + 4, sweeps=1)
         for length in _LENGTHS:
             trace = self._run(x, plan, length)[0]
             plan = plan._replace(mixture=blend([_best_mixture(trace), guards], [1, _GUARD_SHARE]))
-            acceptance = self._run(x, plan._replace(slices=1, tries=4), 250)[2]
-            slices = math.ceil(2 * size * (1 - acceptance) ** 8) or 1
-            tries = min(math.ceil(2 / (acceptance + 1e-3)), 4 + 2 * slices)
+            acceptance = self._run(x, plan._replace(slices=0.25, tries=4), 250)[2]
+            slices = max(2 * size * (1 - acceptance) ** 8, _LEAST_SLICES)
+            tries = min(math.ceil(1 / (acceptance + 1e-3)), 4 + 2 * math.ceil(slices))
             plan = plan._replace(axes=self._axes(trace), slices=slices, tries=tries)
+        require_no_ridge(self._parts, trace)
         return plan._replace(sweeps=min(math.ceil(slowest_ranks(trace) / 4), _MOST_SWEEPS))
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
@@ -111,13 +117,12 @@ class GeneralSampler:
         early = run(advances, _WARMUP if warmup is None else warmup)
         before = sum(chain.counts[ACCEPTED] for chain in chains)
         draws = run(advances, samples)
+        for chain in chains:
+            chain.require_defined()
         counts = np.sum([chain.counts for chain in chains], axis=0)
         self.evaluations += int(counts[EVALUATIONS])
         acceptance = (counts[ACCEPTED] - before) / (len(chains) * samples * plan.sweeps * plan.tries)
-        note = f"The log density was undefined at {counts[UNDEFINED]:,.0f} proposals, which were rejected."
-        return Run(
-            draws, early, {"all parameters": float(acceptance)}, notes=(note,) * bool(counts[UNDEFINED])
-        )
+        return Run(draws, early, {"all parameters": float(acceptance)})
 
 
 def _best_mixture(trace: Array) -> Mixture:

@@ -51,6 +51,11 @@ def of_coordinates(parts: np.ndarray) -> np.ndarray:
     return np.repeat(parts, parts["size"] - (parts["kind"] == _SIMPLEX))
 
 
+def columns_of_coordinates(parts: np.ndarray) -> np.ndarray:
+    """The parameter that each coordinate stands for. A simplex's last has none."""
+    return np.delete(np.arange(parts["size"].sum()), np.cumsum(parts["size"])[parts["kind"] == _SIMPLEX] - 1)
+
+
 def are_whole(parts: np.ndarray) -> np.ndarray:
     return of_coordinates(parts)["kind"] == _INTEGER
 
@@ -66,6 +71,23 @@ def guess(parts: np.ndarray, reach: float, rng: np.random.Generator) -> Array:
         elif math.isfinite(lower) or math.isfinite(upper):
             x[at] = lower + abs(x[at]) if math.isfinite(lower) else upper - abs(x[at])
     return x
+
+
+def unconstrain(parts: np.ndarray, values: Array) -> Array:
+    """The coordinates of a point within the supports."""
+    own, x = of_coordinates(parts), values[columns_of_coordinates(parts)]
+    last = np.repeat(values[np.cumsum(parts["size"]) - 1], parts["size"] - (parts["kind"] == _SIMPLEX))
+    with np.errstate(all="ignore"):
+        above, below = np.log(x - own["lower"]), np.log(own["upper"] - x)
+        has_lower, has_upper = np.isfinite(own["lower"]), np.isfinite(own["upper"])
+        cases = [
+            own["kind"] == _SIMPLEX,
+            own["kind"] == _INTEGER,
+            has_lower & has_upper,
+            has_lower,
+            has_upper,
+        ]
+        return np.select(cases, [np.log(x / last), x + 0.5, above - below, above, below], x)
 
 
 @inner

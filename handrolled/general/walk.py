@@ -21,21 +21,28 @@ from ..jit import call, implements, kernel
 from ..updates.mixture import Mixture, step_mixture
 from ..updates.slice import slice_along
 from ..vectors import add_multiple, copy
+from .checks import UndefinedError, edge_with_mass
 from .supports import constrain
 
 type LogDensity = Callable[[Array], float]
 
 SLICES, ACCEPTED, EVALUATIONS, UNDEFINED = range(4)  # what a chain counts
+_REMEMBERED = 16
 
 
 class Plan(NamedTuple):
     """Everything that is tuned. A chain never changes it."""
 
     axes: Array  # [axis, coordinate], each about as long as the density's SD along it
-    slices: int  # in a sweep. They take the axes in turn
+    slices: float  # in a sweep, on average. They take the axes in turn
     mixture: Mixture
     tries: int  # from the mixture, in a sweep
     sweeps: int  # between draws
+
+    @property
+    def evaluations(self) -> float:
+        """About how many a draw takes."""
+        return (4 * self.slices + self.tries) * self.sweeps
 
 
 class _Density(NamedTuple):
@@ -44,6 +51,7 @@ class _Density(NamedTuple):
     slots: Array
     slots_address: int
     counts: Array
+    undefined: Array  # [which, coordinate]: the last few places where the density was undefined
 
 
 class _Line(NamedTuple):
@@ -64,6 +72,7 @@ def _log_density(density: _Density, x: Array) -> float:
     call(density.address, (density.slots_address,))
     density.counts[EVALUATIONS] += 1
     if not density.slots[-1] < math.inf:
+        copy(x, density.undefined[int(density.counts[UNDEFINED]) % len(density.undefined)])
         density.counts[UNDEFINED] += 1
         return -math.inf
     return density.slots[-1] + log_jacobian
@@ -84,7 +93,7 @@ def _walk(
     current = target.log_density(density, x)
     for draw in range(len(draws)):
         for _ in range(plan.sweeps):
-            for _ in range(plan.slices):
+            for _ in range(int(plan.slices + rng.random())):
                 line, t[0] = _Line(density, x, plan.axes[int(counts[SLICES]) % len(plan.axes)], point), 0.0
                 current = slice_along(line, t, 0, 1, False, current, spare, rng)
                 if t[0]:
@@ -97,6 +106,11 @@ def _walk(
         if len(trace):
             copy(x, trace[draw])
     return current
+
+
+@kernel
+def _level(density: _Density, x: Array) -> float:
+    return target.log_density(density, x)
 
 
 def is_compiled(log_density: LogDensity) -> bool:
@@ -126,10 +140,10 @@ class Chain:
             try:
                 if not errors:
                     slots[-1] = log_density(slots[:-1].copy())
-            except ArithmeticError:  # an overflow far out in a tail, where the density stays undefined
+            except (ArithmeticError, ValueError):  # such as an overflow, so the density stays undefined
                 pass
             except BaseException as error:  # it can't pass through the kernel, so `advance` raises it
-                errors.append(error)
+                errors.append(UndefinedError(slots[:-1].copy()) if isinstance(error, Exception) else error)
             return 0.0
 
         if is_compiled(log_density):
@@ -137,7 +151,8 @@ class Chain:
         else:
             self._caller = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(evaluate)
         address = ctypes.cast(self._caller, ctypes.c_void_p).value or 0
-        self._density = _Density(parts, address, slots, slots.ctypes.data, self.counts)
+        undefined = np.zeros((_REMEMBERED, len(x)))
+        self._density = _Density(parts, address, slots, slots.ctypes.data, self.counts, undefined)
         self._errors, self._scratch = errors, np.zeros((4, len(x)))
 
     def advance(self, plan: Plan, draws: Array, trace: Array | None = None) -> float:
@@ -148,3 +163,19 @@ class Chain:
         if self._errors:
             raise self._errors.pop()
         return current
+
+    def level_at(self, x: Array) -> float:
+        """The log density at these coordinates, or NaN where it is undefined."""
+        before = self.counts[UNDEFINED]
+        with np.errstate(all="ignore"):
+            level = _level(self._density, x)
+        if self._errors:
+            raise self._errors.pop()
+        return level if self.counts[UNDEFINED] == before else math.nan
+
+    def require_defined(self) -> None:
+        """Rejecting the undefined points that it met would cut off the posterior, if they lie beside it."""
+        for undefined in self._density.undefined[: int(self.counts[UNDEFINED])].copy():
+            if (edge := edge_with_mass(self.level_at, self.x, undefined)) is not None:
+                self.level_at(edge)
+                raise UndefinedError(self._density.slots[:-1].copy())

@@ -9,7 +9,7 @@ from trivet import demo
 from trivet.errors import InputError
 from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.engines import Lineup
-from trivet.harness.references import build
+from trivet.harness.references import Request, build
 from trivet.study.gibbs import LOG_WALK, Gibbs, Switches
 from trivet.system.seeds import derive
 from trivet.targets import FormulaTarget
@@ -120,7 +120,9 @@ def test_a_baseline_holds_the_screen_and_catches_lost_dependence(tmp_path):
     model = trivet.Model("y ~ 1", {"y": [0.3, -1.2, 0.8, 2.1, -0.4, 0.9, 1.4, 0.1, 0.6, -0.7]})
     trivet.baseline(model, path := tmp_path / "baseline.json", engines=["exact"], seed=1)
     target = FormulaTarget(model)
-    built = build(target, Lineup.of(["exact"]), Goal(), derive(1, model.fingerprint), lambda text: None)
+    built = build(
+        Request(target, Lineup.of(["exact"], target), Goal()), derive(1, model.fingerprint), lambda text: None
+    )
     stored, made = BaselineFile(path).party(target).summary.screen, built.anchor.summary.screen
     assert stored.pairs == pytest.approx(made.pairs, abs=0.00051)
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Any
 
@@ -5,6 +6,9 @@ import click
 
 from trivet.cli import options
 from trivet.cli.output import finish, reserve
+from trivet.errors import InputError
+
+_MODEL = re.compile(r"\.(toml|stan|bugs?|jags|py:\w+)$", re.IGNORECASE)
 
 
 class _GreedyDraws(click.Command):
@@ -13,18 +17,20 @@ class _GreedyDraws(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spread: list[str] = []
         for arg in args:
-            is_file = not arg.startswith("-") and not arg.lower().endswith(".toml")
+            is_file = not arg.startswith("-") and not _MODEL.search(arg)
             follows = spread[-2:-1] == ["--draws"] or "".join(spread[-1:]).startswith("--draws=")
             spread += ["--draws", arg] if is_file and follows else [arg]
         return super().parse_args(ctx, spread)
 
 
 @click.command("check", cls=_GreedyDraws)
-@click.argument("models", nargs=-1, required=True, metavar="MODEL.toml... | DATA")
+@click.argument("models", nargs=-1, required=True, metavar="MODEL... | TABLE")
 @options.model_options
+@options.data_option
 @options.engines_option
 @click.option("--draws", multiple=True, metavar="FILE...", help="Your draws: files, a folder or a pattern.")
 @options.user_options
+@options.exchangeable_option
 @click.option("--baseline", metavar="FILE", help="Judge against this stored posterior.")
 @options.verdict_options
 @click.option("--diagnose/--no-diagnose", default=True, help="Look for a disagreement's cause.")
@@ -39,11 +45,15 @@ def command(
     as_json: bool,
     **settings: Any,
 ) -> int:
-    """Say whether the engines, and your sampler or draws, agree on a model's posterior."""
+    """Say whether the engines, and your sampler or draws, agree on a model's posterior.
+
+    A MODEL is model.toml, model.stan or model.bug, or file.py:function, which returns a PyMC or Bambi
+    model, a trivet.Program or a trivet.Density.
+    """
     from trivet.harness import check
 
     reserve(out)
-    resolved = options.load_models(
+    resolved = options.load_targets(
         models,
         **options.take(settings, "formula", "family", "prior", "sheet"),
         encoding=settings["encoding"],
@@ -53,6 +63,8 @@ def command(
     if loo:
         from trivet.loo import require_feasible
 
+        if any(isinstance(model, str) for model in resolved):
+            raise InputError("--loo ranks formula models only, as it needs each row's likelihood.")
         require_feasible(resolved, out)
     result = check(resolved, draws=list(draws) or None, **user, **options.given(**settings))
     if not loo:
@@ -61,8 +73,11 @@ def command(
     from trivet.harness.fitting import Fit
     from trivet.loo import compare_models
     from trivet.report.terminal import emit
+    from trivet.targets import FormulaTarget
 
-    fits = [Fit.run(model, "handrolled", 4, 2000, None, result.seed).draws for model in resolved]
+    fits = [
+        Fit.run(FormulaTarget(model), "handrolled", 4, 2000, None, result.seed).draws for model in resolved
+    ]
     ranking = compare_models(resolved, fits, result.seed, out)
     status = finish(result, out, as_json, loo=ranking.to_dict())
     if not as_json:

@@ -9,9 +9,9 @@ from trivet.cli.output import finish, reserve
 
 @click.command("compare")
 @click.argument("parties", nargs=-1, required=True, metavar="A B...")
-@click.option("--data", metavar="FILE.json", help="The data of each Stan program.")
+@options.data_option
 @options.column_options
-@click.option("--exchangeable", metavar="A,B", help="Arrays whose indices are a mixture's labels.")
+@options.exchangeable_option
 @options.text_options
 @options.verdict_options
 @options.common

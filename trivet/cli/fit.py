@@ -10,9 +10,10 @@ DRAWS = "draws.nc"
 
 
 @click.command("fit")
-@click.argument("model", metavar="MODEL.toml | DATA")
+@click.argument("model", metavar="MODEL | TABLE")
 @options.model_options
-@click.option("--engine", default="handrolled", show_default=True)
+@options.data_option
+@click.option("--engine", help="[default: handrolled, or a program's own]")
 @click.option("--chains", type=click.IntRange(min=1), default=4, show_default=True)
 @click.option(
     "--samples", type=click.IntRange(min=1), default=1000, show_default=True, help="A chain, after warm-up."
@@ -25,11 +26,14 @@ def command(model: str, seed: int | None, out: Path | None, as_json: bool, **set
     from trivet.system import seeds
     from trivet.system.files import replacing
     from trivet.system.outputs import claim
+    from trivet.targets import as_targets
 
     reserve(out)
     reserve(out, [DRAWS])
     sizes = options.take(settings, "engine", "chains", "samples", "warmup")
-    fit = Fit.run(options.load_models([model], **settings)[0], **sizes, seed=seeds.resolve(seed))
+    data = settings.pop("data")
+    target = as_targets(options.load_targets([model], **settings), data)[0]
+    fit = Fit.run(target, **sizes, seed=seeds.resolve(seed))
     if out:
         # Made in memory, because HDF5 can't recover from a write that fails.
         content = bytes(fit.tree().to_netcdf(engine="h5netcdf"))

@@ -31,6 +31,10 @@ text_options = _all(
 engines_option = click.option(
     "--engines", metavar="A,B", help="[default: handrolled,pymc,stan, and exact where it applies]"
 )
+data_option = click.option("--data", metavar="FILE", help="A Stan or JAGS program's data: JSON or an R dump.")
+exchangeable_option = click.option(
+    "--exchangeable", metavar="A,B", help="Arrays whose indices are a mixture's labels."
+)
 model_options = _all(
     click.option("--formula", help="A brms formula, when the argument is a table."),
     click.option("--family", help="With --formula. [default: gaussian]"),
@@ -72,6 +76,16 @@ cluster_options = _all(
 )
 
 
+def load_targets(paths: Sequence[str], **settings: Any) -> list[Any]:
+    """The same as `load_models`, but a program's file or `file.py:function` stays as it was typed."""
+    from trivet.targets import names_a_program
+
+    programs = [path for path in paths if names_a_program(path) or path.endswith(".py")]
+    if programs and any(settings.get(name) for name in ("formula", "family", "prior")):
+        raise InputError(f"{programs[0]} is a program. --formula, --family and --prior go with a table.")
+    return [path if path in programs else load_models([path], **settings)[0] for path in paths]
+
+
 def load_models(
     paths: Sequence[str | Path],
     *,
@@ -104,7 +118,10 @@ def load_models(
             priors = assignments("--prior", prior, "NAME=PRIOR, such as b='normal(0, 3)'")
             models.append(Model(formula, path, family=family or "gaussian", priors=priors, **options))
         else:
-            raise InputError(f"{path} isn't a .toml model file. If it is a table, give --formula too.")
+            raise InputError(
+                f"{path} isn't a .toml model file or a program. If it is a table, give --formula too. "
+                "Draws go with --draws, and a program's data with --data."
+            )
     return models
 
 

@@ -7,7 +7,7 @@ from trivet.draws.function import FunctionSampler, load_function
 from trivet.draws.load import load_draws
 from trivet.draws.mapping import parse_map, rename
 from trivet.draws.matching import match
-from trivet.draws.names import parse_names
+from trivet.names import parse_names
 
 __all__ = [
     "Alignment",

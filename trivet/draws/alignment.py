@@ -11,9 +11,9 @@ from trivet.draws.discrete import Coding, coding
 from trivet.draws.hints import likely_pairs, map_options, rival_levels
 from trivet.draws.mapping import parse_map, rename
 from trivet.draws.matching import only_option, subset
-from trivet.draws.names import by_stem, stem
 from trivet.draws.spelling import columns_for, reading_note
 from trivet.errors import InputError, listing
+from trivet.names import by_stem, stem
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trivet.draws.names import parse_names
 from trivet.engine import Array
 from trivet.errors import InputError, suggestion
+from trivet.names import parse_names
 
 AXES = ("chain", "draw", "parameter")
 _SYNONYMS = {"walker": "chain", "step": "draw", "iteration": "draw", "iter": "draw", "sample": "draw"}

@@ -4,8 +4,9 @@ import csv
 import re
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -27,11 +28,19 @@ class CommandSampler(UserSampler):
     """Runs a command once for each chain, in parallel and without a shell.
 
     In its arguments `{seed}`, `{samples}`, `{out}` and `{data}` stand for the seed, the number of
-    draws, the file to write them to, and a CSV file of the model's response and design.
+    draws, the file to write them to, and the file that `write_data` makes in a folder: by default a
+    CSV file of the model's response and design.
     """
 
-    def __init__(self, command: str | Sequence[str], model: "Model", **options: Any) -> None:
+    def __init__(
+        self,
+        command: str | Sequence[str],
+        model: Any,
+        write_data: Callable[[Path], Path] | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__(model, **options)
+        self._write_data = write_data or partial(write_design, model)
         try:
             self._words = shlex.split(command) if isinstance(command, str) else [str(w) for w in command]
         except ValueError as error:
@@ -48,9 +57,9 @@ class CommandSampler(UserSampler):
 
     def _run(self, seeds: Sequence[int], count: int, limit: float) -> list[Draws]:
         with TemporaryDirectory(prefix="trivet-") as scratch:
-            values = {"samples": str(count), "data": str(Path(scratch, "data.csv"))}
+            values = {"samples": str(count)}
             if "data" in self.placeholders:
-                _write_data(self.model, Path(values["data"]))
+                values["data"] = str(self._write_data(Path(scratch)))
             folders = [Path(scratch, f"chain{number}") for number in range(len(seeds))]
             pool = ThreadPoolExecutor(usable_cores())
             try:
@@ -106,7 +115,8 @@ def _last_words(log: Path) -> str:
     return f"\nIts last output:\n{text}" if text else ""
 
 
-def _write_data(model: "Model", path: Path) -> None:
+def write_design(model: "Model", folder: Path) -> Path:
+    path = folder / "data.csv"
     columns: dict[str, Any] = {"y": model.y, **dict(zip(model.coefficients, model.X.T, strict=True))}
     extras = {"offset": model.offset, "trials": model.trials, "se": model.se}
     columns |= {name: column for name, column in extras.items() if column is not None}
@@ -117,3 +127,4 @@ def _write_data(model: "Model", path: Path) -> None:
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+    return path

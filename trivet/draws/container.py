@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from trivet.draws.lazy import Change, LazyChains
-from trivet.draws.names import stem
 from trivet.engine import Array
 from trivet.errors import InputError, listing
+from trivet.names import stem
 
 
 @dataclass(frozen=True)

@@ -9,25 +9,22 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from trivet.draws.container import Draws
 from trivet.draws.deadline import Overdue, deadline
 from trivet.draws.load import from_object
-from trivet.draws.names import are_placeholders
 from trivet.draws.sampler import UserSampler, hang
 from trivet.errors import EngineError, InputError, listing, suggestion
-
-if TYPE_CHECKING:
-    from trivet.model import Model
+from trivet.names import are_placeholders
 
 
 class FunctionSampler(UserSampler):
     """Calls `function(model, samples, rng)` once for each chain."""
 
-    def __init__(self, function: Callable[..., Any] | str, model: "Model", **options: Any) -> None:
+    def __init__(self, function: Callable[..., Any] | str, model: Any, **options: Any) -> None:
         super().__init__(model, **options)
         self._function = load_function(function) if isinstance(function, str) else function
 
@@ -54,7 +51,7 @@ class FunctionSampler(UserSampler):
             )
         if self._names or self._map or not are_placeholders(draws.names):
             return draws
-        for names in (self.model.parameters, self.parameters):
+        for names in (self.wanted, self.parameters):
             if len(names) == len(draws.names):
                 return replace(draws, names=tuple(names))
         raise InputError(
@@ -72,7 +69,13 @@ def describe(error: BaseException) -> str:
 
 
 def load_function(reference: str) -> Callable[..., Any]:
-    """Run the file of `file.py:name` as a module, and return that function of it."""
+    if not callable(function := load_name(reference)):
+        raise InputError(f"{reference} isn't a function, but {type(function).__name__}.")
+    return function
+
+
+def load_name(reference: str) -> Any:
+    """Run the file of `file.py:name` as a module, and return what it calls by that name."""
     location, _, name = reference.rpartition(":")
     if not location or not name.isidentifier():
         raise InputError(f"Name a file and a function in it, as in gibbs.py:sample, not {reference!r}.")
@@ -92,10 +95,10 @@ def load_function(reference: str) -> Callable[..., Any]:
         raise InputError(f"Loading {location} raised {describe(error)}.") from error
     finally:
         sys.argv = arguments
-    if not callable(function := getattr(module, name, None)):
+    if not hasattr(module, name):
         defined = [key for key, value in vars(module).items() if callable(value)]
         raise InputError(f"{location} has no function {name!r}.{suggestion(name, defined)}")
-    return function
+    return getattr(module, name)
 
 
 def _progress_of(rng: np.random.Generator) -> object:

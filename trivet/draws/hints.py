@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from trivet.draws.container import Draws
 from trivet.draws.mapping import BLANK
-from trivet.draws.names import by_stem, indices, stem
 from trivet.draws.spelling import are_positions, numbers_by_axis
 from trivet.errors import listing
 from trivet.model.names import brms_name
+from trivet.names import by_stem, indices, stem
 
 if TYPE_CHECKING:
     from trivet.model import Model

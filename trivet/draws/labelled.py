@@ -9,9 +9,9 @@ import numpy as np
 from trivet.draws.cells import require_room
 from trivet.draws.container import Draws
 from trivet.draws.memory import from_array, from_mapping
-from trivet.draws.names import elements, numbered
 from trivet.draws.reading import Reading
 from trivet.errors import InputError, listing
+from trivet.names import elements, numbered
 
 
 def from_xarray(source: Any, reading: Reading) -> Draws:

@@ -12,9 +12,9 @@ from trivet.draws.cells import Table, are_times
 from trivet.draws.container import Draws
 from trivet.draws.indexes import CHAIN, COUNTER, NAMELESS, ROW_NAMES, is_reserved, places_rows
 from trivet.draws.lazy import Indices, LazyChains
-from trivet.draws.names import are_placeholders, placeholders, stem
 from trivet.engine import Array
 from trivet.errors import InputError, listing
+from trivet.names import are_placeholders, placeholders, stem
 
 # What Stan's algorithms record about themselves.
 STAN_RECORD = re.compile(

@@ -9,9 +9,9 @@ from trivet.draws.cells import require_room
 from trivet.draws.container import Draws, pooled
 from trivet.draws.labelled import from_xarray
 from trivet.draws.memory import from_array, from_frame, from_mapping
-from trivet.draws.names import parse_names
 from trivet.draws.positions import named
 from trivet.draws.reading import Reading
+from trivet.names import parse_names
 
 
 def load_draws(

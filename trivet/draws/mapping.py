@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trivet.draws.container import Draws
-from trivet.draws.names import split_outside_brackets, stem
 from trivet.engine import Array
 from trivet.errors import InputError, listing, suggestion
+from trivet.names import split_outside_brackets, stem
 
 
 class Transform(NamedTuple):

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from trivet.draws.container import Draws
 from trivet.draws.hints import MOST_SUGGESTED, map_options, other_baseline
-from trivet.draws.names import are_placeholders, parse_names, stem
 from trivet.draws.spelling import columns_for, reading_note
 from trivet.errors import InputError, listing, suggestion
+from trivet.names import are_placeholders, parse_names, stem
 
 if TYPE_CHECKING:
     from trivet.model import Model
@@ -21,15 +21,19 @@ def match(
     *,
     only: str | Sequence[str] | None = None,
     model: "Model | None" = None,
+    optional: Sequence[str] = (),
 ) -> Draws:
-    """The columns for `wanted`, in that order and all finite. `only` asks for a subset of them.
+    """The columns for `wanted`, and then for any of `optional`, all finite. `only` asks for a subset of them.
 
     With the `model` that they belong to, columns that show another baseline for a factor are refused as that.
     """
-    asked = subset(wanted, only) if only else list(wanted)
+    found, doubts = columns_for(draws, [*wanted, *optional])
+    named = subset([*wanted, *optional], only) if only else []
+    extra = {*found, *named, *(name for name in optional if stem(name) in doubts)}
+    wanted = [*wanted, *(name for name in optional if name in extra)]
+    asked = named or wanted
     if not asked:
         raise InputError("There are no parameters to compare.")
-    found, doubts = columns_for(draws, wanted)
     for name in asked:
         if stem(name) in doubts:
             raise InputError(doubts[stem(name)])

@@ -12,9 +12,9 @@ from trivet.draws.cells import Table, as_cells, require_room, table_of
 from trivet.draws.container import Draws
 from trivet.draws.indexes import CHAIN, places_rows
 from trivet.draws.layout import from_chains, from_table
-from trivet.draws.names import numbered, placeholders
 from trivet.draws.reading import Reading
 from trivet.errors import InputError, listing
+from trivet.names import numbered, placeholders
 
 
 def from_array(source: Any, reading: Reading, usual: tuple[str, ...] = AXES) -> Draws:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from trivet.draws.container import Draws
 from trivet.draws.indexes import places_rows
-from trivet.draws.names import are_placeholders
 from trivet.errors import InputError, listing
+from trivet.names import are_placeholders
 
 
 def named(draws: Draws, given: Sequence[str] | None) -> Draws:

@@ -13,10 +13,10 @@ from trivet.draws.container import Draws, pooled
 from trivet.draws.labelled import with_labels
 from trivet.draws.layout import from_chains, from_table, refuse_weighted
 from trivet.draws.memory import from_cube, from_mapping
-from trivet.draws.names import elements, numbered, placeholders
 from trivet.draws.r_values import RValue
 from trivet.draws.reading import Reading
 from trivet.errors import InputError, listing
+from trivet.names import elements, numbered, placeholders
 from trivet.tables.rds import parse_rds
 
 _CHAIN_NAME = re.compile(r"(chain|run)?[ _.:]?\d+", re.IGNORECASE)

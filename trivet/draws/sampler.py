@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -11,26 +11,30 @@ from trivet.draws.axes import parse_axes
 from trivet.draws.container import Draws, pooled
 from trivet.draws.mapping import rename
 from trivet.draws.matching import match, subset
-from trivet.draws.names import parse_names
 from trivet.draws.positions import named
 from trivet.draws.reading import Reading
 from trivet.engine import Run
 from trivet.errors import EngineError, InputError
-
-if TYPE_CHECKING:
-    from trivet.model import Model
+from trivet.model import Model
+from trivet.names import parse_names
 
 DEFAULT_TIMEOUT = 180.0  # seconds for a chain
 _PATIENCE = 20  # once a sampler's pace is known, a longer chain may take this many times what it should
 
 
 class UserSampler(ABC):
-    """An engine around someone's sampler. It asks for `burn` more draws than it needs, and drops them."""
+    """An engine around someone's sampler. It asks for `burn` more draws than it needs, and drops them.
+
+    The sampler is called with `model`. It must give the columns `wanted`, which are by default the model's
+    parameters, and any of `optional` that its first run gives join them.
+    """
 
     def __init__(
         self,
-        model: "Model",
+        model: Any,
         *,
+        wanted: Sequence[str] | None = None,
+        optional: Sequence[str] = (),
         burn: int = 0,
         names: str | Sequence[str] | None = None,
         axes: str | Sequence[str] | None = None,
@@ -42,8 +46,10 @@ class UserSampler(ABC):
             raise InputError(f"--burn must be 0 or more, not {burn}.")
         if timeout is not None and not timeout > 0:
             raise InputError(f"--timeout must be above 0 seconds, not {timeout}.")
-        self.model = model
-        self.parameters: Sequence[str] = tuple(subset(model.parameters, only) if only else model.parameters)
+        self.model, self.wanted, self._optional = model, tuple(wanted or model.parameters), optional
+        self.parameters: Sequence[str] = (
+            tuple(subset([*self.wanted, *optional], only)) if only else self.wanted
+        )
         self.versions: Mapping[str, str] = {}
         self._names = parse_names(names) if names else None
         self._reading = Reading(self._names, parse_axes(axes) if axes else None, burn)
@@ -63,9 +69,15 @@ class UserSampler(ABC):
             parts = [named(part, self._names) for part in self._run(seeds, count, limit)]
             self._seconds_a_draw = (time.monotonic() - start) / count
             draws = pooled(parts, [f"the run with seed {seed}" for seed in seeds]).after(self._burn)
-            draws = match(rename(draws, self._map), self.model.parameters, only=self._only, model=self.model)
+            formula = self.model if isinstance(self.model, Model) else None
+            draws = match(
+                rename(draws, self._map), self.wanted, only=self._only, model=formula, optional=self._optional
+            )
         except InputError as error:
             raise EngineError(f"Your sampler's draws can't be used. {error}") from None
+        if self._optional:
+            self.parameters, self._optional = draws.names, ()
+            self.wanted = tuple(dict.fromkeys([*self.wanted, *draws.names]))
         shortest = min(len(chain) for chain in draws.chains)
         if any(len(chain) != samples for chain in draws.chains):
             draws = draws.noting(

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import count, takewhile
 
 from trivet.draws.container import Draws
-from trivet.draws.names import by_stem, indices, stem
 from trivet.errors import listing
+from trivet.names import by_stem, indices, stem
 
 _DOTTED = re.compile(r"(.+?)((?:\.\d+)+)\.?")
 

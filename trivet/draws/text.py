@@ -13,9 +13,9 @@ from trivet.draws.cells import Table, require_room, table_of
 from trivet.draws.container import Draws
 from trivet.draws.layout import STAN_RECORD, from_table
 from trivet.draws.memory import frame_table
-from trivet.draws.names import placeholders, split_outside_brackets
 from trivet.draws.reading import Reading
 from trivet.errors import InputError
+from trivet.names import placeholders, split_outside_brackets
 from trivet.tables.cells import looks_numeric
 from trivet.tables.delimited import read_delimited
 from trivet.tables.grid import column_name

@@ -5,18 +5,22 @@ docs/commands.md describes the format. Every release reads the files of earlier 
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from itertools import combinations, permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from trivet.engine import Array
 from trivet.errors import InputError, listing
+from trivet.harness.landmarks import Landmarks
+from trivet.runner import columns_of
 from trivet.system.outputs import write_text
 from trivet.targets import Target
 from trivet.verdict.dependence import IN_TRIPLES, Pairs, Screen
 from trivet.verdict.findings import document
+from trivet.verdict.labels import Move, Relabelling
 from trivet.verdict.margins import FEATURES, KEY_LEVELS, Margins
 from trivet.verdict.parties import Party
 from trivet.verdict.rounding import EXACTLY
@@ -29,7 +33,20 @@ _LOCATIONS = ("mean", "sd", "quantiles")  # kept to 12 digits, and the rest to 5
 _BY_LEVEL = ("quantiles", "below", "upto")
 _MARGINS = ("mean", "sd", "quantiles", "kurtosis", "rhat", "count", "ess", "df", "below", "upto")
 _PAIRS = ("correlation", "variance", "ess", "df")
+_UNTIED: Mapping[str, Any] = {
+    "atom": np.nan,
+    "grid": EXACTLY,
+    "rounding": EXACTLY,
+    "tied": 0.0,
+}  # unless a row says otherwise
+_FEW_TIES = 1e-6
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError)
+
+
+class Fitted(NamedTuple):
+    target: Target
+    party: Party
+    landmarks: Landmarks | None = None
 
 
 class BaselineFile:
@@ -68,11 +85,11 @@ class BaselineFile:
         except _DAMAGE as error:
             raise self._damaged(error) from None
 
-    def store(self, fitted: Sequence[tuple[Target, Party]]) -> list[str]:
+    def store(self, fitted: Sequence[Fitted]) -> list[str]:
         """Write these posteriors in place of their earlier ones. The notes say what became of the rest."""
         entries: list[Any] = list(self._entries or ())
         kept, notes = list(range(len(entries))), []
-        for target, party in fitted:
+        for target, party, landmarks in fitted:
             try:
                 earlier = [at for at in kept if _supersedes(target, entries[at])]
             except _DAMAGE as error:
@@ -82,9 +99,9 @@ class BaselineFile:
                 kept.remove(place)
                 if change := _change(target, entries[place]):
                     notes.append(f"It replaces the baseline of {target.name}, in which {change} differed.")
-                entries[place] = _entry(target, party)
+                entries[place] = _entry(target, party, landmarks)
             else:
-                entries.append(_entry(target, party))
+                entries.append(_entry(target, party, landmarks))
         write_text(
             self.path, _laid_out(document(kind="baseline", models=entries) | {"format": FORMAT}) + "\n"
         )
@@ -97,7 +114,7 @@ class BaselineFile:
 
 def _supersedes(target: Target, entry: Mapping[str, Any]) -> bool:
     """Whether `entry` is of this model, as it is or before a change. Where that is in doubt, it isn't."""
-    alike = (entry["name"], entry["formula"]) == (target.name, target.describe().formula)
+    alike = (entry["name"], entry["formula"]) == (target.name, target.describe().title)
     named = target.name != "model" or not _changed_data(
         target, entry
     )  # any model without a name has that one
@@ -105,7 +122,8 @@ def _supersedes(target: Target, entry: Mapping[str, Any]) -> bool:
 
 
 def _change(target: Target, entry: Mapping[str, Any]) -> str | None:
-    if [row["name"] for row in entry["parameters"]] != list(target.parameters):
+    names, own = [row["name"] for row in entry["parameters"]], columns_of(target.variables)
+    if tuple(names[: len(own)]) != own or not set(target.derived).issuperset(names[len(own) :]):
         return f"the model's list of parameters (stored for {entry['formula']})"
     then, now = entry["model"], target.identity()[0]
     for key in then | now:
@@ -115,6 +133,11 @@ def _change(target: Target, entry: Mapping[str, Any]) -> str | None:
 
 
 def _changed_data(target: Target, entry: Mapping[str, Any]) -> str | None:
+    if rows := entry.get("landmarks"):
+        landmarks = Landmarks(*(np.array([row[key] for row in rows], float) for key in ("point", "value")))
+        alike = target.log_density and landmarks.points.shape[1] == len(columns_of(target.variables))
+        if not (alike and landmarks.hold(target)):
+            return "the log density"
     checksums = _checksums(target)
     for name in entry["data"] | checksums:
         (sums, error), stored = checksums.get(name, (np.nan, 0)), np.array(entry["data"].get(name, np.nan))
@@ -133,12 +156,19 @@ def _checksums(target: Target) -> dict[str, tuple[Array, Array]]:
     return checksums
 
 
-def _entry(target: Target, party: Party) -> dict[str, Any]:
-    summary = party.summary
+def _entry(target: Target, party: Party, landmarks: Landmarks | None) -> dict[str, Any]:
+    summary, extras = party.summary, dict[str, Any]()
     assert summary.screen
+    if landmarks:
+        pairs = zip(landmarks.points.tolist(), landmarks.values.tolist(), strict=True)
+        extras["landmarks"] = [
+            {"point": point, "value": value} for point, value in pairs if np.isfinite(value)
+        ]
+    if party.relabel:
+        extras["relabelling"] = json.loads(json.dumps(asdict(party.relabel), default=lambda a: a.tolist()))
     return {
         "name": target.name,
-        "formula": target.describe().formula,
+        "formula": target.describe().title,
         "source": {"engine": party.name, "exact": party.exact, "chains": party.chain_count, **party.versions},
         "model": target.identity()[0],
         "data": {name: sums.tolist() for name, (sums, _) in _checksums(target).items()},
@@ -150,6 +180,7 @@ def _entry(target: Target, party: Party) -> dict[str, Any]:
             for row, pair in enumerate(summary.pairs.names)
         ],
         "screen": _screen_rows(summary.screen),
+        **extras,
     }
 
 
@@ -161,9 +192,19 @@ def _margin_rows(margins: Margins) -> list[dict[str, Any]]:
         {
             "name": name,
             **{key: _rounded(all[row], 12 if key in _LOCATIONS else 5) for key, all in columns.items()},
+            **(
+                _ties(margins, row)
+                if margins.tied[row] > _FEW_TIES or not np.isnan(margins.atom[row])
+                else {}
+            ),
         }
         for row, name in enumerate(margins.names)
     ]
+
+
+def _ties(margins: Margins, row: int) -> dict[str, Any]:
+    """What only a discrete parameter, or one with a point mass, needs."""
+    return {key: getattr(margins, key)[row].tolist() for key in _UNTIED}
 
 
 def _screen_rows(screen: Screen) -> list[dict[str, Any]]:
@@ -213,6 +254,9 @@ def _party(entry: Mapping[str, Any]) -> Party:
         levels, derived, screen = _FIRST_LEVELS, entry["log-likelihood"], None
     else:
         levels, derived, screen = entry["method"]["levels"], entry["derived"], _screen(entry)
+    if stored := entry.get("relabelling"):
+        moves = tuple(Move(**one | {"columns": np.array(one["columns"])}) for one in stored["moves"])
+        party.relabel = Relabelling(**stored | {"key": np.array(stored["key"]), "moves": moves})
     margins = _margins(entry["parameters"], levels)
     party.summary = Summary(margins, pairs, screen, _margins(derived, levels) if derived else None)
     return party
@@ -226,16 +270,10 @@ def _margins(rows: list[dict[str, Any]], levels: Sequence[float]) -> Margins:
     columns = _columns(rows, _MARGINS, widths)
     columns |= {key: np.hstack([columns[key], columns[key][:, stand_ins]]) for key in ("ess", "df")}
     columns["kurtosis"][np.isnan(columns["kurtosis"] + columns["sd"] + columns["mean"])] = np.inf
-    unrounded = np.tile(EXACTLY, (len(rows), 1))  # an engine's draws are neither rounded nor tied
-    return Margins(
-        tuple(row["name"] for row in rows),
-        np.array(levels, dtype=float),
-        atom=np.full(len(rows), np.nan),
-        grid=unrounded,
-        rounding=unrounded,
-        tied=np.zeros(len(rows)),
-        **columns,
-    )
+    for key, usual in _UNTIED.items():  # JSON has null for both no atom and no limit to the digits
+        values = np.array([row.get(key, usual) for row in rows], dtype=float)
+        columns[key] = np.where(np.isnan(values), usual, values)
+    return Margins(tuple(row["name"] for row in rows), np.array(levels, dtype=float), **columns)
 
 
 def _screen(entry: Mapping[str, Any]) -> Screen:

@@ -1,6 +1,7 @@
 """`check`: the verdict on a target's engines, and on what the user brings."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -10,15 +11,15 @@ from trivet.errors import InputError, within_memory
 from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.densities import check_densities
 from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_party, versions
+from trivet.harness.modes import labels_of
 from trivet.harness.pipeline import Pipeline
-from trivet.harness.references import Reference, reference, source_digest
+from trivet.harness.references import Reference, Request, build, goal_for, reference_for, source_digest
 from trivet.harness.user import USER, User
-from trivet.model import ModelLike
 from trivet.report.result import Result
 from trivet.system import seeds
 from trivet.system.jobs import run_jobs
 from trivet.system.progress import progress
-from trivet.targets import Target, as_targets
+from trivet.targets import Target, TargetLike, as_targets, with_derived
 from trivet.verdict.findings import ModelResult, Verdict
 from trivet.verdict.look import BUDGET, Goal
 from trivet.verdict.parties import Chains, Party
@@ -27,8 +28,9 @@ from trivet.verdict.wording import agreement, scoped
 
 @within_memory()
 def check(
-    model: ModelLike | Sequence[ModelLike],
+    model: TargetLike | Sequence[TargetLike],
     *,
+    data: Any = None,
     engines: Choice = None,
     sampler: Callable[..., Any] | str | None = None,
     command: str | None = None,
@@ -38,6 +40,7 @@ def check(
     axes: str | Sequence[str] | None = None,
     map: Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
+    exchangeable: str | Sequence[str] | None = None,
     timeout: float | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -52,27 +55,27 @@ def check(
 ) -> Result:
     """Say whether independent fits of a model, or of each of several, agree within Monte Carlo error.
 
+    A model is a formula `Model`, a `Program`, a `Density`, a PyMC or Bambi model, a frozen SciPy
+    distribution, or the path of a model file or of a Stan or JAGS file with its `data`.
     `engines` are names, or a mapping from names to engine classes. A `sampler`, `command` or `draws`
     joins as the party "user". With a `baseline`, the user's party or the engines are judged against it.
     Correct samplers are accused in at most `alpha` of calls, over all the models together.
     `diagnose=False` skips the search for a disagreement's cause.
     """
-    targets, seed = as_targets(model), seeds.resolve(seed)
-    goal = Goal(alpha, resolution, budget)
+    seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget)
+    targets = as_targets(model, data)
     options = {"burn": burn, "names": names, "axes": axes, "map": map, "only": only, "timeout": timeout}
     user = User.of(sampler, command, draws, encoding, decimal, **options)
-    if baseline and engines is None:
-        engines = () if user else DEFAULT_ENGINES
-    lineup = Lineup.of(engines)
-    if len(lineup.factories) + bool(user) + bool(baseline) < 2:
-        raise InputError("A verdict takes two parties. Name more --engines, or use `trivet fit` for one.")
-    if user and baseline and only and lineup.factories:
-        raise InputError("With --baseline and --only, leave out --engines: they fit every parameter.")
     baselines = BaselineFile(Path(baseline)) if baseline else None
-    tasks = [(one, baselines and baselines.party(one)) for one in targets]
+    tasks = [
+        _Task(one, _engines(one, engines, user, bool(baseline)), baselines.party(one) if baselines else None)
+        for one in targets
+    ]
 
-    in_turn = not scheduler and (len(targets) == 1 or workers == 1)
-    job = _Job(lineup, user, replace(goal, alpha=alpha / len(targets)), seed, diagnose, in_turn)
+    # A program keeps every core busy by itself.
+    in_turn = not scheduler and (len(targets) == 1 or workers == 1 or not all(one.model for one in targets))
+    workers = 1 if in_turn else workers
+    job = _Job(user, replace(goal, alpha=alpha / len(targets)), seed, diagnose, exchangeable, in_turn)
     # The user's code may have changed since an interrupted run, so only the engines' work is resumed.
     resumable = len(targets) > 1 and not user and not baseline and not isinstance(engines, Mapping)
     key = resumable and repr(
@@ -83,44 +86,78 @@ def check(
     return Result(tuple(results), seed, alpha, versions())
 
 
+def _engines(target: Target, engines: Choice, user: User | None, baseline: bool) -> Choice:
+    """Those that take part, if they and the other parties are enough for a verdict."""
+    if baseline and engines is None:
+        engines = () if user else DEFAULT_ENGINES if target.model else None
+    count = len(Lineup.of(engines, target).factories)
+    if count + bool(user) + baseline < (2 if target.model else 1):
+        raise InputError("A verdict takes two parties. Name more --engines, or use `trivet fit` for one.")
+    if user and baseline and user.options["only"] and count:
+        raise InputError("With --baseline and --only, leave out --engines: they fit every parameter.")
+    return engines
+
+
+@dataclass(frozen=True)
+class _Task:
+    target: Target
+    engines: Choice
+    baseline: Party | None
+
+
 @dataclass(frozen=True)
 class _Job:
     """The check of one target, wherever it runs."""
 
-    lineup: Lineup
     user: User | None
     goal: Goal
     seed: int
     diagnoses: bool
+    exchangeable: str | Sequence[str] | None
     shows_progress: bool
 
-    def __call__(self, task: tuple[Target, Party | None]) -> ModelResult:
-        target, baseline = task
+    def __call__(self, task: _Task) -> ModelResult:
+        target = task.target
         if self.shows_progress:
-            with progress() as show:
-                result = self._judge(target, baseline, lambda text: show(f"{target.name}, {text}"))
+            with progress(logged=not target.model) as show:
+                result = self._judge(task, lambda text: show(f"{target.name}, {text}"))
         else:
-            result = self._judge(target, baseline, lambda text: None)
+            result = self._judge(task, lambda text: None)
         compared = result.engines[USER].parameters if self.user else target.parameters
         others = [name for name in target.parameters if name not in compared] if self.user else []
         return replace(
             scoped(result, list(compared), others), name=target.name, description=target.describe()
         )
 
-    def _judge(self, target: Target, baseline: Party | None, update: Update) -> ModelResult:
+    def _judge(self, task: _Task, update: Update) -> ModelResult:
+        target, baseline = task.target, task.baseline
         seed = seeds.derive(self.seed, target.fingerprint)
         pipeline = Pipeline(target, self.goal, seed, update, self.diagnoses)
-        stored = [baseline] if baseline else []
         users: list[Party] = []
+        if baseline:  # which can speak only for the derived quantities that it holds
+            target = copy(target)
+            target.derived = tuple(name for name in target.derived if name in baseline.summary.names)
         if self.user:
             update(f"{USER}: starting")
             user = self.user.party(target, seed)
+            target = target.including(user.summary.names)
             if not baseline:
-                return _against(reference(target, self.lineup, self.goal.resolution, update), user, pipeline)
-            users, stored = [user], [_narrowed(baseline, user.summary.names)]
-        samplers = self.lineup.samplers(target, seed, update)
+                found = reference_for(user, self._request(target, task.engines, user), task.engines, update)
+                return _against(found, user, replace(pipeline, target=target))
+            users, baseline = [user], _narrowed(baseline, user.summary.names)
+        elif baseline:
+            target = target.including(baseline.summary.names)
+        elif not target.model:
+            request = self._request(with_derived(target), task.engines)
+            return build(replace(request, goal=replace(self.goal, surplus=2.2)), seed, update).result
+        samplers = Lineup.of(task.engines, target).samplers(target, seed, update)
         densities = check_densities(target, samplers, seed)
-        return densities.applied(pipeline.judge([*users, *map(as_party, samplers), *stored]))
+        parties = [*users, *map(as_party, samplers), *([baseline] if baseline else [])]
+        return densities.applied(replace(pipeline, target=target).judge(parties))
+
+    def _request(self, target: Target, engines: Choice, user: Party | None = None) -> Request:
+        goal = goal_for(target, self.goal.resolution, user)
+        return Request(target, Lineup.of(engines, target), goal, labels_of(target, self.exchangeable))
 
 
 def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
@@ -128,17 +165,22 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
     anchor, engines = _narrowed(found.anchor, user.summary.names), found.result
     anchor.trusted = found.sound
     anchor.reference = len(engines.engines) == 1  # if another engine backs it, divergences excuse nothing
-    own = pipeline.judge([user, anchor])
+    own = replace(pipeline, diagnoses=pipeline.diagnoses and found.sound, sample=found.sample).judge(
+        [user, anchor]
+    )
     result = replace(
         own,
         engines={USER: own.engines[USER], **engines.engines},
         differences=own.differences + engines.differences,
         notes=tuple(dict.fromkeys(own.notes + engines.notes)),
     )
+    where = "among the engines" if len(engines.engines) > 1 else "of the reference"
     if not found.sound and not user.impossible:
-        sentence = f"{engines.sentence} That is among the engines, so {USER} can't be judged."
+        sentence = f"{engines.sentence} That is {where}, so {USER} can't be judged."
         verdict: Verdict = "disagree" if engines.verdict == "disagree" else "inconclusive"
-        return replace(result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=())
+        return replace(
+            result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=(), culprits=()
+        )
     if engines.verdict != "agree":
         return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
     if own.verdict == "agree" and own.resolution:
@@ -149,5 +191,6 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
 
 def _narrowed(party: Party, names: Sequence[str]) -> Party:
     narrowed = party.without_draws()
+    narrowed.relabel = party.relabel and party.relabel.within(party.summary.names, names)
     narrowed.summary, narrowed.transient = narrowed.summary.select(names), None
     return narrowed

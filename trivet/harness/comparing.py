@@ -14,13 +14,13 @@ import numpy as np
 from trivet.draws import Alignment, Draws, align, load_draws, load_function, parse_names
 from trivet.draws.function import describe
 from trivet.draws.matching import subset
-from trivet.draws.names import are_placeholders
 from trivet.draws.positions import named
 from trivet.engine import Engine, Run, load
 from trivet.errors import InputError, listing, within_memory
 from trivet.harness.engines import versions
 from trivet.harness.pipeline import Pipeline
 from trivet.harness.user import given
+from trivet.names import are_placeholders
 from trivet.report.result import Result
 from trivet.system import seeds
 from trivet.system.progress import progress

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trivet.distributions import spread_of_points
 from trivet.engine import Array, HasDensity
 from trivet.system.seeds import derive
 from trivet.targets import Target
@@ -42,10 +43,10 @@ class DensityCheck:
 
 def check_densities(target: Target, samplers: Sequence[Sampler], seed: int) -> DensityCheck:
     engines = {s.name: s.engine for s in samplers if isinstance(s.engine, HasDensity)}
-    if len(engines) < 2:
+    if len(engines) < 2 or not (target.model and target.log_density):
         return DensityCheck([], 0, [])
     rng = np.random.default_rng(derive(seed, "densities"))
-    points = target.probes(rng, POINTS)
+    points = spread_of_points(target.model, rng, POINTS)
     values = {name: engine.log_density(points) for name, engine in engines.items()}
     umpire = target.log_density(points)
     # Far from zero, the last bit of a parameter moves the density by more than a fixed allowance would.

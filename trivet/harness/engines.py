@@ -8,16 +8,16 @@ from functools import cache
 from typing import Any
 
 from trivet.draws import parse_names
-from trivet.engine import Engine, HasMarginals, load
-from trivet.errors import UnsupportedModelError
+from trivet.engine import Array, HasMarginals, load
+from trivet.errors import InputError, UnsupportedModelError
 from trivet.system.runtime import version
 from trivet.targets import Target
+from trivet.targets.protocol import Factory
 from trivet.verdict.parties import Party, Sampler, exact_party
 
 DEFAULT_ENGINES = ("handrolled", "pymc", "stan")
 
 type Update = Callable[[str], None]
-type Factory = Callable[[Any], Engine]
 type Choice = str | Sequence[str] | Mapping[str, Factory] | None
 
 
@@ -27,14 +27,29 @@ class Lineup:
 
     factories: Mapping[str, Any]
     optional: tuple[str, ...] = ()
+    explores: bool = False  # whether they also start from a user's draws
 
     @classmethod
-    def of(cls, engines: Choice) -> "Lineup":
-        if engines is None:
-            return cls({name: load(name) for name in (*DEFAULT_ENGINES, "exact")}, ("exact",))
+    def of(cls, engines: Choice, target: Target, starts: Array | None = None) -> "Lineup":
         if isinstance(engines, Mapping):
             return cls(engines)
+        if not target.model:
+            own = target.engines(starts)
+            chosen = own if engines is None else parse_names(engines)
+            if unknown := [name for name in chosen if name not in own]:
+                raise InputError(
+                    f"The engine {unknown[0]!r} can't sample {target.describe().title}. "
+                    f"Leave out --engines, and it is sampled by {' and '.join(own)}."
+                )
+            return cls({name: own[name] for name in chosen}, explores=starts is not None)
+        if engines is None:
+            return cls({name: load(name) for name in (*DEFAULT_ENGINES, "exact")}, ("exact",))
         return cls({name: load(name) for name in parse_names(engines)})
+
+    @property
+    def cacheable(self) -> bool:
+        known = all(hasattr(factory, "installed_versions") for factory in self.factories.values())
+        return known and not self.explores
 
     def samplers(self, target: Target, seed: int, update: Update) -> list[Sampler]:
         """Set up every engine. One that can't run is an error, never a check on fewer engines."""

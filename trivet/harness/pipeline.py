@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from trivet.engine import Array
 from trivet.harness.engines import Update
 from trivet.targets import Target
 from trivet.verdict.findings import ModelResult
@@ -22,6 +23,7 @@ class Pipeline:
     diagnoses: bool = True
     exchangeable: Sequence[str] = ()  # parameters whose labels the user says mean nothing
     rivals: Sequence[str] | None = None  # unmatched names that may be levels of one factor
+    sample: Sequence[Array] = ()  # some of the chains of a program's reference, in the target's parameters
 
     def judge(self, parties: Sequence[Party], anchor: Party | None = None) -> ModelResult:
         """`anchor` is a party that goes on drawing, to serve as a reference."""
@@ -41,9 +43,12 @@ class Pipeline:
             if isinstance(party, Sampler) and not party.rounds:
                 self.update(f"{party.name}: first draws")
                 party.start()
-        # A target's names all mean something. Without one, some may be a mixture's labels.
+        if self.target:  # whose reference has settled whether any labels switch
+            relabelling = next((party.relabel for party in parties if party.relabel), None)
+            _relabel([party for party in held if relabelling and not party.relabel], relabelling)
+            return replace(settle(parties, self.goal, self.update, anchor), relabelling=relabelling)
         names, chains = parties[0].summary.names, [party.chains for party in held]
-        if not self.target and (relabelling := find_relabelling(names, chains, self.exchangeable)):
+        if relabelling := find_relabelling(names, chains, self.exchangeable):
             _relabel(held, relabelling)
             outcome = replace(settle(parties, self.goal, self.update), relabelling=relabelling)
             if outcome.verdict == "agree" and not relabelling.certain:
@@ -56,5 +61,4 @@ class Pipeline:
 
 def _relabel(parties: Sequence[Chains], relabelling: Relabelling | None) -> None:
     for party in parties:
-        party.relabel = relabelling
-        party.hold(party.summary.names, party.given)
+        party.relabelled(relabelling)

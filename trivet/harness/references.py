@@ -1,15 +1,21 @@
 """The posterior that a user's party is judged against: cross-checked once, then cached."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
+from math import ceil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from trivet.engine import Array
 from trivet.harness.densities import check_densities
-from trivet.harness.engines import Lineup, Update, as_party
+from trivet.harness.engines import Choice, Lineup, Update, as_party
+from trivet.harness.landmarks import Landmarks
+from trivet.harness.modes import strays, symmetry
 from trivet.harness.pipeline import Pipeline
 from trivet.system.files import cache_folder, lock
 from trivet.system.runtime import digest_of_sources
@@ -17,45 +23,94 @@ from trivet.system.seeds import derive
 from trivet.system.storage import fetch, store
 from trivet.targets import Target
 from trivet.verdict.findings import ModelResult
+from trivet.verdict.labels import Relabelling
 from trivet.verdict.look import Goal, Look, ailment
-from trivet.verdict.parties import Party
+from trivet.verdict.parties import Chains, Party
 
 ALPHA = 1e-5  # for the engines among themselves: an error of theirs would recur in every run
+_LANDMARKS = 64
+_SAMPLE_DRAWS, _SAMPLE_VALUES = 40_000, 1_000_000
 
 
 @dataclass(frozen=True)
 class Reference:
-    """The engines' verdict on each other, and the most reliable of them, with ten times the ESS needed."""
+    """The engines' verdict on each other, and the most reliable of them, with a surplus of ESS."""
 
     result: ModelResult
     anchor: Party
-    sound: bool  # whether the anchor is exact, or is healthy and backed by another engine if there is one
+    sound: bool  # whether the anchor is exact, or is healthy and backed by a second route if there is one
+    sample: list[Array] = field(default_factory=list)  # a program's anchor's chains, thinned
+    landmarks: Landmarks | None = None
 
 
-def reference(target: Target, lineup: Lineup, resolution: float | None, update: Update) -> Reference:
+@dataclass(frozen=True)
+class Request:
+    """What decides a reference, beside its seed."""
+
+    target: Target
+    lineup: Lineup
+    goal: Goal
+    exchangeable: Sequence[str] = ()
+    relabelling: Relabelling | None = None  # one that only the user's draws showed
+
+
+def goal_for(target: Target, resolution: float | None, user: Party | None = None) -> Goal:
+    """A program is costly to sample, so its reference has a smaller surplus, and saved draws may cap it."""
+    if target.model:
+        return Goal(ALPHA, resolution)
+    if resolution or not (user and user.fixed):
+        return Goal(ALPHA, resolution, surplus=3)
+    # Meeting a party like itself, the user's would reach this. Steps keep like draws on one cached reference.
+    reach = Look([user], ALPHA).resolution / np.sqrt(2)
+    steps = np.floor(4 * np.log2(np.clip(reach / Goal().target, 1, 4)))
+    return Goal(ALPHA, round(Goal().target * 2 ** float(steps / 4), 4), surplus=2.2)
+
+
+def reference_for(user: Chains, request: Request, engines: Choice, update: Update) -> Reference:
+    """The reference, built again if the user's first draws show labels or a mode that its own didn't."""
+    found, target = reference(request, update), request.target
+    if not found.sample or user.impossible or user.summary.names != target.parameters:
+        return found
+    if not found.anchor.relabel and (relabelling := symmetry(target, [user.chains, found.sample])):
+        found = reference(request := replace(request, relabelling=relabelling), update)
+    ordered = found.anchor.relabel or (lambda draws: draws)
+    starts = strays(target, *(ordered(np.concatenate(chains)) for chains in (user.chains, found.sample)))
+    if starts is None:
+        return found
+    update("exploring where only the user's draws go")
+    return reference(replace(request, lineup=Lineup.of(engines, target, starts)), update)
+
+
+def reference(request: Request, update: Update) -> Reference:
     """Its seed comes from the target, so a result is the same whether or not it was cached."""
-    goal = Goal(ALPHA, resolution)
-    if not all(hasattr(factory, "installed_versions") for factory in lineup.factories.values()):
-        return build(target, lineup, goal, derive(0, target.fingerprint), update)
-    path = _path(target, lineup, goal)
-    try:
-        return _marked_stored(fetch(path))
-    except LookupError:
-        update("waiting for the reference")
-    with lock(path):
-        try:
-            return _marked_stored(fetch(_path(target, lineup, goal)))
-        except LookupError:
-            built = build(target, lineup, goal, derive(0, target.fingerprint), update)
-            _versions.cache_clear()  # building may have installed CmdStan
-            return store(_path(target, lineup, goal), built)
+    seed = derive(0, request.target.fingerprint)
+    if not request.lineup.cacheable:
+        return build(request, seed, update)
+    if found := _stored(request):
+        return found
+    update("waiting for the reference")
+    with lock(_path(request)):
+        if found := _stored(request):
+            return found
+        built = build(request, seed, update)
+        _class_versions.cache_clear()  # building may have installed CmdStan
+        return store(_path(request), built)
 
 
-def build(target: Target, lineup: Lineup, goal: Goal, seed: int, update: Update) -> Reference:
-    samplers = lineup.samplers(target, seed, update)
+def build(request: Request, seed: int, update: Update) -> Reference:
+    target, goal = request.target, request.goal
+    samplers = request.lineup.samplers(target, seed, update)
     densities = check_densities(target, samplers, seed)
     parties = [as_party(sampler) for sampler in samplers]
     preferred = max(parties, key=lambda party: party.exact)
+    if not target.model:
+        for sampler in samplers:
+            update(f"{sampler.name}: first draws")
+            sampler.start()
+        chains = [sampler.chains for sampler in samplers]
+        relabelling = request.relabelling or symmetry(target, chains, request.exchangeable)
+        for sampler in samplers if relabelling else ():
+            sampler.relabelled(relabelling)
     result = densities.applied(
         Pipeline(target, goal, seed, update, diagnoses=False).judge(parties, preferred)
     )
@@ -63,7 +118,12 @@ def build(target: Target, lineup: Lineup, goal: Goal, seed: int, update: Update)
         parties, key=lambda party: (party.name in result.suspects, not party.exact, bool(ailment(party)))
     )
     sound = result.verdict != "disagree" and (anchor.exact or _backed(anchor, parties, goal))
-    return Reference(result, anchor.without_draws(), sound)
+    if target.model or not isinstance(anchor, Chains):
+        return Reference(result, anchor.without_draws(), sound)
+    stride = ceil(anchor.count / min(_SAMPLE_DRAWS, _SAMPLE_VALUES // len(target.parameters)))
+    sample = [chain[::stride].copy() for chain in anchor.given]
+    landmarks = Landmarks.of(target, np.concatenate(sample), _LANDMARKS)
+    return Reference(result, anchor.without_draws(), sound, sample, landmarks)
 
 
 def _backed(anchor: Party, parties: Sequence[Party], goal: Goal) -> bool:
@@ -74,22 +134,34 @@ def _backed(anchor: Party, parties: Sequence[Party], goal: Goal) -> bool:
     return not ailment(anchor) and (confirmed or len(parties) == 1)
 
 
-def _marked_stored(found: Reference) -> Reference:
+def _stored(request: Request) -> Reference | None:
+    try:
+        found: Reference = fetch(_path(request))
+    except LookupError:
+        return None
+    if found.landmarks and not found.landmarks.hold(request.target):
+        return None
     engines = {name: replace(party, stored=True) for name, party in found.result.engines.items()}
     return replace(found, result=replace(found.result, engines=engines))
 
 
-def _path(target: Target, lineup: Lineup, goal: Goal) -> Path:
-    engines = [
-        (name, factory.__module__, factory.__qualname__, _versions(factory))
-        for name, factory in lineup.factories.items()
-    ]
-    key = repr((target.fingerprint, engines, goal.target, source_digest()))
+def _path(request: Request) -> Path:
+    target, goal, relabelling = request.target, request.goal, request.relabelling
+    engines = [(name, *_identity(factory)) for name, factory in request.lineup.factories.items()]
+    labels = request.exchangeable, relabelling and (relabelling.key.tolist(), relabelling.names)
+    derived = target.parameters if target.derived else ()
+    key = repr((target.fingerprint, derived, engines, goal.target, goal.surplus, labels, source_digest()))
     return cache_folder("references") / f"{sha256(key.encode()).hexdigest()[:32]}.npz"
 
 
+def _identity(factory: Any) -> tuple[Any, ...]:
+    if hasattr(factory, "__qualname__"):
+        return factory.__module__, factory.__qualname__, _class_versions(factory)
+    return (factory.installed_versions(),)
+
+
 @cache
-def _versions(factory: Any) -> dict[str, str]:
+def _class_versions(factory: Any) -> dict[str, str]:
     return factory.installed_versions()
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike, fspath
 from typing import Any
 
 from trivet.draws import CommandSampler, Draws, FunctionSampler, load_draws, match, rename
 from trivet.errors import InputError
-from trivet.targets import Target
+from trivet.targets import Target, names_a_program
 from trivet.verdict.parties import CHAINS, Chains, Sampler, trace
 
 USER = "user"
@@ -38,6 +39,12 @@ class User:
             if unused := [name for name, value in options.items() if value]:
                 raise InputError(f"--{unused[0]} goes with --draws, --sampler or --command.")
             return None
+        for one in draws if isinstance(draws, list | tuple) else [draws]:
+            if isinstance(one, str | PathLike) and names_a_program(fspath(one)):
+                raise InputError(
+                    f"{one} is a program, not a file of draws. A model comes first, a sampler goes with "
+                    "--sampler, and `trivet compare` takes two programs."
+                )
         if draws is not None:
             draws = load_draws(
                 draws,
@@ -53,12 +60,16 @@ class User:
     def party(self, target: Target, seed: int) -> Chains:
         """The party, with its first draws. Bad input shows here, before any engine runs."""
         if self.draws is not None:
-            draws = match(self.draws, target.parameters, only=self.options["only"], model=target.subject)
+            only = self.options["only"]
+            draws = match(
+                self.draws, target.parameters, only=only, model=target.model, optional=target.derived
+            )
             return given(USER, draws, **_knowledge(target, draws.names))
+        options = {"wanted": target.parameters, "optional": target.derived, **self.options}
         engine = (
-            FunctionSampler(self.sampler, target.subject, **self.options)
+            FunctionSampler(self.sampler, target.subject, **options)
             if self.sampler is not None
-            else CommandSampler(self.command or "", target.subject, **self.options)
+            else CommandSampler(self.command or "", target.subject, target.write_data, **options)
         )
         sampler = Sampler(USER, engine=engine, seed=seed, **_knowledge(target, engine.parameters))
         sampler.start()

@@ -15,3 +15,7 @@ class Description:
     priors: Mapping[str, str]
     baselines: Mapping[str, str]  # each factor's reference level
     notes: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return self.formula

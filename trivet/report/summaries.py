@@ -7,7 +7,7 @@ from trivet.report.selection import Selection, excess, extreme
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import MISSING, counted, estimate, rounded
 from trivet.verdict.findings import STATISTICS as STATISTICS_IN_FULL
-from trivet.verdict.findings import Description, Findings, ModelResult, PartyResult
+from trivet.verdict.findings import Description, Findings, ModelResult, PartyResult, ProgramDescription
 
 STATISTICS = STATISTICS_IN_FULL | {"q2.5": "2.5%", "q97.5": "97.5%"}
 NOT_COMPARED = "not compared"
@@ -17,13 +17,18 @@ _FEW_MODELS = 3
 _FEW_PARTIES = 4  # as many as a line of text has room for, with their intervals
 
 
-def outline(description: Description) -> str:
+def outline(description: Description | ProgramDescription) -> str:
+    if isinstance(description, ProgramDescription):
+        return description.title
     dropped = f", {description.dropped:,} dropped for missing values" if description.dropped else ""
     return f"{description.formula} ({description.family}, {counted(description.rows, 'row')}{dropped})"
 
 
-def resolved(description: Description) -> dict[str, str]:
+def resolved(description: Description | ProgramDescription) -> dict[str, str]:
     """The model as it was understood. Parameters that share a prior are listed together."""
+    if isinstance(description, ProgramDescription):
+        supports = "; ".join(f"{name}: {support}" for name, support in description.supports.items())
+        return {"Model": outline(description), "Parameters": supports}
     sharing: dict[str, list[str]] = {}
     for name, prior in description.priors.items():
         sharing.setdefault(prior, []).append(name)

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from trivet.report import summaries
 from trivet.report.table import Cell, Table
 from trivet.system.text import printable
-from trivet.verdict.findings import Findings, ModelResult
+from trivet.verdict.findings import Description, Findings, ModelResult
 
 type Line = list[tuple[str, str]]  # pieces of text with their styles; never parsed as markup
 
@@ -77,7 +77,7 @@ def _facts(model: ModelResult) -> list[Line]:
     lines = [_line(cause, "bold") for cause in summaries.causes(model)]
     if description := model.description:
         lines.append(_line(f"Model: {summaries.outline(description)}"))
-        if description.baselines:
+        if isinstance(description, Description) and description.baselines:
             lines.append(_line(f"Baselines: {summaries.baselines(description)}"))
     return lines
 

@@ -33,7 +33,7 @@ def to_html(result: Findings) -> str:
 def _overview(result: Findings) -> Table:
     rows: list[Row] = [
         [
-            Cell(model.name, model.description.formula if model.description else ""),
+            Cell(model.name, model.description.title if model.description else ""),
             Cell(model.verdict or "", ", ".join(model.suspects), flagged=model.verdict != "agree"),
             f"{model.resolution:.2g}" if model.resolution and isfinite(model.resolution) else "",
         ]

@@ -1,15 +1,17 @@
 """A formula model as a target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from trivet import distributions
+from trivet.draws.command import write_design
 from trivet.engine import Array
-from trivet.errors import InputError
-from trivet.model import Model, ModelLike, as_model
-from trivet.targets.protocol import Target
+from trivet.model import Model
+from trivet.runner import Scores, Variable
+from trivet.targets.protocol import Factory
 from trivet.verdict.findings import Description
 from trivet.verdict.parties import Likelihood
 
@@ -20,8 +22,14 @@ _LIKELIHOOD_TERMS = 2e7  # draws × rows
 
 
 class FormulaTarget:
+    derived: tuple[str, ...] = ()
+    volatile = False
+    scores: Callable[[Array], Scores] | None = None
+
     def __init__(self, model: Model) -> None:
-        self.subject = self.model = model
+        self.subject = self._model = model
+        self.model: Model | None = model
+        self.log_density: Callable[[Array], Array] | None = self._log_density
         self.name, self.parameters, self.fingerprint = model.name, model.parameters, model.fingerprint
         self.bounds: Mapping[str, tuple[float, float]] = {
             name: (support.lower, support.upper) for name, support in model.supports.items()
@@ -31,35 +39,37 @@ class FormulaTarget:
         most = int(np.clip(draws, 400, 50_000))
         self.likelihood: Likelihood | None = Likelihood(self._log_likelihood, most)
 
+    @property
+    def variables(self) -> Sequence[Variable]:
+        """Each parameter by itself. Three or more correlations of one term constrain each other."""
+        tied = {name for term in self._model.terms if len(term.cors) > 1 for name in term.cors}
+        return [
+            Variable(name, (), "tied" if name in tied else "interval", *ends)
+            for name, ends in self.bounds.items()
+        ]
+
     def _log_likelihood(self, points: Array) -> Array:
-        return distributions.log_likelihood(self.model, points)
+        return distributions.log_likelihood(self._model, points)
 
     def describe(self) -> Description:
-        return self.model.describe()
+        return self._model.describe()
 
     def identity(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return self.model.settings(), self.model.arrays()
+        return self._model.settings(), self._model.arrays()
 
-    def probes(self, rng: np.random.Generator, count: int) -> Array:
-        return distributions.spread_of_points(self.model, rng, count)
+    def including(self, names: Sequence[str]) -> "FormulaTarget":
+        return self
 
-    def log_density(self, points: Array) -> Array:
-        return self._log_likelihood(points) + distributions.log_prior(self.model, points)
+    def engines(self, starts: Array | None = None) -> Mapping[str, Factory]:
+        return {}
+
+    def write_data(self, folder: Path) -> Path:
+        return write_design(self._model, folder)
+
+    def _log_density(self, points: Array) -> Array:
+        return self._log_likelihood(points) + distributions.log_prior(self._model, points)
 
     def faults(self, names: Sequence[str], chains: Sequence[Array], seed: int) -> "list[Hypothesis] | None":
         from trivet.diagnosis.fitting import explain
 
-        return explain(self.model, names, chains, seed)
-
-
-def as_targets(models: ModelLike | Sequence[ModelLike]) -> list[Target]:
-    """The targets of one call, with a number added to any name that repeats."""
-    several: Any = models if isinstance(models, list | tuple) else [models]
-    resolved = [as_model(one) for one in several]
-    if not resolved:
-        raise InputError("There are no models to check.")
-    names = [model.name for model in resolved]
-    return [
-        FormulaTarget(model.replace(name=f"{model.name}-{number}") if names.count(model.name) > 1 else model)
-        for number, model in enumerate(resolved, 1)
-    ]
+        return explain(self._model, names, chains, seed)

@@ -1,16 +1,19 @@
 """What the harness may ask of a posterior."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
-
-from trivet.engine import Array
-from trivet.verdict.findings import Description
+from trivet.engine import Array, Engine
+from trivet.model import Model
+from trivet.runner import Scores, Variable
+from trivet.verdict.findings import Description, ProgramDescription
 from trivet.verdict.parties import Likelihood
 
 if TYPE_CHECKING:
     from trivet.diagnosis.hypothesis import Hypothesis
+
+type Factory = Callable[[Any], Engine]
 
 
 class Target(Protocol):
@@ -18,21 +21,34 @@ class Target(Protocol):
 
     name: str
     subject: Any  # what engines and users' samplers are called with
-    parameters: tuple[str, ...]
+    model: Model | None  # where it is a formula
+    parameters: tuple[str, ...]  # the columns that engines report
+    derived: tuple[str, ...]  # transformed and generated columns, which `including` can add
     bounds: Mapping[str, tuple[float, float]]  # of each parameter's support
     fingerprint: str  # a digest of all that decides the posterior, for caches and seeds
+    volatile: bool  # whether it could change without a change to its fingerprint
     likelihood: Likelihood | None
+    # Of [point, the variables' columns]. The first is up to a constant, and -∞ outside the support.
+    log_density: Callable[[Array], Array] | None
+    scores: Callable[[Array], Scores] | None
 
-    def describe(self) -> Description: ...
+    @property
+    def variables(self) -> Sequence[Variable]:
+        """Its own parameters, whose columns come first in `parameters`."""
+
+    def describe(self) -> Description | ProgramDescription: ...
 
     def identity(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """What a baseline must find unchanged, under labels that a user can read: facts, and data by row."""
 
-    def probes(self, rng: np.random.Generator, count: int) -> Array:
-        """Points of [point, parameter] at which to compare the engines' densities."""
+    def including(self, names: Sequence[str]) -> "Target":
+        """The same posterior, with those of `names` that are derived among its parameters."""
 
-    def log_density(self, points: Array) -> Array:
-        """The harness's own log posterior, up to a constant. It is the umpire between engines."""
+    def engines(self, starts: Array | None = None) -> Mapping[str, Factory]:
+        """Its own ways to be sampled, which also explore from `starts`. A formula takes registered ones."""
+
+    def write_data(self, folder: Path) -> Path:
+        """The file that a user's command gets as {data}."""
 
     def faults(self, names: Sequence[str], chains: Sequence[Array], seed: int) -> "list[Hypothesis] | None":
         """The known faults that would give these draws, best first. None if they need no explaining."""

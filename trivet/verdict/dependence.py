@@ -14,6 +14,7 @@ from math import ceil
 import numpy as np
 
 from trivet.engine import Array
+from trivet.names import stem
 from trivet.verdict.margins import Rows, standardised
 from trivet.verdict.mixing import Batched, Layout
 
@@ -97,7 +98,7 @@ class Screen:
 
 def screened(names: Sequence[str]) -> list[int]:
     """The columns to screen, single parameters and the shortest arrays first."""
-    stems = [name.partition("[")[0] for name in names]
+    stems = list(map(stem, names))
     sizes = Counter(stems)
     return sorted(range(len(names)), key=lambda column: sizes[stems[column]])[:MAX_SCREENED]
 

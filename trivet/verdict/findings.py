@@ -40,6 +40,20 @@ def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:
 
 
 @dataclass(frozen=True)
+class ProgramDescription:
+    """A target that is no formula, as it was understood."""
+
+    name: str
+    kind: str  # such as "Stan program"
+    supports: Mapping[str, str]  # of each of its own variables
+    notes: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.kind})"
+
+
+@dataclass(frozen=True)
 class Traces:
     """A thinned view of a few chains, for plotting."""
 
@@ -105,9 +119,10 @@ class ModelResult:
     engines: Mapping[str, PartyResult]
     verdict: Verdict | None = None
     resolution: float | None = None
-    description: Description | None = None  # None where there is no formula
+    description: Description | ProgramDescription | None = None  # None where there is no target
     suspects: tuple[str, ...] = ()
     causes: tuple[Cause, ...] = ()
+    culprits: tuple[str, ...] = ()  # the variables whose update or term is wrong, likeliest first
     # The largest few hundred for each pair of parties, relative to their bands, worst first.
     differences: tuple[Difference, ...] = ()
     notes: tuple[str, ...] = ()
@@ -122,11 +137,14 @@ class ModelResult:
                 "resolution": self.resolution,
                 "not_compared": self.not_compared,
                 "suspects": self.suspects,
+                "culprits": self.culprits,
                 "causes": [asdict(cause) for cause in self.causes],
                 "differences": [asdict(found) for found in self.differences if found.significant],
             }
+        if isinstance(self.description, Description):
+            entry["rows"] = self.description.rows
         if self.description:
-            entry |= {"rows": self.description.rows, "model": asdict(self.description)}
+            entry["model"] = asdict(self.description)
         entry["engines"] = {name: _party_dict(party) for name, party in self.engines.items()}
         return entry
 
@@ -151,6 +169,10 @@ class Findings:
     @property
     def suspects(self) -> list[str]:
         return list(dict.fromkeys(name for model in self.models for name in model.suspects))
+
+    @property
+    def culprits(self) -> list[str]:
+        return list(dict.fromkeys(name for model in self.models for name in model.culprits))
 
     @property
     def causes(self) -> list[Cause]:

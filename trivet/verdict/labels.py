@@ -3,13 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice
 from math import comb, prod
 
 import numpy as np
 
 from trivet.engine import Array
+from trivet.errors import InputError
+from trivet.names import stem
 
 MOST_COMPONENTS = 20
 _INDEX = re.compile(r"\d+|(?<=[\[,])[^\d,\]][^,\]]*")
@@ -23,7 +25,7 @@ _CLEARLY = 0.05  # a change in a column's log variance
 
 
 @dataclass(frozen=True)
-class _Move:
+class Move:
     """How some columns follow the components."""
 
     name: str
@@ -51,13 +53,31 @@ class Relabelling:
 
     key: np.ndarray
     key_name: str
-    moves: tuple[_Move, ...]
+    moves: tuple[Move, ...]
     switches: bool  # whether labels switch within a party
     certain: bool  # or else two parties may just list different things in different orders
 
     @property
     def names(self) -> list[str]:
         return [move.name for move in self.moves]
+
+    def within(self, names: Sequence[str], fewer: Sequence[str]) -> "Relabelling | None":
+        """The same for chains that have only `fewer` of the columns `names`, if it moves any of them."""
+        position = {name: column for column, name in enumerate(fewer)}
+        places = np.array([position.get(name, -1) for name in names])
+        moves = [replace(move, columns=places[move.columns]) for move in self.moves]
+        moves = [move for move in moves if move.columns.max() >= 0]
+        # An element's place follows from the whole of its array and of the key.
+        needed = [places[self.key], *(move.columns for move in moves if move.axes)]
+        if moves and min(columns.min() for columns in needed) < 0:
+            raise InputError(
+                f"The labels of {', '.join(self.names)} switch, so components are put in the order of "
+                f"{self.key_name}. Compare all of that, and each of those arrays whole or not at all."
+            )
+        moves = [
+            move if move.axes else replace(move, columns=move.columns[move.columns >= 0]) for move in moves
+        ]
+        return replace(self, key=places[self.key], moves=tuple(moves)) if moves else None
 
     def __call__(self, chain: Array) -> Array:
         order, changed = chain[:, self.key].argsort(axis=1), np.array(chain)
@@ -117,7 +137,7 @@ def _arrays(names: Sequence[str]) -> dict[str, np.ndarray]:
 
 
 def _shown(pattern: str) -> str:
-    return pattern.partition("[")[0].replace("#", "*")
+    return stem(pattern).replace("#", "*")
 
 
 def _lines(arrays: dict[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
@@ -176,19 +196,19 @@ def _are_weights(pattern: str, values: Array, count: int) -> bool:
     return values.shape[-1] == count and bool(np.allclose(values.sum(axis=-1), 1, atol=0.02))
 
 
-def _moves(pattern: str, columns: np.ndarray, values: Array, count: int) -> Iterator[_Move]:
+def _moves(pattern: str, columns: np.ndarray, values: Array, count: int) -> Iterator[Move]:
     """The ways in which an array could follow `count` components."""
     name = _shown(pattern)
     axes = [axis for axis, size in enumerate(columns.shape) if size == count]
     for chosen in (*combinations(axes, 1), *combinations(axes, 2)):
-        yield _Move(name, columns, chosen)
+        yield Move(name, columns, chosen)
     if not (values % 1).any() and values.min() in (0, 1) and 0 < np.ptp(values) < count:
-        yield _Move(name, columns, first_label=int(values.min()))
+        yield Move(name, columns, first_label=int(values.min()))
     elif count == 2 and columns.size == 1:
-        yield _Move(name, columns, mirror=float(values.min() >= 0 and values.max() <= 1))
+        yield Move(name, columns, mirror=float(values.min() >= 0 and values.max() <= 1))
 
 
-def _gain(move: _Move, pooled: Array, key: np.ndarray) -> float:
+def _gain(move: Move, pooled: Array, key: np.ndarray) -> float:
     """How much a move lowers its columns' log variance, given the ordered key."""
     order = pooled[:, key].argsort(axis=1)
     given = np.column_stack([np.ones(len(pooled)), np.sort(pooled[:, key], axis=1)])

@@ -32,6 +32,7 @@ class Goal:
     alpha: float = 0.001
     resolution: float | None = None
     budget: int = BUDGET
+    surplus: float = 10  # times the ESS needed, for a reference whose error recurs in every run
 
     def __post_init__(self) -> None:
         if not 0 < self.alpha <= 0.5:

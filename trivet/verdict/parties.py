@@ -11,6 +11,7 @@ from trivet.engine import Array, Engine, HasMarginals, Run
 from trivet.errors import EngineError
 from trivet.system.seeds import derive
 from trivet.verdict.findings import PartyResult, Traces
+from trivet.verdict.labels import Relabelling
 from trivet.verdict.margins import Margins
 from trivet.verdict.repeats import distinct_chains
 from trivet.verdict.rounding import step_at
@@ -31,6 +32,7 @@ class Likelihood:
 
     evaluate: Callable[[Array], Array]
     most_draws: int
+    name: str = "log-likelihood"
 
     def margin(self, chains: Sequence[Array], rounding: Array) -> Margins:
         stride = ceil(sum(map(len, chains)) / self.most_draws)
@@ -41,7 +43,7 @@ class Likelihood:
         ]
         draws = np.concatenate(thinned)
         values = self._at(draws)
-        margin = margin_of("log-likelihood", np.split(values, np.cumsum([*map(len, thinned)])[:-1]))
+        margin = margin_of(self.name, np.split(values, np.cumsum([*map(len, thinned)])[:-1]))
         return shifted_by(margin, self._moved_by(rounding, draws, values, margin.sd[0]))
 
     def _moved_by(self, rounding: Array, draws: Array, values: Array, sd: float) -> float:
@@ -87,6 +89,7 @@ class Party:
     transient: Transient | None = None
     impossible: Impossible | None = None
     order: Order = field(default_factory=Order)
+    relabel: Relabelling | None = None  # that its summary is under
     exact: bool = False
     stored: bool = False  # from the cache or a baseline
     reference: bool = False  # one of the engines, rather than something of the user's
@@ -134,7 +137,6 @@ class Chains(Party):
 
     likelihood: Likelihood | None = None
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of each parameter's support
-    relabel: Callable[[Array], Array] | None = None
     given: list[Array] = field(default_factory=list)  # the chains as they came, less their copies
     chains: list[Array] = field(default_factory=list)  # the same draws, in order
     copies: int = 0  # chains left out because they repeat another
@@ -157,6 +159,10 @@ class Chains(Party):
         self.transient = find_transient(names, self.chains) if ordered else None
         if self.transient:  # --burn counts the rows as they came
             self.transient = replace(self.transient, burn=self.transient.burn * self.order.interleaved)
+
+    def relabelled(self, relabelling: Relabelling | None) -> None:
+        self.relabel = relabelling
+        self.hold(self.summary.names, self.given)
 
     def _impossible(self) -> Impossible | None:
         """The bound itself is allowed, since a draw may have been rounded to it."""

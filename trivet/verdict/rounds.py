@@ -17,7 +17,6 @@ MOST_ROUNDS = 16
 LEAST_GROWTH, MOST_GROWTH = 1.15, 12
 CONFIRMING_ESS = 3000  # fresh draws are at least this good, so that a cause can be told from its rivals
 MOST_FLOOR = 0.8  # of the resolution: with more of it down to rounding, draws are of no use
-ANCHOR_MARGIN = 10  # times the ESS needed, for a reference whose error recurs in every run
 
 
 @dataclass
@@ -101,7 +100,8 @@ def _samplers(parties: Sequence[Party]) -> list[Sampler]:
 
 
 def budget_of(sampler: Sampler, goal: Goal) -> int:
-    return min(goal.budget, MAX_DRAW_VALUES // len(sampler.engine.parameters))
+    own = getattr(sampler.engine, "most_draws", goal.budget)
+    return min(goal.budget, own, MAX_DRAW_VALUES // len(sampler.engine.parameters))
 
 
 def shortfall(party: Party, contest: Contest, resolution: float) -> float:
@@ -121,17 +121,17 @@ def _next_total(sampler: Sampler, look: Look, goal: Goal, is_anchor: bool) -> fl
     if sampler.count >= 0.98 * budget:
         return None
     for resolution in (goal.target, goal.enough(contest.first, contest.second)):  # the second may be coarser
-        growth = _growth(sampler, contest, resolution, is_anchor)
+        growth = _growth(sampler, contest, resolution, goal.surplus * is_anchor)
         hopeless = sampler.count >= budget / 20 and growth * sampler.count > 4 * budget and not is_anchor
         if growth < inf and not hopeless:
             return sampler.count * min(max(1.06 * growth, LEAST_GROWTH), MOST_GROWTH) if growth > 1 else None
     return None
 
 
-def _growth(sampler: Sampler, contest: Contest, resolution: float, is_anchor: bool) -> float:
+def _growth(sampler: Sampler, contest: Contest, resolution: float, surplus: float) -> float:
     growth = shortfall(sampler, contest, resolution)
-    if is_anchor:
-        growth = contest.blur(sampler) * ANCHOR_MARGIN / resolution**2
+    if surplus:
+        growth = contest.blur(sampler) * surplus / resolution**2
     elif contest.resolution <= resolution:
         growth = 0
     elif contest.blur(contest.partner(sampler)) < 0.9 * (resolution - contest.floor) ** 2 and growth > 0.8:

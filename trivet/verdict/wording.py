@@ -21,6 +21,7 @@ from trivet.verdict.rows import SHUFFLE_DISCOUNT
 _LISTED = 300  # differences for each pair of parties
 _ALWAYS_LISTED = 30  # parameters
 _ROUTINE = ("mean", "sd", "q2.5", "q97.5", "correlation")  # listed even where they show nothing
+_WHOLE = ("log-likelihood", "log density")  # quantities of a whole draw
 _CUT = {"q2.5": 0.025, "q97.5": 0.975, "median": 0.5}
 
 
@@ -121,7 +122,7 @@ def _evidence(look: Look, found: Sequence[Difference]) -> str:
         party = next(party for party in look.parties if look.starts_far(party))
         return _far_start(party)
     # A reader can act on a parameter's mean or SD, so one is named even where another is further off.
-    worst = min(real, key=lambda one: (one.quantity == "log-likelihood", one.statistic not in _ROUTINE))
+    worst = min(real, key=lambda one: (one.quantity in _WHOLE, one.statistic not in _ROUTINE))
     if constant := _constant(look, worst):
         return constant
     return (
@@ -280,7 +281,7 @@ def _differences(contest: Contest) -> Iterator[Difference]:
     routine = np.isin(tests.statistic, _ROUTINE) | (tests.blur.sum(axis=1) > 0)
     shown = np.flatnonzero(routine | (contest.excess > 1))
     leading = [name for name in contest.first.summary.names if "[" not in name][:_ALWAYS_LISTED]
-    always = shown[np.isin(tests.quantity[shown], [*leading, "log-likelihood"])]
+    always = shown[np.isin(tests.quantity[shown], [*leading, *_WHOLE])]
     for at in np.union1d(always, shown[np.argsort(-contest.excess[shown])][:_LISTED]):
         quantity, value = str(tests.quantity[at]), float(tests.value[at])
         statistic = str(tests.statistic[at])
