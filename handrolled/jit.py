@@ -1,17 +1,18 @@
 """How kernels are compiled, and the cache that keeps them between runs.
 
 Numba's own cache notices edits only to a function's own file, and trusts what it reads. This one
-is keyed by every source file of the package, and checks each entry against a digest.
+is keyed by every source file that a kernel can reach, and checks each entry against a digest.
 """
 
 import os
 import pickle
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from sys import version
 from typing import Any
 
 import numba
@@ -30,6 +31,7 @@ from trivet.system.runtime import digest_of_sources
 type Indices = NDArray[np.uint32]  # unsigned, which spares each look-up the test for a negative index
 
 PACKAGE = Path(__file__).parent
+_RELATIVE_IMPORT = re.compile(r"^ *from (\.+)(\S*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise EngineError(
@@ -102,7 +104,10 @@ def uncompiled(function: Any) -> Callable[..., Any]:
 
 
 def implements[F: Callable[..., Any]](generic: Callable[..., Any], target: type) -> Callable[[F], F]:
-    """Make a function what kernels run for `generic` when its first argument is the named tuple `target`."""
+    """Make a function what kernels run for `generic` when its first argument is the named tuple `target`.
+
+    It belongs in the file that defines `target`, which is where the cache looks for edits.
+    """
 
     def register(function: F) -> F:
         def choose(*types: Any) -> F | None:
@@ -119,6 +124,32 @@ def source_digest() -> str:
     return digest_of_sources([PACKAGE])[:16]
 
 
+@cache
+def _source(file: Path) -> tuple[bytes, list[Path]]:
+    """A file's text, and the files of the package that it imports from."""
+    text, imported = file.read_bytes(), []
+    for dots, module, names in _RELATIVE_IMPORT.findall(text.decode()):
+        place = file.parents[len(dots) - 1].joinpath(*module.split("."))
+        for stem in (place, *(place / name for name in re.findall(r"\w+", names))):
+            imported += [stem.with_suffix(".py"), stem / "__init__.py"]
+    return text, [path for path in imported if path.is_file()]
+
+
+def _definers(types: Any) -> Iterator[str]:
+    """The modules that define the named tuples among Numba's types, and so what those implement."""
+    for one in types:
+        if hasattr(one, "instance_class"):
+            yield one.instance_class.__module__
+        yield from _definers(getattr(one, "types", ()))
+
+
+def _digest_of_reach(modules: list[str]) -> str:
+    reached = sorted({Path(sys.modules[name].__file__ or "") for name in modules})
+    for file in reached:
+        reached += [path for path in dict.fromkeys(_source(file)[1]) if path not in reached]
+    return sha256(b"\0".join(sorted(_source(file)[0] for file in reached))).hexdigest()[:16]
+
+
 def _folder() -> Path:
     """Beside the package where that can be written, as Python's bytecode is, or else in trivet's cache."""
     beside = PACKAGE / "__pycache__"
@@ -131,11 +162,12 @@ class _Cache(NullCache):
     """One file for each kernel and signature. Whatever can't be read or written is compiled afresh."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.name = f"{function.__module__}.{function.__name__}"
+        self.module, self.name = function.__module__, f"{function.__module__}.{function.__name__}"
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        key = repr((signature, codegen.magic_tuple(), numba.__version__, np.__version__, version))
-        return _folder() / f"{self.name}.{sha256(key.encode()).hexdigest()[:16]}.{source_digest()}.kernel"
+        key = repr((signature, codegen.magic_tuple(), numba.__version__, np.__version__, sys.version))
+        sources = _digest_of_reach([self.module, *_definers(signature)])
+        return _folder() / f"{self.name}.{sha256(key.encode()).hexdigest()[:16]}.{sources}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
         context.refresh()
@@ -149,7 +181,7 @@ class _Cache(NullCache):
         payload = dumps(compiled._reduce())
         with suppress(OSError, TrivetError):
             path = self._path(signature, compiled.codegen)
-            for outdated in path.parent.glob(path.name.replace(source_digest(), "*")):
+            for outdated in path.parent.glob(f"{path.name.rsplit('.', 2)[0]}.*.kernel"):
                 outdated.unlink(missing_ok=True)
             with replacing(path) as scratch:
                 scratch.write_bytes(sha256(payload).digest() + payload)

@@ -43,10 +43,18 @@ def test_the_cache_survives_a_race_and_damage_and_notices_an_edit_elsewhere(pack
     stored[len(stored) // 2] ^= 1
     entry.write_bytes(stored)
     assert outcome(start()) == (2, 0)
+    (package / "unrelated.py").write_text("from .outer import outer\n")
     assert outcome(start()) == (2, 1)
     (package / "inner.py").write_text((package / "inner.py").read_text().replace("+ 1", "+ 5"))
     assert outcome(start()) == (6, 0)
     assert len(list(package.rglob("*.kernel"))) == 1
+
+
+def test_the_cache_notices_an_edit_to_what_an_argument_implements():
+    from numba import typeof
+    from trivet.handrolled.updates.mixture import NO_MIXTURE
+
+    assert list(jit._definers([typeof((1, NO_MIXTURE))])) == [type(NO_MIXTURE).__module__]
 
 
 def test_a_package_that_cannot_be_written_uses_the_cache_folder(package, tmp_path):
