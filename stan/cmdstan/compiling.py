@@ -47,10 +47,13 @@ class _BuildError(EngineError):
 def compile_program(source: Path, *, check_indices: bool = True) -> Executable:
     """The program's executable. What is missing or damaged is built first, CmdStan included."""
     cmdstan = find_cmdstan()
-    with suppress(_BuildError):
-        if cmdstan and _works(executable := _locate(source, cmdstan)):
-            return executable
     try:
+        with suppress(_BuildError):  # which the second attempt reports, or repairs
+            if cmdstan and _works(executable := _locate(source, cmdstan)):
+                return executable
+            if cmdstan and _primed(cmdstan).exists():
+                with lock(executable.path):
+                    return _build(source, cmdstan, check_indices)
         with lock(cached_prefix()):
             cmdstan = find_cmdstan()
             if cmdstan:
@@ -81,8 +84,16 @@ def _locate(source: Path, cmdstan: CmdStan) -> Executable:
     text = source.read_bytes()
     if b"#include" in text:
         text = _stanc(source, cmdstan, "--auto-format", "--canonicalize=includes").encode()
-    key = hashlib.sha256(os.fsencode(f"{cmdstan.home} {cmdstan.version} ") + text).hexdigest()[:24]
-    return Executable(cache_folder("stan") / "programs" / f"{key}{EXE}", cmdstan)
+    return Executable(cache_folder("stan") / "programs" / f"{_key(cmdstan, text)}{EXE}", cmdstan)
+
+
+def _key(cmdstan: CmdStan, text: bytes = b"") -> str:
+    return hashlib.sha256(os.fsencode(f"{cmdstan.home} {cmdstan.version} ") + text).hexdigest()[:24]
+
+
+def _primed(cmdstan: CmdStan) -> Path:
+    """Marks a CmdStan that has built a program. Its first build writes files that all builds share."""
+    return cache_folder("stan") / f"{_key(cmdstan)}.primed"
 
 
 def _checksum(path: Path) -> bytes:
@@ -116,6 +127,7 @@ def _build(source: Path, cmdstan: CmdStan, check_indices: bool) -> Executable:
             scratch.write_bytes(_checksum(built))
     if not _works(executable):
         raise _BuildError(f"CmdStan in {cmdstan.home} built a program that doesn't start.")
+    _primed(cmdstan).touch()
     return executable
 
 
