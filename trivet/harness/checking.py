@@ -183,7 +183,7 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
         )
     if engines.verdict != "agree":
         return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
-    if own.verdict == "agree" and own.resolution:
+    if own.verdict == "agree" and own.resolution and len(engines.engines) > 1:
         resolution = max(own.resolution, engines.resolution or 0)
         return replace(result, resolution=resolution, sentence=agreement(list(result.engines), resolution))
     return result

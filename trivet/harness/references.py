@@ -123,7 +123,34 @@ def build(request: Request, seed: int, update: Update) -> Reference:
     stride = ceil(anchor.count / min(_SAMPLE_DRAWS, _SAMPLE_VALUES // len(target.parameters)))
     sample = [chain[::stride].copy() for chain in anchor.given]
     landmarks = Landmarks.of(target, np.concatenate(sample), _LANDMARKS)
+    if sound and len(parties) == 1:
+        update(f"{anchor.name}: checking its draws")
+        result, sound = _audited(result, target, anchor, sample, goal.alpha)
     return Reference(result, anchor.without_draws(), sound, sample, landmarks)
+
+
+def _audited(
+    result: ModelResult, target: Target, anchor: Party, sample: Sequence[Array], alpha: float
+) -> tuple[ModelResult, bool]:
+    """What can be said of a lone engine, and whether it is sound. Its second route is the density."""
+    from trivet.diagnosis.audit import audit
+
+    name = anchor.name
+    found = audit(target, sample, anchor.summary.ess("bulk").min(), alpha) if target.log_density else None
+    if found and not found.passed:
+        return replace(result, verdict="inconclusive", sentence=found.failure(name)), False
+    note = found.note(name) if found else f"{name} gives no density, so nothing else confirms its draws."
+    result = replace(result, notes=(*result.notes, note))
+    if result.verdict != "agree":
+        return result, True
+    if found and found.resolution:
+        sentence = (
+            f"Agree: the draws of {name} fit the density itself, at a resolution of {found.resolution:g} (a "
+            "shift of that many posterior SDs would have been caught). No second sampler took part."
+        )
+        return replace(result, sentence=sentence, resolution=found.resolution), True
+    sentence = f"Agree: the chains of {name} match each other, but were compared with nothing else."
+    return replace(result, sentence=sentence), True
 
 
 def _backed(anchor: Party, parties: Sequence[Party], goal: Goal) -> bool:

@@ -70,6 +70,7 @@ class DensityRunner:
     def __init__(self, function: Callable[..., float], variables: Sequence[Variable]) -> None:
         self._function, self.variables = function, variables
         self.compiled = "numba" in sys.modules and sys.modules["numba"].extending.is_jitted(function)
+        self.evaluations = 1_000_000 if self.compiled else 100_000
         self._at: Callable[[Array], float] = eval(
             f"lambda point: {call_source(variables)}", {"function": function, "int64": np.int64}
         )

@@ -20,6 +20,7 @@ class DistributionRunner:
     derived: Sequence[str] = ()
     engines: Sequence[str] = ("scipy",)
     volatile = True
+    evaluations = 10_000  # some of SciPy's densities are integrals
 
     def __init__(self, distribution: Any) -> None:
         self._distribution = distribution

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from trivet.diagnosis.hypothesis import Hypothesis
 
 LANGUAGES = {".stan": "stan", ".bug": "jags", ".bugs": "jags", ".jags": "jags"}
+_EVALUATIONS = 30_000  # for a runner that doesn't say how many are quick
 
 
 class Program:
@@ -93,6 +94,7 @@ class ProgramTarget:
         self.scores: Callable[[Array], Scores] | None = (
             runner.scores if isinstance(runner, HasScores) else None
         )
+        self.evaluations: int = getattr(runner, "evaluations", _EVALUATIONS)
         self._identity = runner.identity()
         facts, arrays = self._identity
         self.fingerprint = digest(

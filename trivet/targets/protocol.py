@@ -31,6 +31,7 @@ class Target(Protocol):
     # Of [point, the variables' columns]. The first is up to a constant, and -∞ outside the support.
     log_density: Callable[[Array], Array] | None
     scores: Callable[[Array], Scores] | None
+    evaluations: int  # of the density, in about a second or two. Checks that use it are sized by this
 
     @property
     def variables(self) -> Sequence[Variable]:
