@@ -8,10 +8,9 @@ import numpy as np
 from trivet.engine import Array
 from trivet.errors import EngineError
 
-from .supports import columns_of_coordinates, of_coordinates
+from .supports import are_whole, columns_of_coordinates, of_coordinates
 
 _FURTHEST = 1e30
-_FURTHEST_LOG = 300.0  # of a distance from a bound. Beyond about 700, numbers overflow
 _NARROWEST_RIDGE = 1e-11  # the least eigenvalue of the coordinates' correlations
 _NEGLIGIBLE = 10.0  # a fall in the log density beyond which there is no mass to speak of
 _BISECTIONS = 12
@@ -40,14 +39,32 @@ class UndefinedError(EngineError):
 
 
 def require_bounded(parts: np.ndarray, trace: Array) -> None:
-    """Of trace[draw, coordinate]. A long tail goes far now and then, but most draws never do."""
-    own = of_coordinates(parts)
-    is_log = np.isfinite(own["lower"]) != np.isfinite(own["upper"])
-    far = ~(abs(trace).max(axis=0) < _FURTHEST) | (
-        is_log & (np.mean(abs(trace) > _FURTHEST_LOG, axis=0) > 0.3)
-    )
-    if far.any():
+    """Of trace[draw, coordinate]."""
+    if (far := ~(abs(trace).max(axis=0) < _FURTHEST)).any():
         raise ImproperError(columns_of_coordinates(parts)[far].tolist())
+
+
+def require_falling_tails(parts: np.ndarray, level_at: Callable[[Array], float], trace: Array) -> None:
+    """Along each coordinate, compare the mass around two far points with that among the draws."""
+    x, own = trace[-1], of_coordinates(parts)
+    start, level = level_at(x), list[int]()
+
+    def mass(at: int, place: float, spread: float) -> float:
+        moved = np.where(np.arange(len(x)) == at, place, x)
+        return level_at(moved) + math.log(spread) - start
+
+    for at, (bounds, whole) in enumerate(
+        zip(own[["lower", "upper"]].tolist(), are_whole(parts), strict=True)
+    ):
+        finite, sd = np.isfinite(bounds).sum(), trace[:, at].std() or 1.0
+        for way in (-1, 1):
+            if finite and not whole:  # a log or a logit, which overflows soon after these
+                near, far = (mass(at, way * reach, 1) for reach in ((200, 400) if finite == 1 else (20, 30)))
+            else:
+                near, far = (mass(at, x[at] + way * reach * sd, reach) for reach in (1e6, 1e10))
+            level += [at] * (near > -_NEGLIGIBLE and far > near - 0.1)
+    if level:
+        raise ImproperError(columns_of_coordinates(parts)[sorted(set(level))].tolist())
 
 
 def require_no_ridge(parts: np.ndarray, trace: Array) -> None:

@@ -15,17 +15,27 @@ from trivet.errors import EngineError
 from trivet.system.runtime import serial_blas
 
 from ..chains import generator, pieces, run_chains, slowest_ranks
-from ..updates.mixture import NO_MIXTURE, Mixture, blend, component_levels, covariance_of, fit_mixture
-from .checks import require_bounded, require_no_ridge
+from ..updates.mixture import (
+    NO_MIXTURE,
+    Mixture,
+    blend,
+    component_levels,
+    covariance_of,
+    fit_mixture,
+    mixture_of,
+)
+from .checks import require_bounded, require_falling_tails, require_no_ridge
 from .supports import Support, are_whole, guess, tabulate, unconstrain
 from .walk import ACCEPTED, EVALUATIONS, Chain, LogDensity, Plan, is_compiled
+from .warp import Warp, fit_warp, no_warp, straighten
 
 _STARTS, _MOST_ROUNDS = 4, 30
-_LENGTHS = 500, 1500, 4000  # of the runs that the mixture is fitted to
-_GUARD_SHARE, _GUARD_DF = 0.08, 3.0  # of the components that cover what each start found
+_LENGTHS = 300, 1000, 4000, 16_000  # of the runs that the mixture is fitted to
+_MOST_FOR_A_RUN = {False: 3e5, True: 3e6}  # evaluations, for the last of them, by whether it is compiled
+_GUARD_SHARE, _GUARD_DF = 0.08, 3.0  # of the components that cover the tails, and what each start found
 _MOST_SWEEPS = 10  # between draws
 _WARMUP = 100
-_LEAST_SLICES = 0.1
+_LEAST_SLICES = 0.2
 
 
 class GeneralSampler:
@@ -45,20 +55,26 @@ class GeneralSampler:
         with serial_blas():
             given = [] if starts is None else [unconstrain(self._parts, point) for point in starts]
             traces = [self._settle(x) for x in (*(self._random_start() for _ in range(_STARTS)), *given)]
+            self._require_proper(traces[0])
             self._starts = np.concatenate(traces)
             self.plan = self._fit(traces)
 
     def _cost(self, plan: Plan) -> float:
         return plan.evaluations * (1e3 if self._compiled else 3e4)
 
-    def _run(self, x: Array, plan: Plan, length: int) -> tuple[Array, float, float]:
-        """Move x on. Returns its trace, the log density at the end, and the mixture's acceptance."""
-        chain, trace = Chain(self.log_density, self._parts, x, self._rng), np.empty((length, len(x)))
-        for piece in list(pieces(trace, self._cost(plan) or 1)):
-            level = chain.advance(plan, np.empty((len(piece), chain.width)), piece)
+    def _run(self, x: Array, plan: Plan, length: int) -> tuple[Array, Array, float]:
+        """Move x on. Returns its trace, the log density along it, and the mixture's acceptance."""
+        chain, rows = Chain(self.log_density, self._parts, x, self._rng), np.empty((length, len(x) + 1))
+        for piece in list(pieces(rows, self._cost(plan) or 1)):
+            chain.advance(plan, np.empty((len(piece), chain.width)), piece)
         self.evaluations += int(chain.counts[EVALUATIONS])
-        require_bounded(self._parts, trace)
-        return trace, level, chain.counts[ACCEPTED] / max(length * plan.sweeps * plan.tries, 1)
+        require_bounded(self._parts, trace := rows[:, :-1])
+        return trace, rows[:, -1], chain.counts[ACCEPTED] / max(length * plan.sweeps * plan.tries, 1)
+
+    def _require_proper(self, trace: Array) -> None:
+        chain = Chain(self.log_density, self._parts, trace[-1], self._rng)
+        require_falling_tails(self._parts, chain.level_at, trace)
+        require_no_ridge(self._parts, trace)
 
     def _axes(self, trace: Array) -> Array:
         """Each coordinate's own axis, and the trace's principal axes, in alternation."""
@@ -79,7 +95,7 @@ class GeneralSampler:
     def _settle(self, x: Array) -> Array:
         """Slice from x, refitting the axes until they hold. Returns the last run's trace."""
         size = len(x)
-        plan = Plan(np.eye(size), float(size), NO_MIXTURE, tries=0, sweeps=1)
+        plan = Plan(no_warp(size), np.eye(size), float(size), NO_MIXTURE, tries=0, sweeps=1)
         before = None
         for _ in range(_MOST_ROUNDS):
             trace = self._run(x, plan, 30 + 2 * size)[0]
@@ -93,18 +109,29 @@ class GeneralSampler:
 
     def _fit(self, traces: list[Array]) -> Plan:
         """Refit to longer and longer runs. The less the mixture is accepted, the more slices there are."""
-        guards = blend([fit_mixture(trace, 1, _GUARD_DF) for trace in traces], [1] * len(traces))
         x, size = traces[0][-1].copy(), len(self._whole)
-        plan = Plan(self._axes(traces[0]), 2.0 * size, guards, tries=size + 4, sweeps=1)
+
+        def guards(warp: Warp) -> Mixture:
+            each = [fit_mixture(straighten(warp, trace)[0], 1, _GUARD_DF) for trace in traces]
+            return blend(each, [1] * len(each))
+
+        plan = Plan(no_warp(size), self._axes(traces[0]), 2.0 * size, guards(no_warp(size)), size + 4, 1)
         for length in _LENGTHS:
-            trace = self._run(x, plan, length)[0]
-            plan = plan._replace(mixture=blend([_best_mixture(trace), guards], [1, _GUARD_SHARE]))
-            acceptance = self._run(x, plan._replace(slices=0.25, tries=4), 250)[2]
-            slices = max(2 * size * (1 - acceptance) ** 8, _LEAST_SLICES)
+            if length > _LENGTHS[2] and length * plan.evaluations > _MOST_FOR_A_RUN[self._compiled]:
+                break
+            trace, levels, _ = self._run(x, plan, length)
+            time = slowest_ranks(trace)
+            warp = _best_warp([fit_warp(trace, length / time, self._whole), no_warp(size)], trace)
+            zs, log_jacobians = straighten(warp, trace)
+            parts = _best_mixture(zs, levels + log_jacobians), _broad(zs), guards(warp)
+            mixture = blend(parts, [1, _GUARD_SHARE, _GUARD_SHARE / 2])
+            plan = Plan(warp, self._axes(zs), 0.25, mixture, tries=4, sweeps=1)
+            acceptance = self._run(x, plan, 250)[2]
+            slices = max(2 * size * (1 - acceptance) ** 5, _LEAST_SLICES)
             tries = min(math.ceil(1 / (acceptance + 1e-3)), 4 + 2 * math.ceil(slices))
-            plan = plan._replace(axes=self._axes(trace), slices=slices, tries=tries)
-        require_no_ridge(self._parts, trace)
-        return plan._replace(sweeps=min(math.ceil(slowest_ranks(trace) / 4), _MOST_SWEEPS))
+            plan = plan._replace(slices=slices, tries=tries)
+        self._require_proper(trace)
+        return plan._replace(sweeps=min(math.ceil(time / 4), _MOST_SWEEPS))
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         """Each chain starts from a point that one of the pilot's starts reached."""
@@ -125,13 +152,42 @@ class GeneralSampler:
         return Run(draws, early, {"all parameters": float(acceptance)})
 
 
-def _best_mixture(trace: Array) -> Mixture:
-    """The number of components and the tails that, fitted to half of the trace, best predict the rest."""
-    early, late = np.array_split(trace, 2)
+def _broad(points: Array) -> Mixture:
+    """One wide component with long tails, for wherever the draws so far haven't been."""
+    root = np.linalg.cholesky(covariance_of(points)) * (1 + 1 / np.sqrt(points.shape[1]))
+    return mixture_of(np.ones(1), np.full(1, _GUARD_DF), points.mean(axis=0)[None], root[None])
 
-    def score(choice: tuple[int, float]) -> float:
-        return float(np.logaddexp.reduce(component_levels(fit_mixture(early, *choice), late)[0]).mean())
 
-    counts = [count for count in (1, 2, 4, 8) if count == 1 or 15 * count * trace.shape[1] <= len(early)]
-    dfs = 5.0, 10.0 + 2 * trace.shape[1]
-    return fit_mixture(trace, *max(((count, df) for count in counts for df in dfs), key=score))
+def _best_warp(warps: Sequence[Warp], trace: Array) -> Warp:
+    """The one under which a single t fits best. A warp may bend a narrow ridge that was straight."""
+
+    def misfit(warp: Warp) -> float:
+        zs, log_jacobians = straighten(warp, trace)
+        proposed = component_levels(fit_mixture(zs[:: len(zs) // 2000 + 1], 1, 6.0 + zs.shape[1]), zs)[0][0]
+        return float(np.mean(log_jacobians - proposed))
+
+    return min(warps, key=misfit)
+
+
+def _best_mixture(points: Array, levels: Array) -> Mixture:
+    """The number of components and the tails that, fitted to half of the points, suit the rest best.
+
+    A chain sticks where the density is far above the proposal's, so that ratio's mean is what is kept low.
+    """
+    half, size = len(points) // 2, points.shape[1]
+
+    def misfit(mixture: Mixture) -> float:
+        log_ratios = levels[half:] - np.logaddexp.reduce(component_levels(mixture, points[half:])[0])
+        return float(np.logaddexp.reduce(np.minimum(log_ratios, np.quantile(log_ratios, 0.999))))
+
+    def fitted(some: Array, count: int) -> list[Mixture]:
+        own = fit_mixture(some, count, 6.0 + size)
+        return [
+            mixture_of(own.weights, np.full(count, df), own.means, own.roots)
+            for df in (4.0, 6.0 + size, 20.0 + 4 * size)
+        ]
+
+    counts = [count for count in (1, 3, 8, 16) if count == 1 or 15 * count * size <= half]
+    misfits = [[misfit(one) for one in fitted(points[:half], count)] for count in counts]
+    best, tails = np.unravel_index(np.argmin(misfits), np.shape(misfits))
+    return fitted(points, counts[best])[tails]

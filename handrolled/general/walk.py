@@ -23,6 +23,7 @@ from ..updates.slice import slice_along
 from ..vectors import add_multiple, copy
 from .checks import UndefinedError, edge_with_mass
 from .supports import constrain
+from .warp import Warp, bend, straighten
 
 type LogDensity = Callable[[Array], float]
 
@@ -33,6 +34,7 @@ _REMEMBERED = 16
 class Plan(NamedTuple):
     """Everything that is tuned. A chain never changes it."""
 
+    warp: Warp  # the rest are in the coordinates z that it straightens x into
     axes: Array  # [axis, coordinate], each about as long as the density's SD along it
     slices: float  # in a sweep, on average. They take the axes in turn
     mixture: Mixture
@@ -54,10 +56,18 @@ class _Density(NamedTuple):
     undefined: Array  # [which, coordinate]: the last few places where the density was undefined
 
 
+class _Straightened(NamedTuple):
+    """The density as a function of z."""
+
+    density: _Density
+    warp: Warp
+    x: Array
+
+
 class _Line(NamedTuple):
     """The density at origin + t·axis, as a function of t."""
 
-    density: _Density
+    density: _Straightened
     origin: Array
     axis: Array
     point: Array
@@ -78,6 +88,12 @@ def _log_density(density: _Density, x: Array) -> float:
     return density.slots[-1] + log_jacobian
 
 
+@implements(target.log_density, _Straightened)
+def _log_density_of_z(own: _Straightened, z: Array) -> float:
+    log_jacobian = bend(own.warp, z, own.x)
+    return target.log_density(own.density, own.x) + log_jacobian
+
+
 @implements(target.log_density, _Line)
 def _log_density_on_line(line: _Line, t: Array) -> float:
     copy(line.origin, line.point)
@@ -87,25 +103,26 @@ def _log_density_on_line(line: _Line, t: Array) -> float:
 
 @kernel
 def _walk(
-    density: _Density, plan: Plan, x: Array, scratch: Array, rng: Generator, trace: Array, draws: Array
-) -> float:
-    point, t, spare, counts = scratch[0], scratch[2][:1], scratch[3][:1], density.counts
-    current = target.log_density(density, x)
+    own: _Straightened, plan: Plan, z: Array, scratch: Array, rng: Generator, trace: Array, draws: Array
+) -> None:
+    point, t, spare, counts = scratch[0], scratch[2][:1], scratch[3][:1], own.density.counts
+    current = target.log_density(own, z)
     for draw in range(len(draws)):
         for _ in range(plan.sweeps):
             for _ in range(int(plan.slices + rng.random())):
-                line, t[0] = _Line(density, x, plan.axes[int(counts[SLICES]) % len(plan.axes)], point), 0.0
+                line, t[0] = _Line(own, z, plan.axes[int(counts[SLICES]) % len(plan.axes)], point), 0.0
                 current = slice_along(line, t, 0, 1, False, current, spare, rng)
                 if t[0]:
-                    copy(point, x)
+                    copy(point, z)
                 counts[SLICES] += 1
             if plan.tries:
-                current, accepted = step_mixture(density, x, current, plan.mixture, plan.tries, scratch, rng)
+                current, accepted = step_mixture(own, z, current, plan.mixture, plan.tries, scratch, rng)
                 counts[ACCEPTED] += accepted
-        constrain(density.parts, x, draws[draw])
+        level = current - bend(own.warp, z, own.x)
+        constrain(own.density.parts, own.x, draws[draw])
         if len(trace):
-            copy(x, trace[draw])
-    return current
+            copy(own.x, trace[draw, :-1])
+            trace[draw, -1] = level
 
 
 @kernel
@@ -155,14 +172,13 @@ class Chain:
         self._density = _Density(parts, address, slots, slots.ctypes.data, self.counts, undefined)
         self._errors, self._scratch = errors, np.zeros((4, len(x)))
 
-    def advance(self, plan: Plan, draws: Array, trace: Array | None = None) -> float:
-        """Fill [draw, parameter], and `trace` with [draw, coordinate]. Returns the log density at the end."""
-        trace = draws[:0] if trace is None else trace
+    def advance(self, plan: Plan, draws: Array, trace: Array | None = None) -> None:
+        """Fill [draw, parameter]. Each row of `trace` gets the coordinates x, and then the log density."""
+        own, z = _Straightened(self._density, plan.warp, self.x), straighten(plan.warp, self.x[None])[0][0]
         with np.errstate(all="ignore"):
-            current = _walk(self._density, plan, self.x, self._scratch, self.rng, trace, draws)
+            _walk(own, plan, z, self._scratch, self.rng, draws[:0] if trace is None else trace, draws)
         if self._errors:
             raise self._errors.pop()
-        return current
 
     def level_at(self, x: Array) -> float:
         """The log density at these coordinates, or NaN where it is undefined."""

@@ -86,16 +86,49 @@ def test_two_modes_get_their_weights():
     assert abs(above.mean() - 0.75) < 4 * array_stats.mcse(above) < 0.03
 
 
-def test_a_density_that_cannot_be_sampled_says_why():
-    with pytest.raises(KeyError, match="typo"):
-        GeneralSampler(lambda values: {}["typo"], [Interval()])
-    with pytest.raises(EngineError, match="isn't finite"):
-        GeneralSampler(lambda values: math.nan, [Interval()])
-    with pytest.raises(EngineError, match="improper"):
-        GeneralSampler(lambda values: 0.0, [Interval()])
+@pytest.mark.parametrize(
+    "log_density, supports, message",
+    [
+        (lambda values: {}["typo"], [Interval()], "undefined"),
+        (lambda values: math.nan, [Interval()], "isn't finite"),
+        (lambda values: np.log(values[0] + 1) * 0 - values[0] ** 2, [Interval()], "undefined"),
+        (lambda values: 0.0, [Interval()], "improper"),
+        (lambda values: -np.log(values[0]), [Interval(0)], "improper"),
+        (lambda values: -np.log(values[0]) - values[0], [Interval(0)], "improper"),
+        (lambda values: -np.log1p(np.exp(-values[0])), [Interval()], "improper"),
+        (lambda values: -((values[0] + values[1]) ** 2) - values[2] ** 2, [Interval()] * 3, "improper"),
+    ],
+)
+def test_a_density_that_cannot_be_sampled_says_why(log_density, supports, message):
+    with pytest.raises(EngineError, match=message):
+        GeneralSampler(log_density, supports).sample(SEEDS, 500)
 
 
-def test_undefined_points_are_rejected_and_reported():
-    run = GeneralSampler(lambda values: np.log(values[0]) - values[0], [Interval()]).sample(SEEDS, 4000)
-    assert_margins(run.draws, [stats.gamma(2)])
-    assert "undefined" in run.notes[0]
+def test_undefined_points_far_from_any_mass_are_rejected():
+    def log_density(values):
+        return 30 * np.log(values[0]) - values[0]
+
+    assert_margins(GeneralSampler(log_density, [Interval()]).sample(SEEDS, 4000).draws, [stats.gamma(31)])
+
+
+def test_a_centred_hierarchy_is_cheap_and_reaches_the_neck():
+    def log_density(values):
+        mu, tau, effects = values[0], values[1], values[2:]
+        return -(mu**2) / 2 - tau - 6 * math.log(tau) - np.sum((effects - mu) ** 2) / (2 * tau**2)
+
+    sampler = GeneralSampler(numba.njit(log_density), [Interval(), Interval(0), *[Interval()] * 6])
+    pilot, draws = sampler.evaluations, sampler.sample(SEEDS, 10_000).draws
+    assert sampler.evaluations - pilot < 20 * effective_share(draws) * 40_000
+    neck = (draws[..., 1] < stats.expon.ppf(0.005)).astype(float)
+    assert abs(neck.mean() - 0.005) < 4.5 * array_stats.mcse(neck) < 0.005
+    draws[..., 2:] = (draws[..., 2:] - draws[..., :1]) / draws[..., 1:2]
+    assert_margins(draws, [stats.norm, stats.expon, *[stats.norm] * 6])
+
+
+def test_a_given_start_leads_to_a_far_mode():
+    def log_density(values):
+        return np.logaddexp(-(values[0] ** 2) / 2, -((values[0] - 500) ** 2) / 2)
+
+    sampler = GeneralSampler(log_density, [Interval(-1e3)], starts=np.array([[0.0], [501.0]]))
+    above = (sampler.sample(SEEDS, 4000).draws[..., 0] > 250).astype(float)
+    assert abs(above.mean() - 0.5) < 4 * array_stats.mcse(above) < 0.05

@@ -79,7 +79,10 @@ class BaselineFile:
                     f"The baseline {self.path} doesn't fit {target.name}: {changes[0]} has changed. "
                     "If that is meant, store a new one with `trivet baseline`."
                 )
-            return _party(entries[changes.index(None)])
+            entry = entries[changes.index(None)]
+            if _shift(target, entry):  # so the log density's own draws can't be compared
+                entry = entry | {"derived": [row for row in entry["derived"] if row["name"] != "log density"]}
+            return _party(entry)
         except InputError:
             raise
         except _DAMAGE as error:
@@ -133,17 +136,22 @@ def _change(target: Target, entry: Mapping[str, Any]) -> str | None:
 
 
 def _changed_data(target: Target, entry: Mapping[str, Any]) -> str | None:
-    if rows := entry.get("landmarks"):
-        landmarks = Landmarks(*(np.array([row[key] for row in rows], float) for key in ("point", "value")))
-        alike = target.log_density and landmarks.points.shape[1] == len(columns_of(target.variables))
-        if not (alike and landmarks.hold(target)):
-            return "the log density"
+    if _shift(target, entry) is None:
+        return "the log density"
     checksums = _checksums(target)
     for name in entry["data"] | checksums:
         (sums, error), stored = checksums.get(name, (np.nan, 0)), np.array(entry["data"].get(name, np.nan))
         if np.shape(sums) != stored.shape or not np.all(abs(sums - stored) <= error):
             return f"the data (the {name})"
     return None
+
+
+def _shift(target: Target, entry: Mapping[str, Any]) -> float | None:
+    if not (rows := entry.get("landmarks")):
+        return 0.0
+    landmarks = Landmarks(*(np.array([row[key] for row in rows], float) for key in ("point", "value")))
+    alike = target.log_density and landmarks.points.shape[1] == len(columns_of(target.variables))
+    return landmarks.shift(target) if alike else None
 
 
 def _checksums(target: Target) -> dict[str, tuple[Array, Array]]:

@@ -24,11 +24,12 @@ class Landmarks:
         points = own[np.union1d(np.linspace(0, len(own) - 1, count).astype(int), extremes)]
         return cls(points, target.log_density(points))
 
-    def hold(self, target: Target) -> bool:
-        """Whether the target's density is still the same there, up to a constant."""
+    def shift(self, target: Target) -> float | None:
+        """The constant since added to the log density there, or None if it has changed otherwise."""
         assert target.log_density
         now, finite = target.log_density(self.points), np.isfinite(self.values)
-        if not np.array_equal(np.isfinite(now), finite):
-            return False
-        changes = now[finite] - self.values[finite]
-        return not finite.any() or bool(np.ptp(changes) <= 1e-8 + 1e-12 * abs(self.values[finite]).max())
+        changes = np.append(now[finite] - self.values[finite], [0.0] * (not finite.any()))
+        allowed = 1e-8 + 1e-12 * abs(self.values[finite]).max(initial=0)
+        if not (np.array_equal(np.isfinite(now), finite) and np.ptp(changes) <= allowed):
+            return None
+        return float(changes[0]) if abs(changes[0]) > allowed else 0.0

@@ -166,7 +166,7 @@ def _stored(request: Request) -> Reference | None:
         found: Reference = fetch(_path(request))
     except LookupError:
         return None
-    if found.landmarks and not found.landmarks.hold(request.target):
+    if found.landmarks and found.landmarks.shift(request.target) != 0:
         return None
     engines = {name: replace(party, stored=True) for name, party in found.result.engines.items()}
     return replace(found, result=replace(found.result, engines=engines))
