@@ -7,6 +7,7 @@ Derivation: docs/derivations.md, "Fitting the axes and the mixture".
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -25,11 +26,12 @@ from ..updates.mixture import (
     mixture_of,
 )
 from .checks import require_bounded, require_falling_tails, require_no_ridge
+from .peaks import other_peaks
 from .supports import Support, are_whole, guess, tabulate, unconstrain
 from .walk import ACCEPTED, EVALUATIONS, Chain, LogDensity, Plan, is_compiled
 from .warp import Warp, fit_warp, no_warp, straighten
 
-_STARTS, _MOST_ROUNDS = 4, 30
+_STARTS, _MOST_PEAKS, _MOST_ROUNDS = 3, 6, 30
 _LENGTHS = 300, 1000, 4000, 16_000  # of the runs that the mixture is fitted to
 _MOST_FOR_A_RUN = {False: 3e5, True: 3e6}  # evaluations, for the last of them, by whether it is compiled
 _GUARD_SHARE, _GUARD_DF = 0.08, 3.0  # of the components that cover the tails, and what each start found
@@ -56,6 +58,10 @@ class GeneralSampler:
             given = [] if starts is None else [unconstrain(self._parts, point) for point in starts]
             traces = [self._settle(x) for x in (*(self._random_start() for _ in range(_STARTS)), *given)]
             self._require_proper(traces[0])
+            probe = Chain(log_density, self._parts, traces[0][-1], self._rng)
+            for peak in islice(other_peaks(probe.level_at, self._parts, traces, self._rng), _MOST_PEAKS):
+                traces.append(self._settle(peak))
+            self.evaluations += int(probe.counts[EVALUATIONS])
             self._starts = np.concatenate(traces)
             self.plan = self._fit(traces)
 

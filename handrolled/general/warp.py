@@ -75,7 +75,8 @@ def _place(warp: Warp, i: int, x: Array) -> tuple[float, float]:
 def bend(warp: Warp, z: Array, x: Array) -> float:
     """Write the x at z, and return the log Jacobian."""
     log_jacobian = 0.0
-    for i in warp.order:
+    for at in range(len(warp.order)):
+        i = int(warp.order[at])
         location, scale = _place(warp, i, x)
         value, slope = _interpolate(KNOTS, warp.lines[i], z[i])
         x[i] = location + scale * value
@@ -86,7 +87,8 @@ def bend(warp: Warp, z: Array, x: Array) -> float:
 @kernel
 def _straighten(warp: Warp, xs: Array, zs: Array, log_jacobians: Array) -> None:
     for row in range(len(xs)):
-        for i in warp.order:
+        for at in range(len(warp.order)):
+            i = int(warp.order[at])
             location, scale = _place(warp, i, xs[row])
             zs[row, i], slope = _interpolate(warp.lines[i], KNOTS, (xs[row, i] - location) / scale)
             log_jacobians[row] += math.log(scale / slope)

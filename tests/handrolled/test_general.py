@@ -125,6 +125,16 @@ def test_a_centred_hierarchy_is_cheap_and_reaches_the_neck():
     assert_margins(draws, [stats.norm, stats.expon, *[stats.norm] * 6])
 
 
+@pytest.mark.parametrize("size, apart", [(1, 25), (2, 12), (6, 5)])
+def test_a_mode_away_from_the_origin_is_found_and_weighed(size, apart):
+    def log_density(values):
+        return np.logaddexp(-values @ values / 2, math.log(0.25) - (values - apart) @ (values - apart) / 2)
+
+    draws = GeneralSampler(log_density, [Interval()] * size).sample(SEEDS, 3000).draws
+    far = (draws.mean(axis=2) > apart / 2).astype(float)
+    assert abs(far.mean() - 0.2) < 4 * array_stats.mcse(far) < 0.05
+
+
 def test_a_given_start_leads_to_a_far_mode():
     def log_density(values):
         return np.logaddexp(-(values[0] ** 2) / 2, -((values[0] - 500) ** 2) / 2)

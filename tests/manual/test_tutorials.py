@@ -43,7 +43,9 @@ def test_tutorial(page, tmp_path):
             assert all(line in printed for line in lines), printed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/python.md", "docs/architecture.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/commands.md", "docs/python.md", "docs/targets.md", "docs/architecture.md"]
+)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = [text for language, text in blocks(page) if language == "python"]

@@ -7,7 +7,7 @@ import numpy as np
 from trivet.verdict.look import LEAST_ESS, MOST_RHAT, Contest, Goal
 from trivet.verdict.mixing import MANY_CHAINS, effective_size
 from trivet.verdict.parties import Chains, Party, Sampler
-from trivet.verdict.rounds import budget_of, shortfall
+from trivet.verdict.rounds import most_draws, shortfall
 
 
 def round_up(value: float, digits: int = 2) -> float:
@@ -24,6 +24,9 @@ def remedy(party: Party, contest: Contest, goal: Goal) -> str:
         return f"Store {party.name} again with --resolution {enough:g}, or ask for a coarser one."
     if hindrance := _hindrance(party):
         return hindrance
+    if party.trusted and not isinstance(party, Sampler):
+        coarser = round_up(contest.resolution * 1.05)
+        return f"The reference has had all the draws that it can afford, so accept --resolution {coarser:g}."
     if party.divergences and contest.resolution <= enough:
         return "More draws won't settle it: deal with the divergences."
     growth = shortfall(party, contest, enough)
@@ -53,9 +56,8 @@ def _more_draws(party: Party, growth: float) -> int:
 
 
 def _budget(sampler: Sampler, needed: int, goal: Goal) -> str:
-    held = budget_of(sampler, Goal(budget=max(needed, 1000)))
-    if needed > held:
-        return f", but only {held:,} can be held: compare fewer parameters, or accept a coarser --resolution"
+    if needed > (most := most_draws(sampler)):
+        return f", but it is limited to {most:,}: compare fewer parameters, or accept a coarser --resolution"
     return f": raise --budget to {needed}, or accept a coarser --resolution" if needed > goal.budget else ""
 
 

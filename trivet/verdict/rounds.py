@@ -37,7 +37,7 @@ def settle(
     """Judge parties that have made their first draws. A flag counts once it recurs in fresh ones, if any."""
 
     def draw(sampler: Sampler, total: float, *, afresh: bool = False) -> None:
-        total = int(min(total, budget_of(sampler, goal)))
+        total = int(min(total, goal.budget, most_draws(sampler)))
         update(f"{sampler.name}: {'confirming on' if afresh else 'going on to'} {total:,} draws")
         sampler.draw(total, afresh=afresh)
 
@@ -99,9 +99,10 @@ def _samplers(parties: Sequence[Party]) -> list[Sampler]:
     return [party for party in parties if isinstance(party, Sampler) and not party.fixed]
 
 
-def budget_of(sampler: Sampler, goal: Goal) -> int:
-    own = getattr(sampler.engine, "most_draws", goal.budget)
-    return min(goal.budget, own, MAX_DRAW_VALUES // len(sampler.engine.parameters))
+def most_draws(sampler: Sampler) -> int:
+    """As many as can be held, or as a costly engine says that it can afford."""
+    held = MAX_DRAW_VALUES // len(sampler.engine.parameters)
+    return min(held, getattr(sampler.engine, "most_draws", held))
 
 
 def shortfall(party: Party, contest: Contest, resolution: float) -> float:
@@ -117,7 +118,7 @@ def shortfall(party: Party, contest: Contest, resolution: float) -> float:
 
 def _next_total(sampler: Sampler, look: Look, goal: Goal, is_anchor: bool) -> float | None:
     """The number of draws to go on to, or None if the sampler is done."""
-    contest, budget = look.sharpest(sampler), budget_of(sampler, goal)
+    contest, budget = look.sharpest(sampler), min(goal.budget, most_draws(sampler))
     if sampler.count >= 0.98 * budget:
         return None
     for resolution in (goal.target, goal.enough(contest.first, contest.second)):  # the second may be coarser
