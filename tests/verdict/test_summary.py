@@ -59,3 +59,10 @@ def test_pairs_are_bounded_and_reach_the_last_parameter(count):
     pairs = chosen_pairs(count)
     assert len(set(pairs)) == len(pairs) <= MAX_PAIRS
     assert (count - 2, count - 1) in pairs
+
+
+def test_draws_that_differ_only_in_their_last_bits_keep_their_order():
+    steps = np.random.default_rng(0).permutation(4000)
+    close = np.column_stack([1e9 + 1e-6 * steps, -1e9 + 1e-6 * steps, steps - 2000.0])
+    held = summarise(["above", "below", "plain"], [close], screening=100).ranks
+    np.testing.assert_array_equal(held.ranks, [steps] * 3)

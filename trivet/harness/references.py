@@ -59,7 +59,7 @@ def goal_for(target: Target, resolution: float | None, user: Party | None = None
     if target.model:
         return Goal(ALPHA, resolution)
     if resolution or not (user and user.fixed):
-        return Goal(ALPHA, resolution, surplus=3)
+        return Goal(ALPHA, resolution, surplus=4)
     # Meeting a party like itself, the user's would reach this. Steps keep like draws on one cached reference.
     reach = Look([user], ALPHA).resolution / np.sqrt(2)
     steps = np.floor(4 * np.log2(np.clip(reach / Goal().target, 1, 4)))

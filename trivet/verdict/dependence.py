@@ -5,11 +5,12 @@ of the ranks, for every pair, and only those that differ between two parties are
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import batched, combinations
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -138,17 +139,23 @@ def chosen_pairs(count: int) -> list[tuple[int, int]]:
     return leading + sorted(rest)
 
 
-def correlations(held: Ranks) -> Pairs:
+def correlations(held: Ranks, each: Callable[..., Any] = map) -> Pairs:
+    """`each` may map in parallel."""
     score = cache(lambda member: standardised(held.function(held.ranks[member], 1)))
 
-    def one(first: np.ndarray, second: np.ndarray) -> tuple[float, Batched]:
+    def one(pair: tuple[int, int]) -> tuple[float, Batched]:
+        first, second = map(score, pair)
         product = first * second
         correlation = float(product.mean(dtype=float))
-        return correlation, held.layout.batch(product - correlation / 2 * (first * first + second * second))
+        squares = first * first
+        squares += second * second
+        squares *= correlation / 2
+        product -= squares
+        return correlation, held.layout.batch(product)
 
     pairs, columns = chosen_pairs(len(held.names)), [np.empty((4, 0))]
     for some in batched(pairs, 100):
-        values, influences = zip(*(one(score(first), score(second)) for first, second in some), strict=True)
+        values, influences = zip(*each(one, some), strict=True)
         variances = [influence.variance for influence in influences]
         columns.append(np.array([values, variances, *held.layout.effective(influences)]))
     names = tuple((held.names[first], held.names[second]) for first, second in pairs)

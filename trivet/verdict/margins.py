@@ -96,7 +96,7 @@ class Margins(Rows):
         return np.array([least, between, most])
 
 
-def joined(parts: Iterable[Margins], rows: int) -> Margins:
+def stacked(parts: Iterable[Margins], rows: int) -> Margins:
     """One table of so many rows. Each part can be freed before the next is made."""
     names: list[str] = []
     arrays: dict[str, Array] = {}
@@ -149,8 +149,7 @@ def _margin(values: Array, layout: Layout, scores: np.ndarray) -> dict[str, Any]
     count = layout.count
     if _is_constant(values):
         values = np.full(count, values[0])
-    order = np.argsort(values)
-    ordered = values[order]
+    order, ordered = _sorted(values)
     quantiles = ordered[np.minimum((LEVELS * count).astype(int), count - 1)]
     low, inner_low, median, inner_high, high = quantiles[np.searchsorted(LEVELS, CUTS)]
 
@@ -192,6 +191,21 @@ def _margin(values: Array, layout: Layout, scores: np.ndarray) -> dict[str, Any]
         "ranks": ranks,
         "distinct": len(firsts),
     }
+
+
+def _sorted(values: Array) -> tuple[np.ndarray, Array]:
+    """The order, and the values in it. A sort is several times faster than an argsort, so each draw's
+    place rides in its value's last bits. The few that those bits would have told apart are then mended.
+    """
+    last = (1 << len(values).bit_length()) - 1
+    keys = values.view(np.int64) & ~last | np.arange(len(values))
+    keys.view(np.float64).sort()
+    order = keys & last
+    ordered = values[order]
+    if (ordered[1:] < ordered[:-1]).any():
+        mended = ordered.argsort(kind="stable")
+        return order[mended], ordered[mended]
+    return order, ordered
 
 
 def _is_constant(values: Array) -> bool:

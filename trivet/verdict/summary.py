@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from trivet.engine import Array, HasMarginals
 from trivet.verdict.dependence import Pairs, Ranks, Screen, correlations, screen, screened
-from trivet.verdict.margins import EXACT, KEY_LEVELS, Margins, joined, measure, normal_scores
+from trivet.verdict.margins import EXACT, KEY_LEVELS, Margins, measure, normal_scores, stacked
 from trivet.verdict.mixing import Layout
 from trivet.verdict.rounding import EXACTLY, rounding_of, step_at
 
@@ -47,7 +47,7 @@ class Summary:
     def with_derived(self, more: Margins) -> "Summary":
         return replace(
             self,
-            derived=joined([self.derived, more], len(self.derived.names) + len(more.names))
+            derived=stacked([self.derived, more], len(self.derived.names) + len(more.names))
             if self.derived
             else more,
         )
@@ -127,20 +127,21 @@ def summarise(names: Sequence[str], chains: Sequence[Array], *, screening: int =
 
     with ThreadPoolExecutor(2) as pool:
         each: Any = pool.map if layout.count * len(names) >= _THREADS_FROM else map
-        margins = joined(each(block, range(0, len(names), width)), len(names))
+        margins = stacked(each(block, range(0, len(names), width)), len(names))
+        held = Ranks(tuple(names[column] for column in kept), ranks, scores, layout)
+        pairs = correlations(held, each)
     margins = replace(margins, rounding=rounding_of(margins.grid, distinct))
-    held = Ranks(tuple(names[column] for column in kept), ranks, scores, layout)
     if not screening:
-        return Summary(margins, correlations(held))
+        return Summary(margins, pairs)
     rests = [_rest(margins, chains, column) for column in np.flatnonzero(~np.isnan(margins.atom)).tolist()]
-    derived = joined(found, len(found)) if (found := [rest for rest in rests if rest]) else None
-    return Summary(margins, correlations(held), screen(held, screening), derived, held)
+    derived = stacked(found, len(found)) if (found := [rest for rest in rests if rest]) else None
+    return Summary(margins, pairs, screen(held, screening), derived, held)
 
 
 def margin_of(name: str, chains: Sequence[Array]) -> Margins:
     """One quantity, from chains of [draw]."""
     layout = Layout([len(chain) for chain in chains])
-    return measure([name], [np.concatenate(chains)], layout, normal_scores(layout.count))[0]
+    return measure([name], [np.concatenate(chains, dtype=float)], layout, normal_scores(layout.count))[0]
 
 
 def _rest(margins: Margins, chains: Sequence[Array], column: int) -> Margins | None:
