@@ -11,6 +11,8 @@ from math import inf
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
+import numpy as np
+
 from trivet.engine import Array, Engine
 from trivet.names import numbered
 
@@ -51,6 +53,14 @@ class Variable:
 
 def columns_of(variables: Sequence[Variable]) -> tuple[str, ...]:
     return tuple(column for variable in variables for column in variable.columns)
+
+
+def split(variables: Sequence[Variable], points: Array) -> dict[str, Array]:
+    """Each variable's values, in its shape, with a first axis over the points."""
+    parts = np.hsplit(points, np.cumsum([len(one.columns) for one in variables]))
+    return {
+        one.name: part.reshape(len(part), *one.shape) for one, part in zip(variables, parts, strict=False)
+    }
 
 
 class Runner(Protocol):

@@ -40,11 +40,6 @@ def kernel_target(kernel: Any, width: int, start: Callable[[int], Array]) -> Any
     return core.PyMcModel(density, expand, variables, kernel.size, dimensions, {}, start, None)
 
 
-def compiled_target(compiled: Any) -> Any:
-    """The same, for what `nutpie.compile_pymc_model` returns."""
-    return compiled._make_model(None)
-
-
 class RunningChain:
     """One chain, which samples in a thread from the moment that it is made."""
 
@@ -60,11 +55,25 @@ class RunningChain:
         import pyarrow as pa
 
         self._sampler.wait(None)
-        (draws,), (statistics,) = self._sampler.take_results().get_arrow_trace()
+        (draws,), (self._statistics,) = self._sampler.take_results().get_arrow_trace()
         columns = [pa.array(draws.column(name)) for name in variables]
         flat = [column.flatten() if hasattr(column, "flatten") else column for column in columns]
         values = np.column_stack([part.to_numpy().reshape(draws.num_rows, -1) for part in flat])
-        return values, pa.array(statistics.column("diverging")).to_numpy(zero_copy_only=False)
+        return values, self.statistic("diverging")
+
+    def statistic(self, name: str) -> Any:
+        """One of nutpie's own, for each draw of the result."""
+        import pyarrow as pa
+
+        return pa.array(self._statistics.column(name)).to_numpy(zero_copy_only=False)
+
+    def finished(self, seconds: float) -> bool:
+        """Wait at most this long."""
+        try:
+            self._sampler.wait(seconds)
+        except TimeoutError:
+            return False
+        return True
 
     def stop(self) -> None:
         if not self._sampler.is_empty(True):

@@ -1,146 +1,180 @@
-"""A user's own PyMC model as a party."""
+"""The runner of a user's own PyMC or Bambi model."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from math import prod
+from threading import Event
 from typing import Any
 
 import numpy as np
+import pymc as pm
+import pytensor
 
-from trivet.engine import Run
-from trivet.errors import EngineError, InputError, TrivetError, listing
+from trivet.engine import Array
+from trivet.errors import InputError, TrivetError, listing
+from trivet.names import numbered, stem
+from trivet.runner import columns_of, split
+from trivet.scouting import SpaceRunner
+from trivet.scouting.outline import Outline
+from trivet.scouting.space import Sample
+from trivet.scouting.supports import Block
 
 from .engine import PyMC
-from .internals import compiled_target
 from .kernel import require_numba
-from .nuts import Chain, run_chains, until_smooth
-
-_WARMUP = 1000
-
-
-class PyMCProgram:
-    """Reports the free variables and deterministics, by position from 1: `theta[1]`, `L[1,2]`.
-
-    Names that end in `__` are left out, with a note. A model with a gradient is sampled by nutpie. Any
-    other, such as one with discrete variables, gets the step methods that `pm.sample` would give it.
-    """
-
-    installed_versions = staticmethod(PyMC.installed_versions)
-
-    def __init__(self, model: Any) -> None:
-        import pymc as pm
-
-        if not isinstance(model, pm.Model):
-            raise InputError(f"A PyMC model is needed, not {type(model).__name__}. Return the pm.Model.")
-        variables = [*model.free_RVs, *model.deterministics]
-        self._hidden = [variable.name for variable in variables if variable.name.endswith("__")]
-        reported = [variable for variable in variables if variable.name not in self._hidden]
-        if not (model.free_RVs and reported):
-            raise InputError("The PyMC model has no unobserved variables to compare.")
-        self.versions = self.installed_versions()
-        require_numba()
-        with _explained():
-            self._sampler = _Nutpie(model, reported) if _has_gradient(model) else _Stepper(model, reported)
-        self.parameters = tuple(
-            f"{variable.name}[{','.join(str(i + 1) for i in index)}]" if index else variable.name
-            for variable, shape in zip(reported, self._sampler.shapes, strict=True)
-            for index in np.ndindex(*shape)
-        )
-
-    def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        tuning = _WARMUP if warmup is None else warmup
-        with _explained():
-            run = until_smooth(
-                lambda target: self._sampler.chains(seeds, samples, tuning, target), samples, 0.8
-            )
-        left_out = [f"Left out, as their names end in __: {listing(self._hidden)}."] if self._hidden else []
-        return replace(run, notes=(*run.notes, *left_out))
+from .user import mixed
+from .user.compiled import Compiled
+from .user.describing import describe, integer
+from .user.graphs import Graphs, Values, end_to_end, is_random
+from .user.views import BambiView, View
 
 
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
-        yield
+        # Fast math would lose infinities, and a scan would compile C even where it is interpreted.
+        with pytensor.config.change_flags(numba__fastmath=False, cxx=""):
+            yield
     except TrivetError:
         raise
     except Exception as error:  # a user's graph can raise anything
         reason = str(error).strip().partition("\n")[0]
-        raise EngineError(f"PyMC can't sample the model ({type(error).__name__}: {reason}).") from error
+        raise InputError(f"PyMC can't evaluate the model ({type(error).__name__}: {reason}).") from error
 
 
-def _has_gradient(model: Any) -> bool:
-    from pytensor.gradient import NullTypeGradError
+class PyMCProgram(SpaceRunner):
+    """Its columns are named by position from 1, as in `theta[1]`. `model` is the `pm.Model`."""
 
-    if model.discrete_value_vars:
-        return False
-    try:
-        model.dlogp()
-    except (NotImplementedError, NullTypeGradError):
-        return False
-    return True
+    kind, engines = "PyMC model", ("pymc",)
+    installed_versions = staticmethod(PyMC.installed_versions)
 
+    @_explained()
+    def __init__(self, model: Any) -> None:
+        if not isinstance(model, pm.Model) and not hasattr(model, "backend"):
+            raise InputError(f"A PyMC model is needed, not {type(model).__name__}. Return the pm.Model.")
+        self.view = View(model) if isinstance(model, pm.Model) else BambiView(model)
+        self.model, self.kind = self.view.model, self.kind if isinstance(model, pm.Model) else "Bambi model"
+        if not self.model.free_RVs:
+            raise InputError("The PyMC model has no unobserved variables to compare.")
+        graphs = self._graphs = Graphs(self.model)
+        if is_random(graphs.natural):
+            raise InputError("The PyMC model's density is random, as with a Minibatch or a Simulator.")
+        self.centre = np.nan_to_num(graphs.unconstrain(graphs.initial)[0], posinf=0, neginf=0)
+        shown = self.view.shown(graphs.initial)
+        self._blocks = [
+            Block(name, value.shape[1:], prod(shape))
+            for (name, value), shape in zip(shown.items(), graphs.shapes, strict=True)
+        ]
+        discrete = [rv for rv in graphs.free if not rv.dtype.startswith("float")]
+        self.read(
+            self._blocks, [integer(rv, shown[rv.name].shape[1:], graphs, self.centre) for rv in discrete]
+        )
+        self.adapts = not discrete
 
-class _Nutpie:
-    def __init__(self, model: Any, reported: Sequence[Any]) -> None:
-        import nutpie
+        others = [one for one in self.model.deterministics if one.name not in shown]
+        named = zip((one.name for one in others), graphs.of_values(others), strict=True)
+        self._derived = {name: graph for name, graph in named if not is_random(graph)}
+        with np.errstate(all="ignore"):
+            shapes = graphs.interpreted([graph.shape for graph in self._derived.values()])(self.centre)
+        self._shapes = dict(zip(self._derived, map(tuple, shapes), strict=True))
+        self.derived = [
+            column
+            for name, shape in self._shapes.items()
+            for column in numbered(name, self.view.arranged(name, np.empty((0, *shape))).shape[1:])
+        ]
+        self.internal = [
+            name for name in (*columns_of(self.variables), *self.derived) if stem(name).endswith("__")
+        ]
+        self._outline, self._reports = Outline(), dict[tuple[str, ...], Any]()
+        self._outline.add(list(self._derived))
+        outputs = [graphs.natural, *graphs.of_values(graphs.free), *self._derived.values()]
+        self.volatile = describe(outputs, self._outline)
+        for name, means in self.view.means.items():
+            self._outline.add_values(means, f"the means of {name}'s predictors")
+        self.data_size = self._outline.size
 
-        self._compiled: Any = nutpie.compile_pymc_model(model)
-        self._names = [variable.name for variable in reported]
-        self.shapes = [self._compiled.shapes[name] for name in self._names]
+    def identity(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        return self._outline.identity()
 
-    def chains(self, seeds: Sequence[int], samples: int, warmup: int, target: float) -> list[Chain]:
-        settings = {"num_tune": warmup, "num_draws": samples, "target_accept": target}
-        return run_chains([compiled_target(self._compiled)], self._names, seeds, low_rank=False, **settings)
+    def constrain(self, coordinates: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return end_to_end(self.view.shown(self._graphs.constrain(coordinates)).values())
 
+    def unconstrain(self, points: Array) -> Array:
+        return self.confirmed(self._unconstrain(split(self.variables, np.asarray(points, float))), points)
 
-class _Stepper:
-    """Takes the steps itself, as `pm.sample` would compile them for every call and swallow Ctrl-C."""
+    def _unconstrain(self, shown: Values) -> Array:
+        """A matrix that can't be factored raises, so the points are halved until it is alone."""
+        count = len(next(iter(shown.values())))
+        with suppress(ValueError, ArithmeticError):
+            return self._graphs.unconstrain(self.view.own(shown))
+        if count <= 1:
+            return np.full((count, len(self.centre)), np.nan)
+        halves = slice(count // 2), slice(count // 2, None)
+        return np.vstack([self._unconstrain({name: shown[name][half] for name in shown}) for half in halves])
 
-    def __init__(self, model: Any, reported: Sequence[Any]) -> None:
-        from pymc.initial_point import make_initial_point_fn
+    @cached_property
+    def _compiled(self) -> Compiled:
+        require_numba()
+        return Compiled(self._graphs, self.whole)
 
-        self._model = model
-        continuous = {model.values_to_rvs[value] for value in model.continuous_value_vars}
-        self._start = make_initial_point_fn(model=model, jitter_rvs=continuous)
-        outputs = model.replace_rvs_by_values(reported)
-        self._report = model.compile_fn(outputs, inputs=model.value_vars, on_unused_input="ignore")
-        self._logp = model.compile_logp()
-        self.shapes = [np.shape(value) for value in self._report(self._start(0))]
-        self._steps: dict[float, tuple[Any, Any]] = {}
+    @cached_property
+    @_explained()
+    def _both(self) -> Any:
+        self._compiled.both(self.centre.copy())
+        return self._compiled.both
 
-    def _fresh_step(self, target: float) -> Any:
-        import pymc as pm
-        from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
+    @cached_property
+    @_explained()
+    def _natural(self) -> Any:
+        return self._graphs.compiled([self._graphs.natural])
 
-        if target not in self._steps:
-            given, selected = assign_step_methods(self._model)
-            options = {"nuts": {"target_accept": target}} if pm.NUTS in selected else {}
-            made = instantiate_steppers(self._model, given, selected, step_kwargs=options)
-            step = pm.step_methods.CompoundStep(made if isinstance(made, list) else [made])
-            self._steps[target] = step, step.sampling_state
-        step, untuned = self._steps[target]
-        step.sampling_state = untuned
-        return step
+    def evaluate(self, coordinates: Array) -> tuple[Array, Array]:
+        levels, gradients, both = np.empty(len(coordinates)), np.empty(coordinates.shape), self._both
+        for row, at in enumerate(np.array(coordinates, order="C")):
+            levels[row], gradients[row] = both(at)
+        return levels, gradients
 
-    def _valid_start(self, rng: np.random.Generator) -> Any:
-        for _ in range(100):
-            if np.isfinite(self._logp(point := self._start(int(rng.integers(2**31))))):
-                return point
-        raise EngineError("The PyMC model's density is zero or undefined at every starting point tried.")
+    def natural_density(self, coordinates: Array) -> Array:
+        levels, natural = np.full(len(coordinates), -np.inf), self._natural
+        for row, at in enumerate(np.array(coordinates, order="C")):
+            with suppress(ArithmeticError, AssertionError, LookupError, ValueError):
+                levels[row] = natural(at)[0]
+        return levels - self.view.log_jacobian(self._graphs.constrain(coordinates))
 
-    def chains(self, seeds: Sequence[int], samples: int, warmup: int, target: float) -> list[Chain]:
-        chains = []
-        for seed in seeds:
-            rng = np.random.default_rng(seed)
-            step, point = self._fresh_step(target), self._valid_start(rng)
-            step.setup_chain(rng, warmup, samples)
-            values = np.empty((warmup + samples, sum(int(np.prod(shape)) for shape in self.shapes)))
-            diverged = np.zeros(len(values), bool)
-            for draw in range(len(values)):
-                if draw == warmup:
-                    step.stop_tuning()
-                point, statistics = step.step(point)
-                values[draw] = np.concatenate(self._report(point), axis=None)
-                diverged[draw] = any(part.get("diverging") for part in statistics)
-            chains.append((values, diverged))
-        return chains
+    @_explained()
+    def derive(self, coordinates: Array, names: Sequence[str], seed: int) -> Values:
+        if (key := tuple(names)) not in self._reports:
+            self._reports[key] = self._graphs.compiled([self._derived[name] for name in names])
+        values = {name: np.empty((len(coordinates), *self._shapes[name])) for name in names}
+        for row, at in enumerate(np.array(coordinates, order="C")):
+            for name, value in zip(names, self._reports[key](at), strict=True):
+                values[name][row] = value
+        return {name: self.view.arranged(name, value) for name, value in values.items()}
+
+    @_explained()
+    def objection(self, coordinates: Array) -> str:
+        parts = [*self.model.basic_RVs, *self.model.potentials]
+        with np.errstate(all="ignore"):
+            terms = self._graphs.interpreted(self._graphs.terms(jacobian=True))(coordinates)
+        if bad := [
+            f"{one.name} is {term}" for one, term in zip(parts, terms, strict=True) if not np.isfinite(term)
+        ]:
+            return (
+                f"The log density of {listing(bad, 4)}. Are the data, and each parameter, within its support?"
+            )
+        return "Its gradient isn't finite."
+
+    @contextmanager
+    def sampling(self) -> Iterator[Sample]:
+        stopped, compiled, both = Event(), self._compiled, self._both
+        with _explained():  # here, as threads would each compile it
+            ready = (compiled.density, compiled.expand) if self.adapts else (compiled.level, both)
+        try:
+            yield (
+                partial(compiled.nutpie, stopped)
+                if self.adapts
+                else partial(mixed.sample, self, *ready, stopped)
+            )
+        finally:
+            stopped.set()

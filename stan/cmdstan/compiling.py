@@ -16,6 +16,7 @@ from trivet.system.files import cache_folder, lock, replacing
 from trivet.system.processes import process_group
 
 from .finding import EXE, RELATIVE_PREFIX, CmdStan, cached_prefix, find_cmdstan
+from .hooking import hooked, signature
 from .installing import install_cmdstan, is_damaged
 
 _ACTIVATE_AND_RUN = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done; exec "$@"'
@@ -26,12 +27,14 @@ class Executable:
     path: Path
     cmdstan: CmdStan
 
-    def run(self, arguments: Sequence[str], group: int | None = None) -> subprocess.CompletedProcess[str]:
+    def run(
+        self, arguments: Sequence[str], group: int | None = None, **variables: str
+    ) -> subprocess.CompletedProcess[str]:
         """Run it from CmdStan's folder, since that is where it finds its libraries."""
         return subprocess.run(
             [self.path, *arguments],
             cwd=self.cmdstan.home,
-            env=self.cmdstan.environment,
+            env=self.cmdstan.environment | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -80,6 +83,14 @@ def compile_text(text: str) -> Executable:
         return compile_program(source, check_indices=False)
 
 
+def translate(source: Path, *options: str) -> str:
+    """What stanc prints with these options. A missing or damaged CmdStan is installed first."""
+    with suppress(_BuildError):
+        if cmdstan := find_cmdstan():
+            return _stanc(source, cmdstan, *options)
+    return _stanc(source, compile_program(source).cmdstan, *options)
+
+
 def _locate(source: Path, cmdstan: CmdStan) -> Executable:
     text = source.read_bytes()
     if b"#include" in text:
@@ -88,7 +99,9 @@ def _locate(source: Path, cmdstan: CmdStan) -> Executable:
 
 
 def _key(cmdstan: CmdStan, text: bytes = b"") -> str:
-    return hashlib.sha256(os.fsencode(f"{cmdstan.home} {cmdstan.version} ") + text).hexdigest()[:24]
+    return hashlib.sha256(os.fsencode(f"{cmdstan.home} {cmdstan.version} ") + signature() + text).hexdigest()[
+        :24
+    ]
 
 
 def _primed(cmdstan: CmdStan) -> Path:
@@ -119,6 +132,8 @@ def _build(source: Path, cmdstan: CmdStan, check_indices: bool) -> Executable:
     with tempfile.TemporaryDirectory(prefix="trivet-", dir=inside) as folder:
         built = Path(folder, f"program{EXE}")
         _stanc(source, cmdstan, "--name=program", f"--o={built.with_suffix('.hpp')}")
+        code = built.with_suffix(".hpp")
+        code.write_text(hooked(code.read_text(encoding="utf-8")), encoding="utf-8")
         notify(f"Compiling {source.name} with CmdStan {cmdstan.version} (once).")
         _make(source, built.relative_to(inside) if inside else built, cmdstan, check_indices)
         with replacing(executable.path) as scratch:

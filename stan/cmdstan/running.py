@@ -40,23 +40,15 @@ class Runner:
     def __init__(self, executable: Executable, data: Mapping[str, Any] | Path) -> None:
         self._executable = executable
         if isinstance(data, Path):
-            self._data = data.absolute()
+            self.data = data.absolute()
             return
         try:
             folder = tempfile.mkdtemp(prefix="trivet-")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            self._data = Path(folder, "data.json")
-            self._data.write_text(dump_stan_json(data))
+            self.data = Path(folder, "data.json")
+            self.data.write_text(dump_stan_json(data))
         except OSError as error:
             raise EngineError(f"Can't write Stan's data in {tempfile.gettempdir()}: {error}.") from error
-
-    def columns(self) -> list[str]:
-        """What the program reports, bar the sampler's own columns. Data that don't fit it fail here."""
-        with _scratch_folder() as folder, process_group() as group:
-            output = folder / "draws.csv"
-            settings = {"iter_warmup": 0, "iter_sampling": 1, "adapt_engaged": False, "max_treedepth": 1}
-            self._run(self._sample_command(1, output, settings), group)
-            return [name for name in _header(output)[1] if not name.endswith("__")]
 
     def sample(
         self,
@@ -98,6 +90,27 @@ class Runner:
         kept = draws.shape[1] - samples  # a program without parameters has no warm-up
         return Run(draws[:, kept:], draws[:, :kept] if kept else None, divergences=divergences, notes=notes)
 
+    def parameters_chain(
+        self,
+        columns: Sequence[str],
+        seed: int,
+        settings: dict[str, Any],
+        start: Mapping[str, Any],
+        metric: Array | None,
+        group: int | None,
+    ) -> Array:
+        """One chain, which leaves out transformed parameters and generated quantities."""
+        with _scratch_folder() as folder:
+            output, initial, tuning = (folder / name for name in ("draws.csv", "start.json", "metric.json"))
+            initial.write_text(dump_stan_json(start))
+            if metric is not None:
+                tuning.write_text(dump_stan_json({"inv_metric": metric}))
+                kind = "dense_e" if metric.ndim == 2 else "diag_e"
+                settings = settings | {"metric_type": kind, "metric_file": str(tuning)}
+            command = [*self._sample_command(seed, output, settings), f"init={initial}"]
+            self._run(command, group, TRIVET_PARAMETERS_ONLY="1")
+            return _read(output, columns, settings["iter_sampling"])
+
     def log_prob(self, block: Mapping[str, Array]) -> Array:
         """The density of the `parameters` block, given in its order, with a first axis over points."""
         columns = {
@@ -112,7 +125,7 @@ class Runner:
                 points, table, delimiter=",", header=f"# model = program\n{','.join(columns)}", comments=""
             )
             command = ["log_prob", f"constrained_params={points}", "jacobian=0"]
-            command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={_DIGITS}"]
+            command += ["data", f"file={self.data}", "output", f"file={output}", f"sig_figs={_DIGITS}"]
             self._run(command, group)
             return _read(output, ["lp__"], len(table))[:, 0]
 
@@ -153,15 +166,15 @@ class Runner:
             str(self._executable.path),
             [1],
             SamplerArgs(**settings),
-            data=str(self._data),
+            data=str(self.data),
             seed=int(seed),
             sig_figs=_DIGITS,
             refresh=10**9,
         )
         return arguments.compose_command(0, str(output))[1:]
 
-    def _run(self, arguments: list[str], group: int | None) -> None:
-        done = self._executable.run(arguments, group)
+    def _run(self, arguments: list[str], group: int | None, **variables: str) -> None:
+        done = self._executable.run(arguments, group, **variables)
         if done.returncode or "Exception initializing step size" in done.stderr:  # which exits with 0
             raise _failure(done.returncode, done.stderr or done.stdout)
 

@@ -16,6 +16,7 @@ from trivet.cli.export import command
 from trivet.engine import load
 from trivet.errors import InputError
 from trivet.model.exported import Variables
+from trivet.runner import columns_of
 
 
 def exported(model, language, folder):
@@ -66,7 +67,8 @@ def test_exported_posterior_agrees_with_an_engine(name, language, tmp_path):
     model = zoo.model(name)
     path = exported(model, language, tmp_path)
     given = (path, tmp_path / "model.json") if language == "stan" else (runpy.run_path(str(path))["model"](),)
-    program = load(language, "programs")(*given)
+    runner = trivet.Program(*given).runner
+    program = runner.engine(language, [*columns_of(runner.variables), *runner.derived])
     draws = program.sample([1, 2, 3, 4], 10_000).draws
     ours = {name: draws[..., program.parameters.index(own)] for name, own in Variables(model).names.items()}
     theirs = model.columns(load("stan")(model).sample([5, 6, 7, 8], 10_000).draws)

@@ -18,6 +18,7 @@ from trivet.stan.program import StanProgram
 from tests.nuts import zoo
 from trivet import Model, demo, distributions
 from trivet.errors import UnsupportedModelError
+from trivet.runner import columns_of
 from trivet.verdict.summary import summarise
 
 
@@ -75,7 +76,8 @@ def test_an_export_as_a_party_leaves_out_its_coordinates(tmp_path, monkeypatch):
     for name, text in export(Model("y ~ x", zoo.table())).items():
         (tmp_path / name).write_text(text)
     program = StanProgram(tmp_path / "model.stan", tmp_path / "model.json")
-    assert set(program.parameters) == {"b[1]", "Intercept", "b_Intercept", "sigma"}
+    shown = {*columns_of(program.variables), *program.derived} - set(program.internal)
+    assert shown == {"b[1]", "Intercept", "b_Intercept", "sigma"}
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from trivet.harness.pipeline import Pipeline
 from trivet.harness.user import given
 from trivet.names import are_placeholders
 from trivet.report.result import Result
+from trivet.runner import columns_of
 from trivet.system import seeds
 from trivet.system.progress import progress
 from trivet.system.runtime import serial_blas
@@ -139,7 +140,7 @@ def _program(source: Any, data: Any) -> Engine | None:
     if isinstance(source, str | PathLike):
         text = fspath(source)
         if text.lower().endswith(".stan"):
-            return load("stan", "programs")(text, data)
+            return _engine(load("stan", "programs")(text, data))
         if not text.rpartition(":")[0].endswith(".py"):
             return None
         source = load_function(text)
@@ -148,8 +149,15 @@ def _program(source: Any, data: Any) -> Engine | None:
             source = source()
         except Exception as error:
             raise InputError(f"The function for a PyMC model raised {describe(error)}.") from error
-        return load("pymc", "programs")(source)
-    return load("pymc", "programs")(source) if type(source).__module__.startswith("pymc") else None
+        return _engine(load("pymc", "programs")(source))
+    return _engine(load("pymc", "programs")(source)) if type(source).__module__.startswith("pymc") else None
+
+
+def _engine(runner: Any) -> Engine:
+    columns = [
+        name for name in (*columns_of(runner.variables), *runner.derived) if name not in runner.internal
+    ]
+    return runner.engine(runner.engines[0], columns)
 
 
 def _admitting(result: ModelResult, alignment: Alignment, *, asked: bool) -> ModelResult:

@@ -1,0 +1,28 @@
+"""What is added to the C++ of a user's program. CmdStan's own `log_prob` stops at the first bad point."""
+
+import re
+from pathlib import Path
+
+_HOOK = Path(__file__).with_name("hook.hpp")
+_PREAMBLE = """\
+#include <cstdlib>
+static const bool trivet_emits = !std::getenv("TRIVET_PARAMETERS_ONLY");
+#define new_model new_plain_model
+"""
+_EDITS = {
+    # A chain needn't compute and write what nobody asked for.
+    r"\bemit_(transformed_parameters|generated_quantities)(__)?\b(?!\s*=)": r"(\g<0> && trivet_emits)",
+    # A program's own `jacobian +=` is part of its parameters' density. Only their declarations' isn't.
+    r"(if (?:constexpr )?\(|_(?:jacobian|constrain)<)jacobian__": r"\1true",
+}
+
+
+def hooked(code: str) -> str:
+    for pattern, replacement in _EDITS.items():
+        code = re.sub(pattern, replacement, code)
+    return f"{_PREAMBLE}{code}\n{_HOOK.read_text(encoding='utf-8')}"
+
+
+def signature() -> bytes:
+    """Changes whenever `hooked` does."""
+    return f"{_EDITS}{hooked('')}".encode()
