@@ -15,7 +15,7 @@ from trivet.engine import Array
 LEAST_LOGIT = -60.0
 _POINTS, _MOST_COORDINATES = 1000, 80
 _POWERS = (2, 1, -1, -2)  # for the log of an SD, a variance, a precision and an inverse SD
-_OFFSETS = (-5.0, -3.5, -2.0, -0.7, 0.7, 2.0, 3.5)  # of the logit, at the draws' mean
+_OFFSETS = (-10.0, -7.0, -5.0, -3.5, -2.0, -0.7, 0.7, 2.0, 3.5)  # of the logit, at the draws' mean
 _LEAST_GAIN, _LEAST_EVIDENCE = 0.05, 20.0  # in log density: at one draw, and over all effective ones
 
 

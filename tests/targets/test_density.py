@@ -137,7 +137,8 @@ def test_a_mixture_s_labels_may_stay_put_but_a_lone_array_must_be_declared():
     pair = trivet.Density(
         lambda mu: np.logaddexp(components(mu, (9, 20)), components(mu[::-1], (9, 20))), {"mu": "real[2]"}
     )
-    assert trivet.check(pair, sampler=sampler, **COARSE).verdict == "disagree"
+    stuck = trivet.check(pair, sampler=sampler, **COARSE)
+    assert stuck.verdict == "disagree" and "--exchangeable 'mu'" in str(stuck)
     trivet.assert_agrees(sampler, pair, exchangeable="mu", **COARSE)
 
 

@@ -11,7 +11,7 @@ from trivet.errors import InputError, within_memory
 from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.densities import check_densities
 from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_party, versions
-from trivet.harness.modes import labels_of
+from trivet.harness.modes import labels_of, undeclared
 from trivet.harness.pipeline import Pipeline
 from trivet.harness.references import Reference, Request, build, goal_for, reference_for, source_digest
 from trivet.harness.user import USER, User
@@ -180,6 +180,11 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
         verdict: Verdict = "disagree" if engines.verdict == "disagree" else "inconclusive"
         return replace(
             result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=(), culprits=()
+        )
+    whole = found.sample and user.summary.names == found.anchor.summary.names
+    if pipeline.target and whole and own.verdict == "disagree" and not anchor.relabel:
+        result = replace(
+            result, notes=(*undeclared(pipeline.target, [user.chains, found.sample]), *result.notes)
         )
     if engines.verdict != "agree":
         return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))

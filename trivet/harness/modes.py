@@ -33,8 +33,24 @@ def symmetry(
 
     An array that swaps by itself may be a test of whether a sampler finds every mode, so it must be declared.
     """
-    found = find_relabelling(target.parameters, parties, declared)
-    if not found or not (declared or len(found.moves) > 1):
+    found = _invariance(target, parties, declared)
+    return found if found and (declared or len(found.moves) > 1) else None
+
+
+def undeclared(target: Target, parties: Sequence[Sequence[Array]]) -> tuple[str, ...]:
+    """A note on an array that swaps by itself."""
+    if not (found := _invariance(target, parties, ())):
+        return ()
+    return (
+        f"The posterior is the same when the elements of {found.key_name} change places, so it has a mode "
+        f"for each order. If they are a mixture's labels, add --exchangeable '{','.join(found.names)}'.",
+    )
+
+
+def _invariance(
+    target: Target, parties: Sequence[Sequence[Array]], declared: Sequence[str]
+) -> Relabelling | None:
+    if not (found := find_relabelling(target.parameters, parties, declared)):
         return None
     if not target.log_density:
         return found if found.certain else None
