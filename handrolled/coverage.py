@@ -1,6 +1,6 @@
 """What the hand-written engines have entries for."""
 
-from trivet.errors import UnsupportedModelError, entry
+from trivet.errors import entry
 from trivet.model import Model
 
 from .families import FAMILIES, LINKS
@@ -14,5 +14,4 @@ def require_covered(model: Model) -> None:
     for name, prior in model.priors.items():
         if not (name in correlations and prior.kind == "lkj"):
             entry(PRIORS, prior.kind, "prior", WHO)
-    if others := [name for name in model.predictors if name != "mu"]:
-        raise UnsupportedModelError(f"{WHO} doesn't cover a formula for {others[0]}.")
+    model.require_features((), WHO)

@@ -87,6 +87,7 @@ class TextbookHalfNormal(Textbook):
 
 
 def _require_plain_regression(model: Model) -> None:
+    model.require_features((), "The textbook engine")
     if not has_normal_rows(model) or model.groups or model.hyperscales or model.se is not None:
         raise UnsupportedModelError(
             "The textbook samplers fit only Gaussian regressions without group terms, se() or a learnt "

@@ -74,6 +74,7 @@ def coarse_first(predictor: Predictor) -> list[GroupTerm]:
 
 class _Emitter:
     def __init__(self, model: Model) -> None:
+        model.require_features((), "Stan")
         self.model, self.variables = model, Variables(model)
         self.sections: dict[str, list[str]] = defaultdict(list)
         family = entry(families.FAMILIES, model.family, "family", "Stan")

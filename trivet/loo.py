@@ -5,7 +5,7 @@ response's distribution.
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from trivet import distributions
 from trivet.engine import Array
+from trivet.errors import InputError
 from trivet.model import FAMILIES, Model
 from trivet.report.page import Block, Callout, Section, render_page
 from trivet.report.plots import GREY, Plot
@@ -84,6 +85,8 @@ def require_feasible(models: Sequence[Model], folder: Path | None = None) -> Non
     """Refuse what `compare_models` would, so that it can be done before any sampling."""
     for model in models:
         limits.require("rows for PSIS-LOO", len(model.y), MOST_ROWS)
+        if model.prior_only:
+            raise InputError(f"PSIS-LOO needs a posterior, but {model.name} samples the prior alone.")
     if folder is not None:
         outputs.claim(folder / FILE)
 
@@ -97,7 +100,7 @@ def compare_models(
     scores = [_score(model, chains) for model, chains in zip(models, thinned, strict=True)]
     alike: dict[bytes, list[int]] = {}
     for number, model in enumerate(models):
-        alike.setdefault((model.y + 0.0).tobytes(), []).append(number)
+        alike.setdefault(_observations(model), []).append(number)
 
     notes = [
         f"{s.name} has Pareto k above {s.k_threshold:.2g} in {counted(s.unreliable_rows, 'row')}, so its "
@@ -111,10 +114,25 @@ def compare_models(
         notes.append(
             "Densities are set against probabilities, which is fair only if counts vary by well over 1."
         )
+    notes += [
+        f"{model.name} has ar(), so each of its rows is predicted from the earlier rows as well."
+        for model in models
+        if model.ar and not model.ar.latent
+    ]
     ranking = Ranking(tuple(_ranked([scores[n] for n in set_]) for set_ in alike.values()), tuple(notes))
     if folder is not None:
         outputs.write_text(folder / FILE, _page(ranking, models, thinned, scores, seed))
     return ranking
+
+
+def _observations(model: Model) -> bytes:
+    """What models must share for their scores to be compared."""
+    y = model.y
+    if model.categories:  # whichever category comes first
+        ordered = sorted(model.categories, key=lambda label: (len(label), label))
+        y = np.array([ordered.index(label) + 1.0 for label in model.categories])[y.astype(int) - 1]
+    parts = {b"y": y, b"cens": model.censoring, b"y2": model.y2, b"weights": model.weights}
+    return b"".join(name + (part + 0.0).tobytes() for name, part in parts.items() if part is not None)
 
 
 def _score(model: Model, chains: Array) -> Score:
@@ -123,8 +141,9 @@ def _score(model: Model, chains: Array) -> Score:
     values = chains.reshape(-1, chains.shape[-1])
     efficiency = float(np.nanmean(effective_size(list(chains[..., :100])))) / len(values)
     parts = []
-    for part in _row_blocks(model, len(values)):
-        by_row = distributions.pointwise_log_likelihood(part, values).T
+    step = max(1, _BLOCK // len(values))
+    for at in range(0, len(model.y), step):
+        by_row = distributions.pointwise_log_likelihood(model, values, slice(at, at + step)).T
         # A row that no parameter moves needs no reweighting, and has no tail to fit.
         moves = np.ptp(by_row, axis=1) > 1e-12
         found = np.array([by_row[:, 0], np.zeros(len(by_row)), np.zeros(len(by_row))])
@@ -146,11 +165,6 @@ def _score(model: Model, chains: Array) -> Score:
         elpd_by_row=elpd,
         pareto_k=k,
     )
-
-
-def _row_blocks(model: Model, points: int) -> Iterator[Model]:
-    step = max(1, _BLOCK // points)
-    return (distributions.select_rows(model, slice(at, at + step)) for at in range(0, len(model.y), step))
 
 
 def _se_of_sum(by_row: Array) -> float:
@@ -221,17 +235,18 @@ def _k_plot(score: Score) -> Plot:
 def _predictive_plot(model: Model, chains: Array, rng: np.random.Generator) -> Plot:
     values, edges = rng.choice(chains.reshape(-1, chains.shape[-1]), _REPLICATES), _bin_edges(model)
 
-    def shares(responses: Array) -> Array:
-        return np.array([np.histogram(y, edges)[0] for y in responses]) / len(model.y)
+    def shares(y: Array) -> Array:
+        return np.histogram(y, edges)[0] / len(y)
 
-    simulated = [
-        shares(distributions.simulate_response(part, values, rng)) for part in _row_blocks(model, _REPLICATES)
-    ]
-    low, middle, high = np.quantile(np.sum(simulated, axis=0), [0.05, 0.5, 0.95], axis=0).repeat(2, axis=1)
+    simulated = []
+    for some in np.array_split(values, 1 + len(values) * len(model.y) // _BLOCK):
+        responses = distributions.simulate_response(model, some, rng)
+        simulated += [shares(distributions.with_response(model, y).y) for y in responses]
+    low, middle, high = np.quantile(simulated, [0.05, 0.5, 0.95], axis=0).repeat(2, axis=1)
     x = edges.repeat(2)[1:-1]
     plot = Plot(model.name, x_label="response", y_label="share of rows")
     plot.band(x, low, high, GREY, "simulated: median and 90%").line(x, middle, GREY)
-    return plot.line(x, shares(model.y[None]).repeat(2), label="observed")
+    return plot.line(x, shares(model.y).repeat(2), label="observed")
 
 
 def _bin_edges(model: Model) -> Array:

@@ -42,8 +42,7 @@ def standardise(model: Model) -> Design:
     """Refuses a model that isn't Gaussian given at most three scales, before reading its rows."""
     if model.family != "gaussian":
         refuse(f"its family is {model.family}, not gaussian")
-    if not model.linear_gaussian:
-        refuse("it has a link other than identity, or a formula for sigma")
+    model.require_features((), "The exact engine")
     free = [name for name in (*model.hyperscales, *_sds(model)) if name in model.parameters]
     noise = "sigma" in model.parameters and model.se is None
     # Beside known errors, sigma is the scale of one unreported effect a row.

@@ -20,6 +20,7 @@ class Tuning:
     """Each value is under its parameter's name, or for a coefficient under its prior's."""
 
     def __init__(self, model: Model) -> None:
+        model.require_features((), "PyMC")
         self.start: dict[str, float] = {}
         self.jitter: dict[str, float] = {}  # how far from there a chain may start
         self.damping: dict[str, float] = {}  # a coefficient's prior, as a row of X

@@ -11,7 +11,7 @@ from scipy import stats
 
 import trivet
 from trivet import Model, distributions
-from trivet.distributions import families, priors
+from trivet.distributions import families, links, priors
 from trivet.engine import HasDensity, load, registered
 from trivet.errors import EngineError, UnsupportedModelError
 from trivet.model import FAMILIES, LINKS, PRIORS, Predictor, Prior
@@ -86,7 +86,7 @@ def response(model, point):
         eta = predictor.X @ [point[coefficient] for coefficient in predictor.coefficients]
         for term in predictor.groups:
             eta += (effects(term, point)[term.index] * term.Z).sum(axis=1)
-        named[name] = families.INVERSE_LINKS[predictor.link](eta)
+        named[name] = links.INVERSE_LINKS[predictor.link](eta)
     trials = {} if model.trials is None else {"trials": model.trials}
     return frozen(families.FAMILIES[model.family], named | trials)
 
@@ -139,7 +139,7 @@ def test_the_walk_reaches_every_record():
 @pytest.mark.parametrize("link", LINKS.values(), ids=LINKS)
 def test_a_links_inverse_fits_its_record(link):
     eta = np.linspace(0.1, 3, 5)
-    mu = families.INVERSE_LINKS[link.name](np.r_[eta, -eta])
+    mu = links.INVERSE_LINKS[link.name](np.r_[eta, -eta])
     assert ((link.support.lower < mu) & (mu < link.support.upper)).all()
     if link.of_response:
         assert link.of_response(mu[:5]) == pytest.approx(eta)

@@ -38,11 +38,12 @@ class Experiment(ABC):
     notes: tuple[str, ...] = ()
 
     def __init__(self, model: Model, seed: int) -> None:
-        if flat := [name for name, prior in model.priors.items() if not prior.proper]:
+        if flat := model.improper:
             raise InputError(
                 f"{self.method} draws parameters from the prior, and can't: the prior on {listing(flat)} is "
                 'flat, which is improper. Set a proper one, such as b = "normal(0, 3)".'
             )
+        distributions.require_generative(model)
         self.model, self.seed = model, seed
 
     @abstractmethod
@@ -63,7 +64,7 @@ class Experiment(ABC):
             y = distributions.simulate_response(self.model, truth[None], rng)[0] if finite else truth
         if not np.isfinite(y).all():
             raise ReplicationError(EXTREME)
-        return self.model.replace(y=y)
+        return distributions.with_response(self.model, y)
 
     def run(self, numbers: range) -> dict[str, Any]:
         """The evidence of these replications, and the reasons of those that failed."""

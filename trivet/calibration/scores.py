@@ -34,6 +34,7 @@ class Evidence(NamedTuple):
 def ranked_columns(model: "Model", parameters: tuple[str, ...]) -> list[int]:
     """Which of `parameters` are ranked: all but the group effects, and an even spread of those."""
     effects = {name for term in model.terms for name in term.effects}
+    effects |= set(model.ar.errors if model.ar else ())
     others = [column for column, name in enumerate(parameters) if name not in effects]
     among = [column for column, name in enumerate(parameters) if name in effects]
     chosen = np.linspace(0, len(among) - 1, min(len(among), _MOST_EFFECTS)).round().astype(int)

@@ -1,6 +1,7 @@
 """The catalogue of faults, in the forms that each can take in a given model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from trivet.diagnosis.recoding import recodings
 from trivet.engine import Array
 from trivet.errors import listing
 from trivet.model import PRIORS, Model, Prior
+from trivet.model.support import POSITIVE
 
 _SINGLY = 8  # parameters of a kind that are also tried one at a time
 # The SD that a prior really has, as a power of the one that was meant.
@@ -115,7 +117,7 @@ def _other_model(model: Model, other: Model, id: str, text: str, rarity: float) 
 
 def _priors(model: Model) -> Iterator[Hypothesis]:
     priors = model.priors
-    fixed = [name for name, prior in priors.items() if prior.kind not in ("flat", "constant")]
+    fixed = [name for name, prior in priors.items() if prior.kind not in ("flat", "constant", "horseshoe")]
     coefficients = [name for one in model.predictors.values() for name in one.prior_names if name in fixed]
     slopes = [name for name in coefficients if name not in ("Intercept", "b_Intercept")]
     others = [name for name in fixed if name not in coefficients]
@@ -129,7 +131,7 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
         subject = f"The prior on {listing(names, 4)}"
         if not any(priors[name].scale_name for name in names):
             flat = {
-                name: Prior("lkj", (1,)) if PRIORS[priors[name].kind].matrix else Prior("flat")
+                name: Prior("lkj", (1,)) if PRIORS[priors[name].kind].matrix else _flat(model, name)
                 for name in names
             }
             text = f"{subject} never reaches the sampler. Add it to the density or the full conditional."
@@ -148,21 +150,32 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
                 yield _other_model(model, other, "prior-scale", text, rarity + (1 if how == confusion else 3))
 
 
+def _flat(model: Model, name: str) -> Prior:
+    """Within the bounds that the prior has, which a sampler's transform would keep."""
+    support = model.priors[name].support
+    lb, ub = (end if np.isfinite(end) else None for end in (support.lower, support.upper))
+    return (
+        Prior("flat")
+        if name in model.scalars and support.covers(POSITIVE) and model.supports[name].lower >= 0
+        else Prior("flat", lb=lb, ub=ub)
+    )
+
+
 def _rescaled(prior: Prior, power: float) -> Prior:
     """A location's scale may be confused in any way, and any other scale or rate only with its inverse."""
     if prior.scale_name or PRIORS[prior.kind].arguments[-1] not in ("scale", "rate"):
         return prior
     if "location" not in prior.named and power != -1:
         return prior
-    return Prior(prior.kind, (*prior.args[:-1], prior.args[-1] ** power))
+    return replace(prior, args=(*prior.args[:-1], prior.args[-1] ** power))
 
 
 def _short(prior: Prior) -> Prior:
-    return Prior(prior.kind, tuple(float(f"{value:.3g}") for value in prior.args))
+    return replace(prior, args=tuple(float(f"{value:.3g}") for value in prior.args))
 
 
 def _centring(model: Model) -> Iterator[Hypothesis]:
-    if len(model.coefficients) < 2 or model.coefficients[0] != "b_Intercept":
+    if len(model.coefficients) < 2 or model.coefficients[0] != "b_Intercept" or model.horseshoes:
         return
     places: Sequence[str] = ("the intercept at zero", "the intercept at the predictors' means")
     meant, used = places[model.centred], places[not model.centred]
@@ -185,7 +198,9 @@ def _centring(model: Model) -> Iterator[Hypothesis]:
 
 
 def _likelihood_weights(model: Model) -> Iterator[Hypothesis]:
-    if all(prior.proper for prior in model.priors.values()):
+    if model.prior_only:
+        return
+    if not model.improper:
         text = "The draws are from the prior: the likelihood is left out. Add it to the density."
         yield Hypothesis(
             "likelihood-weight",
@@ -193,6 +208,13 @@ def _likelihood_weights(model: Model) -> Iterator[Hypothesis]:
             simulate=lambda _, count, rng: distributions.draw_prior(model, rng, count)[None],
         )
 
-    doubled = distributions.select_rows(model, np.tile(np.arange(len(model.y)), 2))
+    if model.ar and model.ar.stationary:
+        return
+    if model.ar:
+        doubled = model.replace(
+            weights=2 * (np.ones(len(model.y)) if model.weights is None else model.weights)
+        )
+    else:
+        doubled = distributions.select_rows(model, np.tile(np.arange(len(model.y)), 2))
     text = "The likelihood is counted twice. Check for a missing 1/2, a doubled term or repeated rows."
     yield Hypothesis("likelihood-weight", text, model=doubled)

@@ -32,7 +32,9 @@ class Slip:
 def faulty_updates(model: Model) -> Iterator[Hypothesis]:
     count = len(model.coefficients)
     columns = count + sum(len(term.effects) for term in model.groups)
-    covered = model.linear_gaussian and not any(term.correlated for term in model.groups)
+    covered = (
+        model.linear_gaussian and not model.features and not any(term.correlated for term in model.groups)
+    )
     covered &= all(prior.kind in _NEARLY_NORMAL for prior in model.coefficient_priors)
     if not covered or columns > _MOST_COLUMNS or len(model.y) > _MOST_ROWS:
         return

@@ -14,10 +14,12 @@ _MOST_LEVELS, _MOST_FACTORS = 12, 8
 
 
 def recodings(model: Model) -> Iterator[Hypothesis]:
-    if model.family in ("bernoulli", "binomial"):
+    if model.family in ("bernoulli", "binomial") and model.censoring is model.lb is model.ub is None:
         other = model.replace(y=(1 if model.trials is None else model.trials) - model.y)
         text = "The other outcome is modelled, so every sign is reversed. Code the outcome to predict as 1."
         yield Hypothesis(_ID, text, model=other)
+    if len(model.means) > 1:  # each category would have to be recoded
+        return
     terms = [tuple(name.removeprefix("b_").split(":")) for name in model.coefficients]
     for factor, (baseline, dummies) in list(_factors(model, terms).items())[:_MOST_FACTORS]:
         for new in dummies[:_MOST_LEVELS]:

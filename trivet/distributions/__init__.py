@@ -13,10 +13,10 @@ from trivet.distributions.likelihood import (
     residual_scale,
     response_log_density,
     select_rows,
-    simulate_response,
 )
 from trivet.distributions.points import spread_of_points
 from trivet.distributions.priors import prior_log_density, prior_quantile
+from trivet.distributions.simulation import require_generative, simulate_response, with_response
 
 __all__ = [
     "Columns",
@@ -31,10 +31,12 @@ __all__ = [
     "pointwise_log_likelihood",
     "prior_log_density",
     "prior_quantile",
+    "require_generative",
     "residual_scale",
     "response_log_density",
     "select_rows",
     "simulate_response",
     "spread_of_points",
     "to_prior_basis",
+    "with_response",
 ]

@@ -1,6 +1,6 @@
 """A model's parameters, taken from `values[point, parameter]` in the shapes that its densities need."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -36,6 +36,21 @@ def correlation_matrix(term: GroupTerm, columns: Columns) -> Array:
     return matrix
 
 
+def block(model: Model, values: Array, names: Sequence[str]) -> Array:
+    """[point, name], for parameters that are side by side and never constant."""
+    start = model.parameters.index(names[0]) if names else 0
+    return values[:, start : start + len(names)]
+
+
+def scalar(model: Model, values: Array, name: str) -> Array:
+    """[point, 1], for a parameter that may be constant."""
+    return (
+        np.full((len(values), 1), model.constants[name])
+        if name in model.constants
+        else block(model, values, [name])
+    )
+
+
 def to_prior_basis(design: Model | Predictor, coefficients: Array) -> Array:
     """[..., coefficient] as the priors see them: a centred intercept is at the predictors' means."""
     return _shift_intercept(design, coefficients, 1)
@@ -48,6 +63,7 @@ def from_prior_basis(design: Model | Predictor, coefficients: Array) -> Array:
 def _shift_intercept(design: Model | Predictor, coefficients: Array, sign: int) -> Array:
     if not design.centred:
         return coefficients
+    predictor = design.predictors[design.means[0]] if isinstance(design, Model) else design
     shifted = coefficients.copy()
-    shifted[..., 0] += sign * coefficients[..., 1:] @ design.X[:, 1:].mean(axis=0)
+    shifted[..., 0] += sign * coefficients[..., 1:] @ predictor.centres[1:]
     return shifted

@@ -1,45 +1,54 @@
-"""The response given the parameters: its density, and new responses."""
+"""The density of the response, given the parameters."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from trivet.distributions.families import FAMILIES, INVERSE_LINKS, LOG_ROOT_TWO_PI, FamilyEntry
-from trivet.distributions.layout import Columns, coefficient_values, effect_values
+from trivet.distributions.families import LOG_ROOT_TWO_PI
+from trivet.distributions.laws import Law, law
+from trivet.distributions.layout import Columns, block, coefficient_values, effect_values, scalar
+from trivet.distributions.links import inverse_link
 from trivet.engine import Array
-from trivet.errors import entry
-from trivet.model import Model
+from trivet.model import FAMILIES, LINKS, Model
+from trivet.model.model import BY_ROW
 
+type Rows = slice | np.ndarray
+
+EVERY = slice(None)
 _BLOCK = 1 << 18  # points × rows evaluated at once
 
 
-def linear_predictor(model: Model, values: Array, parameter: str = "mu") -> Array:
-    """[point, row], with the offset and the group effects."""
+def linear_predictor(model: Model, values: Array, parameter: str = "mu", rows: Rows = EVERY) -> Array:
+    """[point, row], with the offset, the smooths and the group effects, but without ar()."""
     predictor = model.predictors[parameter]
-    eta = coefficient_values(model, values)[parameter] @ predictor.X.T
+    eta = coefficient_values(model, values)[parameter] @ predictor.X[rows].T
     if predictor.offset is not None:
-        eta += predictor.offset
+        eta += predictor.offset[rows]
+    for smooth in predictor.smooths:
+        eta += block(model, values, smooth.effects) @ smooth.Z[rows].T
     effects = effect_values(model, values)
-    for term in predictor.groups:
-        for column in range(len(term.sds)):
-            eta += effects[term][:, term.index, column] * term.Z[:, column]
+    for term, columns in model.terms_of(parameter):
+        for column in columns:
+            eta += effects[term][:, term.index[rows], column] * term.Z[rows, column]
     return eta
 
 
-def pointwise_log_likelihood(model: Model, values: Array) -> Array:
-    """[point, row], with every normalising constant."""
-    return response_log_density(model, linear_predictor(model, values), _beside_mu(model, values))
+@np.errstate(all="ignore")
+def pointwise_log_likelihood(model: Model, values: Array, rows: Rows = EVERY) -> Array:
+    """[point, row], with every normalising constant. Under ar(), each row's is given the earlier rows."""
+    part = model if rows is EVERY else model.replace(**_by_row(model, rows))
+    return response_log_density(part, *row_parameters(model, values, rows))
 
 
 def log_likelihood(model: Model, values: Array) -> Array:
-    """[point]. Memory doesn't grow with points × rows."""
+    """[point], and 0 for the prior alone. Memory doesn't grow with points × rows."""
+    if model.prior_only:
+        return np.zeros(len(values))
     if has_sufficient_sums(model):
         return _regression_log_likelihood(model, values)
     total, step = np.empty(len(values)), max(1, _BLOCK // len(model.y))
-    for block in (slice(start, start + step) for start in range(0, len(values), step)):
-        total[block] = pointwise_log_likelihood(model, values[block]).sum(axis=1)
+    for points in (slice(start, start + step) for start in range(0, len(values), step)):
+        total[points] = pointwise_log_likelihood(model, values[points]).sum(axis=1)
     return total
 
 
@@ -51,20 +60,89 @@ def has_sufficient_sums(model: Model) -> bool:
 @np.errstate(all="ignore")
 def response_log_density(model: Model, eta: Array, columns: Columns) -> Array:
     """Each row's log density where mu's predictor is `eta`. `columns` has the family's other parameters."""
-    family, others = _entry(model), _arguments(model, columns)
-    if quick := family.quick.get(model.link):
-        return quick(model.y, eta, **others)
-    return family.scipy.call("logpdf", model.y, named={"mu": _inverse(model.link, eta), **others})
+    rows = row_law(model, eta, columns)
+    total = rows.log_density(model.y)
+    if model.censoring is not None:
+        censored, ends = model.censoring != 0, (model.y, model.y if model.y2 is None else model.y2)
+        lower, upper = (
+            np.where(model.censoring == -1, -np.inf, ends[0]),
+            np.where(model.censoring == 1, np.inf, ends[1]),
+        )
+        total[..., censored] = rows.at(censored).log_between(lower[censored], upper[censored])
+    if model.weights is not None:
+        total = np.where(model.weights > 0, model.weights * total, 0)
+    if (bounds := truncation(model)) is not None:  # as in brms, this term has no weight
+        total = np.where(total > -np.inf, total - rows.log_between(*bounds), total)
+    return total if (inside := in_range(model, eta, columns)) is None else np.where(inside, total, -np.inf)
 
 
-@np.errstate(all="ignore")
-def simulate_response(model: Model, values: Array, rng: np.random.Generator) -> Array:
-    """[point, row]: one new response for each point. One too large to hold is infinite."""
-    family, mu = _entry(model), _inverse(model.link, linear_predictor(model, values))
-    named = {"mu": mu, **_arguments(model, _beside_mu(model, values))}
-    if family.draw:
-        return family.draw(rng, **named)
-    return family.scipy.call("rvs", named=named, size=mu.shape, random_state=rng).astype(float)
+def truncation(model: Model) -> tuple[Array, Array] | None:
+    """The response is above the first of these, and at most the second."""
+    if model.lb is None and model.ub is None:
+        return None
+    endless = np.full(len(model.y), np.inf)
+    lower = -endless if model.lb is None else model.lb - FAMILIES[model.family].response.whole
+    return lower, endless if model.ub is None else model.ub
+
+
+def in_range(model: Model, eta: Array, columns: Columns) -> np.ndarray | None:
+    """Where the links leave every parameter inside its support. None if they always do."""
+    family, inside = FAMILIES[model.family], None
+    for name, predictor in model.predictors.items():
+        support = family.parameter(name).support
+        if not support.covers(LINKS[predictor.link].support):
+            value = inverse_link(predictor.link, eta) if name == "mu" else columns[name]
+            inside = (value > support.lower) & (value < support.upper) & (True if inside is None else inside)
+    return inside
+
+
+def row_parameters(model: Model, values: Array, rows: Rows = EVERY) -> tuple[Array, dict[str, Array]]:
+    """mu's linear predictor and the family's other parameters, with what ar() does to them."""
+    columns = beside_mu(model, values, rows)
+    if "mu" not in model.predictors:
+        return np.stack([linear_predictor(model, values, name, rows) for name in model.means]), columns
+    eta, ar = linear_predictor(model, values, "mu", rows), model.ar
+    if ar is None:
+        return eta, columns
+    if ar.latent:
+        errors = block(model, values, ar.errors)
+        eta += errors[:, rows]
+        if ar.stationary:
+            return eta, columns
+    for name, before in zip(ar.coefficients, ar.previous[rows].T, strict=True):
+        lean = scalar(model, values, name)
+        error = (
+            errors[:, before]
+            if ar.latent
+            else model.y[before] - linear_predictor(model, values, "mu", before)
+        )
+        if ar.stationary:
+            error *= columns["sigma"] / beside_mu(model, values, before)["sigma"]
+            columns["sigma"] = columns["sigma"] / np.sqrt(1 - lean**2 * (before < 0))
+        eta += np.where(before >= 0, lean * error, 0)
+    return eta, columns
+
+
+def beside_mu(model: Model, values: Array, rows: Rows = EVERY) -> dict[str, Array]:
+    """The family's other parameters, as [point, 1] or, from a predictor, as [point, row]."""
+    columns = {
+        name: inverse_link(predictor.link, linear_predictor(model, values, name, rows))
+        for name, predictor in model.predictors.items()
+        if name not in model.means
+    }
+    columns |= {name: scalar(model, values, name) for name in model.auxiliary}
+    return columns | ({"thresholds": block(model, values, model.thresholds)} if model.thresholds else {})
+
+
+def row_law(model: Model, eta: Array, columns: Columns) -> Law:
+    """The distribution of the rows, before censoring or truncation."""
+    names = (*model.auxiliary, *model.predictors, *["thresholds"] * bool(model.thresholds))
+    named = {name: columns[name] for name in names if name not in model.means}
+    if model.se is not None:
+        named["sigma"] = residual_scale(model, columns)
+    if model.trials is not None:
+        named["trials"] = model.trials
+    return law(model.family, model.link, eta, named)
 
 
 def residual_scale(model: Model, columns: Columns) -> Array:
@@ -72,50 +150,25 @@ def residual_scale(model: Model, columns: Columns) -> Array:
     return columns["sigma"] if model.se is None else np.hypot(model.se, columns.get("sigma", 0.0))
 
 
-def select_rows(model: Model, rows: slice | np.ndarray) -> Model:
+def select_rows(model: Model, rows: Rows) -> Model:
     """The same parameters with only these rows' likelihood. A centred intercept's prior moves with them."""
-
-    def arrays(record: Any) -> dict[str, Any]:
-        return {name: value[rows] for name, value in vars(record).items() if isinstance(value, np.ndarray)}
-
+    if model.ar:
+        raise ValueError("The rows of a model with ar() depend on each other.")
     predictors = {
-        name: replace(one, **arrays(one), groups=tuple(replace(term, **arrays(term)) for term in one.groups))
+        name: replace(
+            one,
+            X=one.X[rows],
+            offset=None if one.offset is None else one.offset[rows],
+            groups=tuple(replace(term, index=term.index[rows], Z=term.Z[rows]) for term in one.groups),
+            smooths=tuple(replace(smooth, Z=smooth.Z[rows]) for smooth in one.smooths),
+        )
         for name, one in model.predictors.items()
     }
-    return model.replace(**arrays(model), predictors=predictors)
+    return model.replace(**_by_row(model, rows), predictors=predictors)
 
 
-def _entry(model: Model) -> FamilyEntry:
-    return entry(FAMILIES, model.family, "family", "The harness")
-
-
-def _inverse(link: str, eta: Array) -> Array:
-    return entry(INVERSE_LINKS, link, "link", "The harness")(eta)
-
-
-def _arguments(model: Model, columns: Columns) -> Mapping[str, Array]:
-    """What the family's entry takes beside mu."""
-    found = {name: columns[name] for name in (*model.auxiliary, *model.predictors) if name != "mu"}
-    if model.se is not None:
-        found["sigma"] = residual_scale(model, columns)
-    if model.trials is not None:
-        found["trials"] = model.trials
-    return found
-
-
-def _beside_mu(model: Model, values: Array) -> Columns:
-    """The family's other parameters, as [point, 1] or, from a predictor, as [point, row]."""
-    columns = {
-        name: _inverse(predictor.link, linear_predictor(model, values, name))
-        for name, predictor in model.predictors.items()
-        if name != "mu"
-    }
-    for name in model.auxiliary:
-        if name in model.constants:
-            columns[name] = np.full((len(values), 1), model.constants[name])
-        else:
-            columns[name] = values[:, model.parameters.index(name), None]
-    return columns
+def _by_row(model: Model, rows: Rows) -> dict[str, Array]:
+    return {name: column[rows] for name in BY_ROW if (column := getattr(model, name)) is not None}
 
 
 @np.errstate(all="ignore")
@@ -125,6 +178,6 @@ def _regression_log_likelihood(model: Model, values: Array) -> Array:
     if len(values) > table.shape[1]:
         table = np.linalg.qr(table, mode="r")
     residuals = values[:, : len(model.coefficients)] @ table[:, :-1].T - table[:, -1]
-    sigma = _beside_mu(model, values)["sigma"][:, 0]
+    sigma = scalar(model, values, "sigma")[:, 0]
     squares = np.einsum("pr,pr->p", residuals, residuals)
     return -len(model.y) * (np.log(sigma) + LOG_ROOT_TWO_PI) - 0.5 * squares / sigma**2

@@ -67,22 +67,40 @@ PRIORS = {
         lambda x, shape, scale: np.where(x > 0, _gamma(1 / x, scale, shape) - 2 * np.log(x), -np.inf),
         lambda tail, shape, scale: scale / special.gammaincinv(shape, tail),
     ),
+    "uniform": PriorEntry(SciPy("uniform", lambda lower, upper: (lower, upper - lower))),
+    "lognormal": PriorEntry(SciPy("lognorm", lambda location, scale: (scale, 0, np.exp(location)))),
+    "double_exponential": PriorEntry(SciPy("laplace", lambda location, scale: (location, scale))),
+    "logistic": PriorEntry(SciPy("logistic", lambda location, scale: (location, scale))),
+    "beta": PriorEntry(SciPy("beta", lambda alpha, beta: (alpha, beta))),
 }
 
 
 @np.errstate(all="ignore")
 def prior_log_density(prior: Prior, x: ArrayLike, scale: ArrayLike | None = None) -> Array:
-    """The log density before any truncation. `scale` is the value of a learnt one."""
+    """The parameter's log density before any truncation. `scale` takes the place of the prior's own."""
     x = np.asarray(x, dtype=float)
-    return _call("logpdf", prior, x, scale) if prior.proper else np.zeros_like(x)
+    density = _call("logpdf", prior, _transform(prior, x), scale) if prior.proper else np.zeros_like(x)
+    return density if prior.power == 1 else density + (prior.power - 1) * np.log(x)
 
 
+@np.errstate(all="ignore")
 def prior_quantile(prior: Prior, level: ArrayLike, within: Support, scale: ArrayLike | None = None) -> Array:
-    """The quantile of a proper prior that is truncated to `within`."""
-    own = KINDS[prior.kind].support
-    above_lower = _call("sf", prior, within.lower, scale) if within.lower > own.lower else 1.0
-    above_upper = _call("sf", prior, within.upper, scale) if within.upper < own.upper else 0.0
-    return _call("isf", prior, above_upper + (1 - np.asarray(level)) * (above_lower - above_upper), scale)
+    """The parameter's quantile, under a prior that is proper once it is truncated to `within`."""
+    lower, upper = np.sort(_transform(prior, np.array([within.lower, within.upper])))
+    level = np.asarray(level) if prior.power >= 0 else 1 - np.asarray(level)
+    if prior.proper:
+        own = KINDS[prior.kind].support
+        above_lower = _call("sf", prior, lower, scale) if lower > own.lower else 1.0
+        above_upper = _call("sf", prior, upper, scale) if upper < own.upper else 0.0
+        value = _call("isf", prior, above_upper + (1 - level) * (above_lower - above_upper), scale)
+    else:
+        value = lower + level * (upper - lower)
+    return value ** (1 / prior.power) if prior.power else np.exp(value)
+
+
+def _transform(prior: Prior, x: Array) -> Array:
+    """What has the prior's distribution."""
+    return x if prior.power == 1 else x**prior.power if prior.power else np.log(x)
 
 
 def _call(method: str, prior: Prior, x: ArrayLike, scale: ArrayLike | None) -> Array:

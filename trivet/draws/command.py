@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from trivet.draws.container import Draws
 from trivet.draws.load import load_draws
 from trivet.draws.sampler import UserSampler, hang
@@ -117,12 +119,21 @@ def _last_words(log: Path) -> str:
 
 def write_design(model: "Model", folder: Path) -> Path:
     path = folder / "data.csv"
-    columns: dict[str, Any] = {"y": model.y, **dict(zip(model.coefficients, model.X.T, strict=True))}
-    extras = {"offset": model.offset, "trials": model.trials, "se": model.se}
-    columns |= {name: column for name, column in extras.items() if column is not None}
-    for term in model.groups:
+    columns: dict[str, Any] = {"y": model.y}
+    for name, predictor in model.predictors.items():
+        columns |= zip(predictor.coefficients, predictor.X.T, strict=True)
+        columns["offset" if name == "mu" else f"offset_{name}"] = predictor.offset
+    columns |= {"trials": model.trials, "se": model.se, "cens": model.censoring, "y2": model.y2}
+    columns |= {"lb": model.lb, "ub": model.ub, "weights": model.weights}
+    columns["previous"] = model.ar and model.ar.previous[:, 0] + 1
+    columns = {name: column for name, column in columns.items() if column is not None}
+    for smooth in model.smooths:
+        columns |= zip(smooth.effects, smooth.Z.T, strict=True)
+    for term in model.terms:
         columns[f"level_{term.factor}"] = term.index + 1
-        columns |= {f"z_{term.factor}__{c}": z for c, z in zip(term.coefficients, term.Z.T, strict=True)}
+        columns |= {f"z_{term.factor}__{c}": z for c, z in zip(term.labels, term.Z.T, strict=True)}
+        if term.covariance is not None:
+            np.savetxt(folder / f"cov_{re.sub(r'\W', '_', term.factor)}.csv", term.covariance, "%.17g", ",")
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)

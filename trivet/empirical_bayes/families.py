@@ -24,8 +24,7 @@ class Slopes:
 
 def require_covered(model: Model) -> None:
     _entry(model)
-    if others := [name for name in model.predictors if name != "mu"]:
-        raise UnsupportedModelError(f"The ladder doesn't cover a formula for {others[0]}.")
+    model.require_features((), "The ladder")
     for prior in model.coefficient_priors:
         if prior.kind not in ("flat", "normal", "student_t", "cauchy"):
             raise UnsupportedModelError(f"The ladder doesn't cover the prior {prior.kind} on a coefficient.")

@@ -1,9 +1,12 @@
 """A table, a brms formula and priors, resolved into the arrays and names that every engine shares."""
 
+from trivet.model.autoregression import Autoregression
 from trivet.model.families import FAMILIES, LINKS, Family, Link, Parameter
+from trivet.model.features import Feature
 from trivet.model.groups import GroupTerm
+from trivet.model.horseshoe import Horseshoe
 from trivet.model.model import Model, ModelLike, as_model
-from trivet.model.predictor import Predictor
+from trivet.model.predictor import Predictor, Smooth
 from trivet.model.priors import PRIORS, Prior, PriorKind
 from trivet.model.support import Support
 
@@ -11,8 +14,11 @@ __all__ = [
     "FAMILIES",
     "LINKS",
     "PRIORS",
+    "Autoregression",
     "Family",
+    "Feature",
     "GroupTerm",
+    "Horseshoe",
     "Link",
     "Model",
     "ModelLike",
@@ -20,6 +26,7 @@ __all__ = [
     "Predictor",
     "Prior",
     "PriorKind",
+    "Smooth",
     "Support",
     "as_model",
 ]

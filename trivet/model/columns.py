@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from trivet.errors import InputError, listing
+from trivet.model import contrasts
 from trivet.model.syntax import Name
 from trivet.model.variables import (
     Factor,
@@ -46,16 +48,15 @@ def place(table: pd.DataFrame, row: int) -> str:
 
 def _variable(table: pd.DataFrame, name: str, explicit: bool) -> Variable:
     column = table[name]
-    if name in table.attrs.get("own_contrasts", ()) and not explicit:
-        raise InputError(
-            f"The factor {name!r} was saved with its own contrasts, which aren't supported. "
-            "List its levels under [levels] to use R's default ones, or add the coded columns to the table."
-        )
     if isinstance(column.dtype, pd.CategoricalDtype):
         texts = tuple(_text(level) for level in column.cat.categories)
         factor = Factor(column.cat.codes.to_numpy(np.int64), texts, bool(column.cat.ordered))
         factor = factor.with_levels([text for text in dict.fromkeys(texts) if text])
-        return factor if explicit else _without_twins(table, name, factor)
+        if explicit:
+            return factor
+        if saved := table.attrs.get("own_contrasts", {}).get(name):
+            factor = replace(factor, contrasts=contrasts.saved(saved, factor, name))
+        return _without_twins(table, name, factor)
     column = column.infer_objects()
     if column.dtype.kind == "b":
         return logical(column.to_numpy(bool, na_value=False), column.isna().to_numpy())

@@ -1,4 +1,4 @@
-"""Design matrices by R's rules: treatment contrasts, or polynomial ones for ordered factors."""
+"""Design matrices by R's rules: a factor has treatment contrasts, unless it has its own."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from math import prod
 import numpy as np
 
 from trivet.errors import InputError
-from trivet.model.functions import orthogonal_polynomials
 from trivet.model.names import brms_name
 from trivet.model.syntax import Node
 from trivet.model.terms import Term, Terms
@@ -32,9 +31,8 @@ class _Coding:
         if not isinstance(variable, Factor):
             width = variable.values.shape[1] if isinstance(variable, Basis) else 1
             return [str(degree + 1) for degree in range(width)] if width > 1 else [""]
-        if self.contrasts and variable.ordered:
-            degrees = range(1, len(variable.levels))
-            return [(".L", ".Q", ".C")[degree - 1] if degree < 4 else f"^{degree}" for degree in degrees]
+        if self.contrasts and variable.contrasts:
+            return list(variable.contrasts.suffixes)
         return list(variable.levels[self.contrasts :])
 
     def columns(self) -> Iterator[Floats]:
@@ -43,8 +41,8 @@ class _Coding:
             yield from variable.values.reshape(len(variable.values), -1).T
             return
         count = len(variable.levels)
-        if self.contrasts and variable.ordered:
-            for scores in orthogonal_polynomials(np.arange(float(count)), count - 1).T:
+        if self.contrasts and variable.contrasts:
+            for scores in variable.contrasts.values.T:
                 yield scores[variable.codes]
         else:
             for code in range(self.contrasts, count):
@@ -80,7 +78,7 @@ class Design:
             str(coding.node): coding.variable.levels[0]
             for term in self._terms
             for coding in term
-            if isinstance(coding.variable, Factor) and coding.contrasts and not coding.variable.ordered
+            if isinstance(coding.variable, Factor) and coding.contrasts and not coding.variable.contrasts
         }
 
     def matrix(self, rows: int) -> Floats:

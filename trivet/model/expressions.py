@@ -101,7 +101,28 @@ def constants(node: Node) -> list[Any]:
 
 
 def number(node: Node) -> float:
-    return float(as_numbers(evaluate(node, {}), node))
+    return float(as_numbers(evaluate(node, {"Inf": Numbers(np.asarray(np.inf))}), node))
+
+
+def flag(arguments: Mapping[str, Node], name: str, call: Call, default: bool = False) -> bool:
+    """One of a call's bound arguments, which is TRUE or FALSE."""
+    text = str(arguments.get(name, str(default).upper()))
+    if text not in ("TRUE", "T", "FALSE", "F"):
+        raise InputError(f"In {call.function}(), {name} is TRUE or FALSE, not {text}.")
+    return text.startswith("T")
+
+
+def whole(arguments: Mapping[str, Node], name: str, call: Call, default: int) -> int:
+    """One of a call's bound arguments, which is a count."""
+    value = number(arguments[name]) if name in arguments else float(default)
+    if not value.is_integer() or value < 1:
+        raise InputError(f"In {call}, {name} must be a whole number from 1.")
+    return int(value)
+
+
+def word(node: Node) -> str:
+    """What R's functions take with or without quotes, such as a link."""
+    return str(node).strip('"')
 
 
 def _operate(node: Operation, columns: Mapping[str, Variable]) -> Variable:

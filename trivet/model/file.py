@@ -20,6 +20,9 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "decimal": (str,),
     "priors": (dict,),
     "levels": (dict,),
+    "contrasts": (dict,),
+    "data2": (dict,),
+    "sample_prior": (str,),
 }
 
 
@@ -34,20 +37,27 @@ def read_model_file(
         if not isinstance(value, _KEYS[key]):
             wanted = f"a table, under the heading [{key}]" if dict in _KEYS[key] else "text in quotes"
             raise InputError(f"In {path.name}, {key} must be {wanted}.")
-    for table in ("priors", "levels"):
-        entries[table] = _flattened(entries.get(table, {}))
+    for table in ("priors", "levels", "contrasts", "data2"):
+        entries[table] = _flattened(entries.get(table, {}), table)
     for key in entries["priors"]:
-        if key in ("data", "formula", "family"):
+        if key in ("data", "formula", "family", "sample_prior"):
             raise InputError(f"In {path.name}, {key} must come above the heading [priors].")
     for key, example in (("data", "table.csv"), ("formula", "y ~ x")):
         if not entries.get(key, "").strip():
             raise InputError(f'{path.name} needs a line such as {key} = "{example}".')
-    if not entries["data"].isprintable():
-        raise InputError(f"In {path.name}, write the path of data with forward slashes.")
-    entries["data"] = path.parent / Path(entries["data"].strip().replace("\\", "/")).expanduser()
+    entries["data"] = _beside(path, "data", entries["data"])
+    entries["data2"] = {key: _beside(path, key, value) for key, value in entries["data2"].items()}
     given = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
     overrides = {key: value for key, value in given.items() if value is not None}
     return {"name": normalised(path.stem)} | entries | overrides
+
+
+def _beside(path: Path, key: str, written: object) -> Path:
+    if not isinstance(written, str):
+        raise InputError(f"In {path.name}, {key} must be the path of a file, in quotes.")
+    if not written.isprintable():
+        raise InputError(f"In {path.name}, write the path of {key} with forward slashes.")
+    return path.parent / Path(written.strip().replace("\\", "/")).expanduser()
 
 
 def _parse(path: Path, encoding: str | None) -> dict[str, Any]:
@@ -77,18 +87,29 @@ def _read(path: Path, encoding: str | None) -> str:
 
 def _hint(key: str) -> str:
     if key == "link":
-        return " Other links than each family's default aren't supported."
-    if re.fullmatch(r"(b|sd|cor)(_.+)?|Intercept|sigma|nu|shape", key):
+        return ' A link goes in the family, as in family = "bernoulli(link = probit)".'
+    if key in ("cov", "cov_ranef"):
+        return ' Write (1 | gr(g, cov = A)) in the formula, and A = "file.csv" under the heading [data2].'
+    if re.fullmatch(r"(b|sd|sds|cor|Intercept)(_.+)?|sigma|nu|shape|phi", key):
         return " Priors go under the heading [priors]."
     return suggestion(key, _KEYS)
 
 
-def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flattened(table: dict[str, Any], heading: str, prefix: str = "") -> dict[str, Any]:
     """TOML reads the key b_Sepal.Length as a table inside a table, so join such names again."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        if isinstance(value, dict) and value and not {"lb", "ub"} & set(value):
-            flat |= _flattened(value, f"{prefix}{key}.")
+        if isinstance(value, dict) and value and not _is_entry(value, heading):
+            flat |= _flattened(value, heading, f"{prefix}{key}.")
         else:
             flat[prefix + key] = value
     return flat
+
+
+def _is_entry(table: dict[str, Any], heading: str) -> bool:
+    """Whether this is a prior with its bounds, or a factor's contrasts by column."""
+    if heading == "contrasts":
+        return all(
+            isinstance(one, list) and not any(isinstance(x, list) for x in one) for one in table.values()
+        )
+    return bool({"prior", "lb", "ub"} & set(table))

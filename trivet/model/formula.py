@@ -1,153 +1,166 @@
-"""A brms formula taken apart: the response and its additions, the terms, the offsets and the group terms."""
+"""A brms formula taken apart: the response and its additions, and the right side for each parameter."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from trivet.errors import InputError
 from trivet.model import unsupported
-from trivet.model.expressions import bind, is_shorthand
-from trivet.model.names import english_order
-from trivet.model.syntax import Call, Literal, Name, Node, Operation, is_bar, parse_formula, unbracketed, walk
-from trivet.model.terms import Term, Terms, expand
+from trivet.model.expressions import bind, flag, is_shorthand, number, word
+from trivet.model.right_side import RightSide, is_call, is_grouping, read_right_side
+from trivet.model.syntax import Call, Name, Node, Operation, is_bar, parse_formula
 
-INTERCEPT = Name("Intercept")
-
-
-@dataclass(frozen=True)
-class GroupFormula:
-    """`(terms | a:b)`, where `factors` are a and b."""
-
-    terms: Terms
-    factors: Term
-    correlated: bool
-
-    @property
-    def label(self) -> str:
-        """The factors' columns, whether or not they are wrapped in factor()."""
-        return ":".join(next(n.name for n in walk(factor) if isinstance(n, Name)) for factor in self.factors)
+# What may follow the response's bar: the arguments, and how many are required.
+_ADDITIONS = {
+    "trials": (("x",), 1),
+    "se": (("x", "sigma"), 1),
+    "cens": (("x", "y2"), 1),
+    "trunc": (("lb", "ub"), 0),
+    "weights": (("x", "scale"), 1),
+}
+_FLAGS = ("sigma", "scale")
 
 
 @dataclass(frozen=True)
 class Formula:
     response: Node
-    trials: Node | None
-    se: Node | None
-    sigma_beside_se: bool
-    fixed: Terms
-    offsets: tuple[Node, ...]
-    groups: tuple[GroupFormula, ...]
+    additions: Mapping[str, Node]  # trials, se, cens, y2, lb, ub and weights
+    flags: frozenset[str]  # se()'s sigma and weights()'s scale, where TRUE
+    sides: Mapping[str, RightSide]  # by the family's parameter, with mu first
+    constants: Mapping[str, float] = field(default_factory=dict)  # as in bf(y ~ x, nu = 4)
+    rotated: bool = False  # whether it asks for decomp = "QR"
 
     @property
     def reserved_intercept(self) -> bool:
-        """Whether this is `0 + Intercept + ...`, which makes the intercept an ordinary coefficient."""
-        return not self.fixed.intercept and INTERCEPT in self.fixed.variables
+        return any(side.reserved_intercept for side in self.sides.values())
 
     @property
     def predictors(self) -> list[Node]:
-        slopes = [variable for group in self.groups for variable in group.terms.variables]
-        return list(dict.fromkeys(self.fixed.variables + slopes))
+        return list(dict.fromkeys(node for side in self.sides.values() for node in side.predictors))
+
+    @property
+    def groupings(self) -> list[Node]:
+        return [factor for side in self.sides.values() for group in side.groups for factor in group.factors]
 
     @property
     def columns(self) -> list[str]:
-        factors = [factor for group in self.groups for factor in group.factors]
-        return _columns([self.response, self.trials, self.se, *self.predictors, *self.offsets, *factors])
+        return list(dict.fromkeys([*self.needed, *columns_of([self.additions.get("y2")])]))
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns in which a gap drops its row. Only censored intervals need their second ends."""
+        additions = [node for name, node in self.additions.items() if name != "y2"]
+        others = [node for side in self.sides.values() for node in side.others]
+        return columns_of([self.response, *additions, *self.predictors, *others, *self.groupings])
 
     @property
     def categories(self) -> list[str]:
         """The columns that are grouping factors, or are wrapped in factor()."""
-        factors = [factor for group in self.groups for factor in group.factors]
-        wrapped = [node for node in self.predictors if isinstance(node, Call) and _is_grouping(node)]
-        return _columns([*factors, *wrapped])
+        wrapped = [node for node in self.predictors if isinstance(node, Call) and is_grouping(node)]
+        return columns_of([*self.groupings, *wrapped])
 
 
 def read_formula(text: str, columns: Sequence[str] = ()) -> Formula:
     """Parse a formula for a table with these columns."""
+    text = re.sub(r"\bbrms::(?=(bf|lf|brmsformula)\()", "", text)
     unsupported.refuse_in_formula(text)
     if "~" not in text:
         raise InputError(
             f"The formula {text!r} needs a ~ between the response and the predictors, as in y ~ x."
         )
-    left, right = parse_formula(text)
-    if left is None:
+    (main, *others), options = _formulas(parse_formula(text))
+    if len(main.operands) < 2:
         raise InputError("The formula needs a response before the ~, as in y ~ x.")
+    left, right = main.operands
     response, additions = left.operands if is_bar(left) else (left, None)
-    trials, se, sigma_beside_se = _additions(additions)
+    if is_call(response, "cbind"):
+        raise unsupported.refusal("cbind()", "several responses (a binomial model is y | trials(n))")
+    on_the_left = columns_of([left])
+    rest = tuple(name for name in columns if name not in on_the_left)
+    sides = {"mu": read_right_side(right, response, rest)}
+    for other in others:
+        names = _summands(other.operands[0])
+        if not all(isinstance(name, Name) for name in names):
+            raise InputError(f"In bf(), {other} must start with a parameter of the family, as in sigma ~ x.")
+        for name in map(str, names):
+            if name in sides or name in options:
+                raise InputError(f"bf() has two formulas for {name}.")
+            sides[name] = read_right_side(other.operands[1], response, rest)
+    whole = Call((), "bf", ())
+    sides["mu"] = replace(sides["mu"], centre=flag(options, "center", whole, default=True))
+    decomposition = word(options.get("decomp", Name("none")))
+    constants = {
+        name: _constant(name, node) for name, node in options.items() if name not in ("center", "decomp")
+    }
+    if decomposition not in ("none", "QR"):
+        raise InputError(f'In bf(), decomp is "none" or "QR", not {decomposition}.')
+    return Formula(response, *_additions(additions), sides, constants, decomposition == "QR")
 
-    on_the_left = _columns([left])
-    everything = expand(right, tuple(name for name in columns if name not in on_the_left))
-    plain, offsets, groups = [], [], []
-    for term in everything.terms:
-        special = next((node for node in term if is_bar(node) or _is_call(node, "offset")), None)
-        if special and len(term) > 1:
-            raise InputError(f"{special} can't be part of an interaction.")
-        if isinstance(special, Operation):
-            if special is right:
-                raise InputError("A group term needs its own brackets, as in y ~ x + (1 | g).")
-            groups += _group_formulas(special)
-        elif isinstance(special, Call):
-            offsets.append(bind(special, ("object",), required=1)["object"])
-        elif response in term:
-            raise InputError(f"The response {response} is also among the predictors.")
-        else:
-            plain.append(term)
-    groups.sort(key=lambda group: english_order(group.label))
-    fixed = everything.rewritten(plain)
-    return Formula(response, trials, se, sigma_beside_se, fixed, tuple(offsets), tuple(groups))
 
-
-def _columns(nodes: list[Node | None]) -> list[str]:
-    """The columns that these expressions read. `raw = T` reads none."""
+def columns_of(nodes: Sequence[Node | None]) -> list[str]:
+    """The columns that these expressions read. `raw = T` reads none, and nor do C()'s contrasts."""
     found: dict[str, None] = {}
     for node in filter(None, nodes):
         if isinstance(node, Name):
             found[node.name] = None
         keywords = node.keywords if isinstance(node, Call) else [None] * len(node.operands)
-        pairs = zip(keywords, node.operands, strict=True)
-        found |= dict.fromkeys(_columns([part for key, part in pairs if not (key and is_shorthand(part))]))
+        pairs = list(zip(keywords, node.operands, strict=True))[: 1 if is_call(node, "C") else None]
+        found |= dict.fromkeys(columns_of([part for key, part in pairs if not (key and is_shorthand(part))]))
     return list(found)
 
 
-def _is_call(node: Node, function: str) -> bool:
-    return isinstance(node, Call) and node.function == function
+def _is_formula(node: Node) -> bool:
+    return isinstance(node, Operation) and node.operators == ("~",)
 
 
-def _additions(node: Node | None) -> tuple[Node | None, Node | None, bool]:
-    """What follows the bar in `y | trials(n)` or `y | se(s, sigma = TRUE)`."""
+def _summands(node: Node) -> tuple[Node, ...]:
+    return node.operands if isinstance(node, Operation) and set(node.operators) == {"+"} else (node,)
+
+
+def _formulas(node: Node) -> tuple[list[Node], dict[str, Node]]:
+    """The formulas and other arguments in `y ~ x`, `bf(y ~ x, sigma ~ z)` or `bf(y ~ x) + lf(sigma ~ z)`."""
+    if _is_formula(node):
+        return [node], {}
+    formulas, options = [], {}
+    for at, call in enumerate(_summands(node)):
+        main = is_call(call, "bf") or is_call(call, "brmsformula")
+        if main and at:
+            raise unsupported.refusal("A second bf()", "multivariate models")
+        if not isinstance(call, Call) or not (is_call(call, "lf") if at else main):
+            raise InputError(f"Write the formula as y ~ x or bf(y ~ x, sigma ~ z), without {call}.")
+        for key, part in zip(call.keywords, call.operands, strict=True):
+            if key in (None, "formula") and _is_formula(part):
+                formulas.append(part)
+            elif key and main:
+                options[key] = part
+            else:
+                raise InputError(
+                    f"{call.function}() takes formulas such as sigma ~ z, but not {key or part}."
+                )
+    if not formulas:
+        raise InputError("bf() needs a formula, as in bf(y ~ x).")
+    return formulas, {key: part for key, part in options.items() if key != "nl"}
+
+
+def _constant(name: str, node: Node) -> float:
+    if name == "family":
+        raise InputError("Give the family by itself, and not inside bf().")
+    if name not in unsupported.PRIOR_CLASSES or isinstance(node, Name | Call) or _is_formula(node):
+        raise unsupported.refusal(f"bf()'s argument {name} = {node}")
+    return number(node)
+
+
+def _additions(node: Node | None) -> tuple[dict[str, Node], frozenset[str]]:
+    """What follows the bar in `y | trials(n)` or `y | cens(c) + weights(w)`."""
     found: dict[str, Node] = {}
-    summed = isinstance(node, Operation) and set(node.operators) == {"+"}
-    for part in () if node is None else node.operands if summed else (node,):
-        if not isinstance(part, Call) or part.function not in ("trials", "se") or part.function in found:
-            raise InputError(f"After the response's |, trivet takes one trials() or se(), but not {part}.")
-        arguments = bind(part, ("x", "sigma") if part.function == "se" else ("x",), required=1)
-        found[part.function] = arguments.pop("x")
-        found |= arguments
-    sigma = str(found.get("sigma", "FALSE"))
-    if sigma not in ("TRUE", "T", "FALSE", "F"):
-        raise InputError(f"In se(), sigma is TRUE or FALSE, not {sigma}.")
-    return found.get("trials"), found.get("se"), sigma.startswith("T")
-
-
-def _group_formulas(bar: Operation) -> list[GroupFormula]:
-    """One formula for each factor on the right of the bar: `(1 | a/b)` is `(1 | a) + (1 | a:b)`."""
-    left, right = bar.operands
-    if is_bar(left):
-        raise InputError(
-            f"trivet doesn't support brms's |ID| syntax, in ({bar}). Put the slopes in one term."
-        )
-    terms = expand(left)
-    for variable in terms.variables:
-        if is_bar(variable) or _is_call(variable, "offset"):
-            raise InputError(f"{variable} can't be inside the group term ({bar}).")
-    if not terms.terms and not terms.intercept:
-        raise InputError(f"The group term ({bar}) has nothing in it to vary.")
-    groupings = () if isinstance(unbracketed(right), Literal) else expand(right).terms
-    if not groupings or not all(_is_grouping(factor) for factors in groupings for factor in factors):
-        raise InputError(f"In ({bar}), the bar must be followed by a column, or columns joined by : or /.")
-    terms = terms.rewritten(list(terms.terms))
-    return [GroupFormula(terms, factors, bar.operators[0] == "|") for factors in groupings]
-
-
-def _is_grouping(node: Node) -> bool:
-    if _is_call(node, "factor") or _is_call(node, "as.factor"):
-        return len(node.operands) == 1 and isinstance(node.operands[0], Name)
-    return isinstance(node, Name)
+    seen, flags = set(), set()
+    for part in () if node is None else _summands(node):
+        name = part.function.removeprefix("resp_") if isinstance(part, Call) else ""
+        if not isinstance(part, Call) or name not in _ADDITIONS or name in seen:
+            choices = ", ".join(f"{name}()" for name in _ADDITIONS)
+            raise InputError(f"After the response's |, trivet takes one each of {choices}, but not {part}.")
+        seen.add(name)
+        arguments = bind(part, *_ADDITIONS[name])
+        flags |= {key for key in _FLAGS if flag(arguments, key, part)}
+        found |= {name if key == "x" else key: value for key, value in arguments.items() if key not in _FLAGS}
+    return found, frozenset(flags)

@@ -36,8 +36,12 @@ class Function:
 
 
 def lookup(function: str) -> Function:
-    if function in ("trials", "se"):
+    if function in ("trials", "se", "cens", "trunc", "weights"):
         raise InputError(f"{function}() goes beside the response, as in y | {function}(n) ~ x.")
+    if function in ("s", "ar", "C"):
+        raise InputError(f"{function}() must be a term of its own, and not inside a function.")
+    if function == "gr":
+        raise InputError("gr() goes after a group term's bar, as in (1 | gr(g, cov = A)).")
     if function not in FUNCTIONS and function in unsupported.R_FUNCTIONS:
         raise InputError(
             f"{function}() isn't supported in a formula. Add its result to the table as a column."
@@ -84,7 +88,7 @@ def _factor(label: str, x: Variable, levels: Any = None, labels: Any = None, ord
     numbers = x.numbers if isinstance(x, Undecided) else x
     if levels is not None and isinstance(numbers, Numbers) and not isinstance(levels[0], str):
         x = Numbers(numbers.values)  # the levels are given as codes, not as value labels
-    factor = replace(as_factor(x, label), logical=False, text=False)
+    factor = replace(as_factor(x, label), logical=False, text=False, contrasts=None)
     factor = factor.take(np.ones(len(factor.codes), bool))
     if levels is not None:
         factor = factor.in_order(_texts(levels), label)
@@ -191,7 +195,7 @@ FUNCTIONS: dict[str, Function] = {
     "": Function(lambda label, x: x),
     "I": Function(lambda label, x: x),
     "factor": Function(_factor, ("x", *_FACTOR_OPTIONS), constants=_FACTOR_OPTIONS),
-    "as.factor": Function(_factor),
+    "as.factor": Function(lambda label, x: x if isinstance(x, Factor) and x.contrasts else _factor(label, x)),
     "ordered": Function(
         lambda label, **given: _factor(label, **given, ordered=[True]),
         ("x", "levels", "labels"),

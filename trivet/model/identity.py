@@ -15,7 +15,27 @@ type Facts = Mapping[Path, Any]
 
 _ARRAY_LABELS = {"y": "response", "X": "predictors", "se": "standard errors"}
 # These show in the names of the parameters and of their priors.
-_NAMING = ("coefficients", "centred", "auxiliary", "factor", "levels", "correlated", "cor_key")
+_NAMING = (
+    "coefficients",
+    "centred",
+    "auxiliary",
+    "factor",
+    "levels",
+    "correlated",
+    "cor_key",
+    "feeds",
+    "sd",
+    "effects",
+    "thresholds",
+    "categories",
+)
+# These count only where a model uses them, so that adding them changed no stored baseline.
+_UNUSED = {
+    "prior_only": lambda value: not value,
+    "uncentred": lambda value: not value,
+    "feeds": lambda value: set(value) == {"mu"},
+    "term": lambda value: True,  # a smooth's text, which is only a label
+}
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -29,7 +49,7 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from leaves(item, (*path, key))
-    elif value is not None:
+    elif value is not None and not (path[0] != "priors" and path[-1] in _UNUSED and _UNUSED[path[-1]](value)):
         yield path, value
 
 
@@ -62,7 +82,7 @@ def arrays(facts: Facts) -> dict[str, np.ndarray]:
     found: dict[str, np.ndarray] = {}
     for path, value in facts.items():
         if isinstance(value, np.ndarray):
-            label = _label(path[:4])
+            label = _label(path if path[-1] == "covariance" else path[:4])
             found[label] = np.column_stack([found[label], value]) if label in found else value
     return found
 

@@ -1,7 +1,7 @@
 """The resolved model: all that the engines share."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,22 +10,27 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from trivet.errors import InputError
+from trivet.errors import InputError, UnsupportedModelError
 from trivet.model import identity
-from trivet.model.assignment import Slot, assign, slots
-from trivet.model.defaults import default_priors
+from trivet.model.assignment import assign
+from trivet.model.autoregression import Autoregression
+from trivet.model.defaults import Defaults
 from trivet.model.description import Description
 from trivet.model.families import FAMILIES
+from trivet.model.features import Feature
 from trivet.model.groups import GroupTerm
-from trivet.model.names import require_distinct
-from trivet.model.predictor import Predictor, read_only
+from trivet.model.horseshoe import Horseshoe
+from trivet.model.names import require_distinct, suffix
+from trivet.model.predictor import Predictor, Smooth, read_only
 from trivet.model.priors import Prior
 from trivet.model.propriety import require_proper
+from trivet.model.slots import Slot, slots
 from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
 from trivet.model.variables import Floats
 
 _LABELS = ("name", "formula", "_dropped", "_baselines", "_notes")  # the fields that leave the posterior alone
 _OF_MU = tuple(field.name for field in dataclasses.fields(Predictor))
+BY_ROW = ("y", "trials", "se", "censoring", "y2", "lb", "ub", "weights")
 
 
 class Model:
@@ -33,7 +38,9 @@ class Model:
 
     `data` is a pandas or Polars frame, a dict of columns, or a table's path. `priors` maps a class, such as
     "b", or a parameter's name to a prior, and what it leaves out gets brms's default. `levels` maps a column
-    to its levels in order, baseline first. Bad input raises InputError.
+    to its levels in order, baseline first, and `contrasts` maps one to "sum", "helmert" or a matrix. `data2`
+    holds the matrices that the formula names, as data frames or paths. `sample_prior="only"` leaves out the
+    likelihood. Bad input raises InputError.
 
     A model can't be changed, and its arrays are read-only.
     """
@@ -44,9 +51,17 @@ class Model:
     y: Floats
     trials: Floats | None
     se: Floats | None
+    censoring: Floats | None  # -1 where y is an upper limit, 1 a lower one, 2 an interval's start, or else 0
+    y2: Floats | None  # the intervals' ends
+    lb: Floats | None  # the response's truncation
+    ub: Floats | None
+    weights: Floats | None
+    categories: tuple[str, ...]  # what an ordinal or categorical response's codes, from 1, stand for
+    ar: Autoregression | None
+    prior_only: bool
     predictors: Mapping[str, Predictor]  # by the name of the family's parameter, with mu first
     auxiliary: tuple[str, ...]  # the family's parameters that are single numbers, constant ones too
-    priors: Mapping[str, Prior]  # of every coefficient, SD, correlation matrix, learnt scale and auxiliary
+    priors: Mapping[str, Prior]  # of all but the effects, with one for each correlation matrix
     _dropped: int
     _baselines: dict[str, str]
     _notes: tuple[str, ...]
@@ -57,8 +72,11 @@ class Model:
         data: Any,
         *,
         family: str = "gaussian",
-        priors: Mapping[str, str | Prior] | None = None,
+        priors: Mapping[str, str | Prior | Mapping[str, Any]] | None = None,
         levels: Mapping[str, Sequence[Any]] | None = None,
+        contrasts: Mapping[str, Any] | None = None,
+        data2: Mapping[str, Any] | None = None,
+        sample_prior: str = "no",
         name: str | None = None,
         sheet: str | int | None = None,
         encoding: str | None = None,
@@ -69,22 +87,38 @@ class Model:
         from trivet.tables import as_table
 
         _require_types(formula, family, priors, levels)
+        _require_options(contrasts, data2, sample_prior)
         parsed = read_formula(formula)
         wanted, categories = (
-            set(parsed.columns) - {".", "Intercept", "pi"},
-            {*parsed.categories, *(levels or ())},
+            set(parsed.columns) - {".", "Intercept", "pi", "Inf"},
+            {*parsed.categories, *(levels or ()), *(contrasts or ())},
         )
         table = as_table(
             data, sheet=sheet, encoding=encoding, decimal=decimal, wanted=wanted, categories=categories
         )
         name = name or (Path(data).stem if isinstance(data, str | PathLike) else "model")
-        fields = build(formula, table, family, levels or {})
-        fields |= {"name": name, "formula": " ".join(formula.split())}
+        built = build(formula, table, family, levels or {}, contrasts or {}, data2 or {})
+        fields = built.fields | {
+            "name": name,
+            "formula": " ".join(formula.split()),
+            "prior_only": sample_prior == "only",
+        }
         self.__setstate__(fields | {"priors": {}})
-        defaults = default_priors(FAMILIES[self.family], self.y, self.predictors["mu"])
-        current = {slot.name: defaults[slot.keys[-1]] for slot in self._slots()}
-        self.__setstate__(fields | {"priors": assign(self._slots(), priors or {}, current)})
+        defaults = Defaults(FAMILIES[self.family], built.numbers, self.predictors)
+        current = {slot.name: defaults.of(slot) for slot in self._slots()}
+        resolved = self._assigned(priors or {}, current)
+        if both := [name for name in parsed.constants if resolved[name] != current[name]]:
+            raise InputError(f"{both[0]} is fixed in bf(), so it can't have a prior too.")
+        fixed = {name: Prior("constant", (value,)) for name, value in parsed.constants.items()}
+        self.__setstate__(fields | {"priors": self._assigned(fixed, resolved)})
         require_distinct(tuple(name for name, _ in self._bounded_names()))
+        if parsed.rotated and any(
+            self.priors[name] != Prior("flat") for name in self.coefficients[self.centred :]
+        ):
+            raise InputError(
+                'With decomp = "QR", brms puts the prior b on rotated coefficients, which isn\'t supported. '
+                "Leave out one or the other."
+            )
         require_proper(self)
 
     @classmethod
@@ -106,57 +140,132 @@ class Model:
             raise InputError(f"{Path(path).name}: {error}") from None
 
     @property
+    def _mu(self) -> Predictor:
+        return self.predictors[self.means[0]]
+
+    @property
+    def means(self) -> tuple[str, ...]:
+        """The names of mu's predictors. A categorical model has one for each category but the first."""
+        return tuple(name for name in self.predictors if name.startswith("mu"))
+
+    @property
     def link(self) -> str:
-        """This and the next five are those of mu's predictor."""
-        return self.predictors["mu"].link
+        """This and the next six are those of mu's first predictor."""
+        return self._mu.link
 
     @property
     def X(self) -> Floats:
-        return self.predictors["mu"].X
+        return self._mu.X
 
     @property
     def coefficients(self) -> tuple[str, ...]:
-        return self.predictors["mu"].coefficients
+        return self._mu.coefficients
 
     @property
     def centred(self) -> bool:
-        return self.predictors["mu"].centred
+        return self._mu.centred
 
     @property
     def offset(self) -> Floats | None:
-        return self.predictors["mu"].offset
+        return self._mu.offset
 
     @property
     def groups(self) -> tuple[GroupTerm, ...]:
-        return self.predictors["mu"].groups
+        return self._mu.groups
+
+    @property
+    def thresholds(self) -> tuple[str, ...]:
+        return self._mu.thresholds
+
+    @cached_property
+    def features(self) -> frozenset[Feature]:
+        """What it has beyond a family, its kinds of prior, and one plain predictor with the default link."""
+        family, priors, ar = FAMILIES[self.family], self.priors.values(), self.ar
+        has = {
+            Feature.OTHER_LINK: any(
+                one.link != family.parameter(name).links[0] for name, one in self.predictors.items()
+            ),
+            Feature.DISTRIBUTIONAL: len(self.predictors) > len(self.means),
+            Feature.THRESHOLDS: self.thresholds,
+            Feature.CATEGORIES: "mu" not in self.predictors,
+            Feature.SHARED_TERM: any(len(set(term.feeds)) > 1 for term in self.terms),
+            Feature.KNOWN_COVARIANCE: any(term.covariance is not None for term in self.terms),
+            Feature.SMOOTH: self.smooths,
+            Feature.CENSORING: self.censoring is not None,
+            Feature.TRUNCATION: self.lb is not None or self.ub is not None,
+            Feature.WEIGHTS: self.weights is not None,
+            Feature.AR: ar and not ar.latent,
+            Feature.LATENT_AR: ar and ar.latent,
+            Feature.STATIONARY_AR: ar and ar.stationary,
+            Feature.BOUNDS: self.prior_supports != self._natural_supports(),
+            Feature.TRANSFORMED_PRIOR: any(prior.power != 1 for prior in priors),
+            Feature.SIGMA_SCALED: any(prior.times_sigma for prior in priors),
+            Feature.HORSESHOE: self.horseshoes,
+            Feature.PRIOR_ONLY: self.prior_only,
+        }
+        return frozenset(feature for feature in Feature if has[feature])
+
+    def require_features(self, covered: Collection[Feature], who: str) -> None:
+        """Refuse a model that has any other feature."""
+        for feature in Feature:
+            if feature in self.features and feature not in covered:
+                others = ", ".join(name for name in self.predictors if name not in self.means)
+                what = f"a formula for {others}" if feature is Feature.DISTRIBUTIONAL else feature.value
+                raise UnsupportedModelError(f"{who} doesn't cover {what}.")
 
     @property
     def linear_gaussian(self) -> bool:
-        """Whether the response is normal around the one linear predictor."""
-        return (self.family, self.link, len(self.predictors)) == ("gaussian", "identity", 1)
+        """Whether the rows are plainly normal around coefficients and group effects."""
+        additions = (self.censoring, self.lb, self.ub, self.weights, self.ar)
+        plain = all(one is None for one in additions) and not (self.smooths or self.prior_only)
+        return plain and (self.family, self.link, len(self.predictors)) == ("gaussian", "identity", 1)
 
     @property
     def located_response(self) -> Floats | None:
-        """y or log y, where mu's linear predictor is its location, and otherwise None."""
+        """y or log y, where mu's linear predictor is its location in every row, and otherwise None."""
         family = FAMILIES[self.family]
-        if self.link != "identity" or family.parameter("mu").support != REAL:
+        if self.link != "identity" or family.parameter("mu").support != REAL or family.base:
             return None
         return np.log(self.y) if family.log_scale else self.y
 
     @property
     def greatest_response(self) -> Floats | float:
         """The most that each row's response can be."""
-        return FAMILIES[self.family].response.upper if self.trials is None else self.trials
+        greatest = len(self.categories) or FAMILIES[self.family].response.upper
+        return greatest if self.trials is None else self.trials
 
     @cached_property
     def coefficient_priors(self) -> tuple[Prior, ...]:
         """One prior for each column of X."""
-        return tuple(self.priors[name] for name in self.predictors["mu"].prior_names)
+        return tuple(self.priors[name] for name in self._mu.prior_names)
 
     @cached_property
     def terms(self) -> tuple[GroupTerm, ...]:
         """The group terms of every predictor."""
         return tuple(term for predictor in self.predictors.values() for term in predictor.groups)
+
+    def terms_of(self, parameter: str) -> list[tuple[GroupTerm, list[int]]]:
+        """The group terms that add to a parameter's predictor, each with those of its columns that do."""
+        return [
+            (term, [at for at, fed in enumerate(term.feeds) if fed == parameter])
+            for term in self.terms
+            if parameter in term.feeds
+        ]
+
+    @cached_property
+    def smooths(self) -> tuple[Smooth, ...]:
+        """Those of every predictor."""
+        return tuple(smooth for predictor in self.predictors.values() for smooth in predictor.smooths)
+
+    @cached_property
+    def horseshoes(self) -> Mapping[str, Horseshoe]:
+        """By the name of the predictor whose coefficients it shrinks."""
+        return MappingProxyType(self._horseshoes(self.priors))
+
+    def _horseshoes(self, priors: Mapping[str, Prior]) -> dict[str, Horseshoe]:
+        return {
+            name: found for name, one in self.predictors.items() if (found := Horseshoe.of(name, one, priors))
+        }
 
     @cached_property
     def hyperscales(self) -> tuple[str, ...]:
@@ -177,17 +286,85 @@ class Model:
         )
 
     def _bounded_names(self) -> list[tuple[str, Support]]:
-        found = [(name, REAL) for one in self.predictors.values() for name in one.coefficients]
-        found += [(name, POSITIVE) for term in self.terms for name in term.sds]
+        own, ar, found = self.prior_supports, self.ar, list[tuple[str, Support]]()
+        for one in self.predictors.values():
+            supports = [own[name] for name in one.prior_names]
+            if one.centred and one.centres.any():
+                supports[0] = REAL
+            found += zip(one.coefficients, supports, strict=True)
+        found += [(name, REAL) for name in self.thresholds]
+        found += [(name, own[name]) for name in (*self._ar_names, *self._sds)]
         found += [(name, CORRELATION) for term in self.terms for name in term.cors]
-        found += [(name, POSITIVE) for name in self.hyperscales]
-        found += [(name, FAMILIES[self.family].parameter(name).support) for name in self.auxiliary]
-        return found + [(name, REAL) for term in self.terms for name in term.effects]
+        found += [
+            (name, own[name])
+            for name in (
+                *(one.sd for one in self.smooths),
+                *self.hyperscales,
+                *self._shrinkers,
+                *self.auxiliary,
+            )
+        ]
+        effects = [
+            *(one.effects for one in self.smooths),
+            ar.errors if ar else (),
+            *(term.effects for term in self.terms),
+        ]
+        return found + [(name, REAL) for names in effects for name in names]
+
+    @property
+    def _ar_names(self) -> tuple[str, ...]:
+        return (*self.ar.coefficients, *["sderr"] * self.ar.latent) if self.ar else ()
+
+    @property
+    def _sds(self) -> list[str]:
+        return [name for term in self.terms for name in term.sds]
+
+    @property
+    def _shrinkers(self) -> list[str]:
+        return [name for horseshoe in self.horseshoes.values() for name in horseshoe.scales]
+
+    def _natural_supports(self) -> dict[str, Support]:
+        found = {slot.name: slot.support for slot in self._slots() if not slot.term}
+        return found | dict.fromkeys((*self.hyperscales, *self._shrinkers), POSITIVE)
+
+    @cached_property
+    def prior_supports(self) -> Mapping[str, Support]:
+        """Where each prior but a correlation's leaves its quantity, on the natural scale."""
+        return MappingProxyType(
+            {name: own & self.priors[name].support for name, own in self._natural_supports().items()}
+        )
+
+    @cached_property
+    def improper(self) -> tuple[str, ...]:
+        """The keys of the priors that are flat over an endless range."""
+
+        def bounded(support: Support, power: float) -> bool:
+            return (power > 0 or support.lower > 0) and (power < 0 or support.finite)
+
+        flat = [name for name in self.prior_supports if not self.priors[name].proper]
+        return tuple(name for name in flat if not bounded(self.prior_supports[name], self.priors[name].power))
+
+    @cached_property
+    def tied(self) -> frozenset[str]:
+        """The parameters whose bounds depend on others' values."""
+        names = [name for term in self.terms if len(term.cors) > 1 for name in term.cors]
+        names += self.thresholds * (len(self.thresholds) > 1)
+        for one in self.predictors.values():
+            if one.centred and self.prior_supports[one.prior_names[0]] != self.supports[one.coefficients[0]]:
+                names += one.coefficients
+        return frozenset(names)
 
     @cached_property
     def scalars(self) -> Mapping[str, Support]:
-        """The bounds of the learnt scales, SDs and auxiliary parameters that are sampled."""
-        names = (*self.hyperscales, *(name for term in self.terms for name in term.sds), *self.auxiliary)
+        """The bounds of what is sampled and has a prior of its own, but for coefficients and correlations."""
+        names = (
+            *self.hyperscales,
+            *self._sds,
+            *(one.sd for one in self.smooths),
+            *self._shrinkers,
+            *self._ar_names,
+            *self.auxiliary,
+        )
         return MappingProxyType({name: self.supports[name] for name in names if name not in self.constants})
 
     @cached_property
@@ -224,15 +401,17 @@ class Model:
 
     def describe(self) -> Description:
         """The model as it was resolved: priors, baselines, rows dropped, and which outcome is predicted."""
-        priors = {name: str(prior) for name, prior in self.priors.items()}
+        shown = {name: prior for name, prior in self.priors.items() if not name.startswith("hs_")}
+        priors = {prior.key(name): str(dataclasses.replace(prior, power=1)) for name, prior in shown.items()}
         usual = self.link in FAMILIES[self.family].parameter("mu").links[:1]
         family = self.family if usual else f"{self.family}({self.link})"
         rows, baselines = len(self.y), dict(self._baselines)
-        return Description(self.formula, family, rows, self._dropped, priors, baselines, self._notes)
+        notes = self._notes + ("This is the prior alone: the likelihood is left out.",) * self.prior_only
+        return Description(self.formula, family, rows, self._dropped, priors, baselines, notes)
 
     def with_priors(self, priors: Mapping[str, str | Prior]) -> Self:
         """A copy with these priors changed. A class, such as "b", changes every parameter in it."""
-        changed = self.replace(priors=assign(self._slots(), priors, self.priors))
+        changed = self.replace(priors=self._assigned(priors, self.priors))
         require_proper(changed)
         return changed
 
@@ -246,9 +425,9 @@ class Model:
         if unknown := set(fields) - set(state):
             raise TypeError(f"A model has no field {unknown.pop()!r} to replace.")
         state |= fields
-        mu = dataclasses.replace(state["predictors"]["mu"], **of_mu)
-        state["predictors"] = {**state["predictors"], "mu": mu}
-        old, new = ("b_Intercept", "Intercept") if mu.centred else ("Intercept", "b_Intercept")
+        mu = dataclasses.replace(state["predictors"][first := next(iter(state["predictors"]))], **of_mu)
+        state["predictors"] = {**state["predictors"], first: mu}
+        old, new = (f"b{suffix(first)}_Intercept", f"Intercept{suffix(first)}")[:: 1 if mu.centred else -1]
         if new not in state["priors"]:
             state["priors"] = {new if name == old else name: p for name, p in state["priors"].items()}
         copy = object.__new__(type(self))
@@ -256,7 +435,14 @@ class Model:
         return copy
 
     def _slots(self) -> list[Slot]:
-        return slots(self.predictors, map(FAMILIES[self.family].parameter, self.auxiliary))
+        return slots(FAMILIES[self.family], self.predictors, self.auxiliary, self.ar)
+
+    def _assigned(self, given: Mapping[str, object], current: Mapping[str, Prior]) -> dict[str, Prior]:
+        priors = assign(self._slots(), given, current)
+        for name, horseshoe in self._horseshoes(priors).items():
+            has_sigma = name == "mu" and "sigma" in self.auxiliary
+            priors |= horseshoe.priors(priors[horseshoe.coefficients[0]], len(self.y), has_sigma)
+        return priors
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: vars(self)[name] for name in Model.__annotations__}
@@ -264,7 +450,7 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        vars(self).update({name: read_only(state[name]) for name in ("y", "trials", "se")})
+        vars(self).update({name: read_only(state[name]) for name in BY_ROW})
         vars(self).update({name: MappingProxyType(dict(state[name])) for name in ("predictors", "priors")})
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -284,6 +470,15 @@ def _require_types(formula: object, family: object, priors: object, levels: obje
         and all(np.ndim(np.array(v, object)) == 1 and all(map(np.isscalar, v)) for v in levels.values())
     ):
         raise InputError('levels must give a list for each column, such as group = ["control", "drug"].')
+
+
+def _require_options(contrasts: object, data2: object, sample_prior: object) -> None:
+    if not isinstance(contrasts, Mapping | None):
+        raise InputError('contrasts must give a name or a matrix for each column, such as group = "sum".')
+    if not isinstance(data2, Mapping | None):
+        raise InputError('data2 must give a matrix for each name, such as A = "kinship.csv".')
+    if sample_prior not in ("no", "yes", "only"):
+        raise InputError(f'sample_prior is "no" or "only", not {sample_prior!r}.')
 
 
 type ModelLike = Model | str | PathLike[str]

@@ -63,3 +63,8 @@ def require_distinct(names: Iterable[str]) -> None:
                 f"Two parameters would both be named {name!r}, since brms's names drop spaces and "
                 "brackets, and join columns to their levels. Rename one of the columns or levels."
             )
+
+
+def suffix(parameter: str) -> str:
+    """What marks the names of a parameter's predictor, as in `b_sigma`. Those of mu have nothing."""
+    return "" if parameter == "mu" else f"_{parameter}"

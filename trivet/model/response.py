@@ -1,61 +1,37 @@
-"""Reads a family as brms writes it, and holds the response to what the family requires."""
+"""Holds the response to what its family requires."""
 
-import re
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import numpy as np
 
 from trivet.errors import InputError, listing, suggestion
-from trivet.model import unsupported
-from trivet.model.families import BINARY, COUNT, FAMILIES, Family
+from trivet.model.families import BINARY, CATEGORY
+from trivet.model.family_syntax import Choice
 from trivet.model.formula import Formula
 from trivet.model.frame import Frame
-from trivet.model.syntax import Name, walk
-from trivet.model.variables import Factor, Floats, Numbers, as_factor, as_numbers
+from trivet.model.syntax import Name, Node, walk
+from trivet.model.variables import Factor, Floats, Numbers, Undecided, as_factor, as_numbers
+from trivet.system import limits
 
 
 @dataclass(frozen=True)
 class Response:
     y: Floats
-    trials: Floats | None
-    se: Floats | None
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    numeric: bool = True  # whether it was numbers, and not a factor
+    categories: tuple[str, ...] = ()  # what the codes from 1 stand for
 
 
-def read_family(text: str) -> tuple[Family, str]:
-    """The family and its link, from `poisson`, `poisson()` or `poisson(link = "log")`."""
-    code = re.sub(r"""["'\s]|\b(brms|stats)::""", "", text)
-    code = re.sub(r"^brmsfamily\((?:family=)?([\w.]+),?", r"\1(", code)
-    written = re.fullmatch(r"([\w.]+)(?:\((.*)\))?", code)
-    name = written[1].lower() if written else text
-    for short, full in (("^normal$", "gaussian"), ("^zi_", "zero_inflated_"), ("^hu_", "hurdle_")):
-        name = re.sub(short, full, name)
-    if not written or name not in FAMILIES:
-        meant = get_close_matches(name, {*FAMILIES, *unsupported.FAMILIES}, n=1)
-        slip = bool(meant) and meant[0] in FAMILIES
-        raise InputError(f"The family {text!r} isn't supported.{suggestion(name * slip, FAMILIES)}")
-    if other := re.search(r"\b(?!link=)(\w+)=", written[2] or ""):
-        raise InputError(f"The argument {other[1]} of {name}() isn't supported.")
-    links = FAMILIES[name].parameter("mu").links
-    link = (written[2] or "").removeprefix("link=") or links[0]
-    if link not in links:
-        raise InputError(
-            f"The link {link!r} isn't supported: {name} models use the {' or '.join(links)} link."
-        )
-    return FAMILIES[name], link
-
-
-def read_response(formula: Formula, family: Family, frame: Frame) -> Response:
-    label = f"The response {formula.response}"
+def read_response(formula: Formula, choice: Choice, frame: Frame) -> Response:
+    label, family = f"The response {formula.response}", choice.family
     if not any(isinstance(node, Name) for node in walk(formula.response)):
         raise InputError(f"{label} doesn't depend on any column.")
-    for addition in ("trials", "se"):
-        if getattr(formula, addition) and not getattr(family, addition):
-            takers = " or ".join(name for name, other in FAMILIES.items() if getattr(other, addition))
-            raise InputError(f"{addition}() needs the family {takers}, not {family.name}.")
     if family.response == BINARY:
         return _binary(formula, frame)
+    if family.name == "cumulative":
+        return _ordinal(formula.response, frame)
+    if family.name == "categorical":
+        return _nominal(formula.response, frame, choice.reference)
 
     variable = frame.on_kept_rows(formula.response)
     if isinstance(variable, Factor) and len(variable.levels) == 2 and not variable.logical:
@@ -63,23 +39,61 @@ def read_response(formula: Formula, family: Family, frame: Frame) -> Response:
             f"{label} has two levels, {listing(map(repr, variable.levels))}: use the family bernoulli."
         )
     y = as_numbers(variable, label)
-    trials = se = None
     wording = f"{label} of a {family.name} model must be {family.response.wording}"
     frame.refuse(~family.response.allows(y), y, wording)
-    if family.trials:
-        if not formula.trials:
+    return Response(y)
+
+
+def _ordinal(name: Node, frame: Frame) -> Response:
+    variable = frame.on_kept_rows(name)
+    if isinstance(variable, Factor) and (variable.ordered or frame.has_levels(name)):
+        factor, every = variable, as_factor(frame.on_all_rows(name), name).levels
+        empty = [repr(level) for level in every if level not in factor.levels]
+    else:
+        if isinstance(variable, Factor) and not (variable.text and all(map(str.isdecimal, variable.levels))):
             raise InputError(
-                f"A {family.name} model needs the number of trials: {formula.response} | trials(n) ~ ... "
-                "For a response of 0s and 1s, use the family bernoulli."
+                f"The response {name} of a cumulative model needs an order. List its levels under [levels], "
+                f"lowest first, from {listing(map(repr, variable.levels))}."
             )
-        trials = frame.numbers(formula.trials)
-        frame.refuse(~COUNT.allows(trials), trials, f"trials({formula.trials}) must be {COUNT.wording}")
-        frame.refuse(y > trials, y, f"{label} can't exceed trials({formula.trials})")
-    if formula.se:
-        se = frame.numbers(formula.se)
-        wrong = se < 0 if formula.sigma_beside_se else se <= 0
-        frame.refuse(wrong, se, f"se({formula.se}) must be positive")
-    return Response(y, trials, se, ())
+        if isinstance(variable, Factor):
+            y = np.array(variable.levels, float)[variable.codes]
+        else:
+            y = as_numbers(
+                (variable.numbers or variable) if isinstance(variable, Undecided) else variable, name
+            )
+        wording = f"The response {name} of a cumulative model must be {CATEGORY.wording}"
+        frame.refuse(~CATEGORY.allows(y), y, f"{wording} (or else write ordered({name}))")
+        limits.require(f"categories of {name}", int(y.max()), limits.MAX_COLUMNS)
+        factor = as_factor(Numbers(y), name)
+        empty = [str(code) for code in range(1, int(y.max())) if str(code) not in factor.levels]
+    if empty:
+        raise InputError(
+            f"The response {name} has no rows in the categor{'ies' if len(empty) > 1 else 'y'} "
+            f"{listing(empty)}, so the data can't place a threshold there. "
+            f"To use only the categories that have rows, write ordered({name})."
+        )
+    return _categories(name, factor, f"The categories of {name} are {' < '.join(factor.levels)}.")
+
+
+def _nominal(name: Node, frame: Frame, reference: str | None) -> Response:
+    variable = frame.on_kept_rows(name)
+    if isinstance(variable, Undecided) and not variable.groups:
+        raise InputError(variable.problem)
+    factor = as_factor(variable, name)
+    if reference is not None:
+        if reference not in factor.levels:
+            raise InputError(
+                f"refcat is {reference!r}, which {name} never is.{suggestion(reference, factor.levels)}"
+            )
+        factor = factor.with_levels([reference, *(level for level in factor.levels if level != reference)])
+    return _categories(name, factor, f"Each category of {name} is set against {factor.levels[0]!r}.")
+
+
+def _categories(name: Node, factor: Factor, note: str) -> Response:
+    if len(np.unique(factor.codes)) < 2:
+        raise InputError(f"The response {name} needs two categories or more, but is the same in every row.")
+    limits.require(f"categories of {name}", len(factor.levels), limits.MAX_COLUMNS)
+    return Response(factor.codes.astype(float) + 1, (note,), False, factor.levels)
 
 
 def _binary(formula: Formula, frame: Frame) -> Response:
@@ -92,7 +106,7 @@ def _binary(formula: Formula, frame: Frame) -> Response:
         if not other.any():
             label = variable.labels.get(1) if isinstance(variable, Numbers) else None
             note = f"The model predicts the probability that {name} is 1{f' ({label})' if label else ''}."
-            return Response(y, None, None, (note,))
+            return Response(y, (note,))
         hint = f" (for two other codes, write factor({name}))" if len(np.unique(y)) == 2 else ""
         frame.refuse(other, y, f"The response {name} of a bernoulli model must be 0 or 1{hint}")
     factor = as_factor(variable, name)
@@ -104,4 +118,4 @@ def _binary(formula: Formula, frame: Frame) -> Response:
     note = (
         f"The model predicts the probability that {name} is {factor.levels[1]!r}, not {factor.levels[0]!r}."
     )
-    return Response(factor.codes.astype(float), None, None, (note,))
+    return Response(factor.codes.astype(float), (note,), numeric=False)

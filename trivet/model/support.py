@@ -12,6 +12,13 @@ class Support:
     def covers(self, other: "Support") -> bool:
         return self.lower <= other.lower and other.upper <= self.upper
 
+    def __and__(self, other: "Support") -> "Support":
+        return Support(max(self.lower, other.lower), min(self.upper, other.upper))
+
+    @property
+    def finite(self) -> bool:
+        return self.upper - self.lower < inf
+
 
 REAL = Support()
 POSITIVE = Support(0.0)

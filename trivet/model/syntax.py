@@ -86,8 +86,8 @@ def is_bar(node: Node) -> bool:
     return isinstance(node, Operation) and node.operators[0] in ("|", "||")
 
 
-def parse_formula(text: str) -> tuple[Node | None, Node]:
-    """The two sides of `~`."""
+def parse_formula(text: str) -> Node:
+    """An expression that may have a `~`, as `y ~ x` and `bf(y ~ x, sigma ~ z)` do."""
     return _parse(text, "formula")
 
 
@@ -126,13 +126,13 @@ def _parser() -> Any:
 class _Builder:
     """Turns each of the grammar's rules, as it is matched, into a node."""
 
-    def formula(self, sides: list[Any]) -> tuple[Any, ...]:
+    def keyword(self, sides: list[Any]) -> tuple[Any, ...]:
         return tuple(sides)
-
-    keyword = formula
 
     def expression(self, parts: list[Node]) -> Node:
         return parts[0]
+
+    formula = expression
 
     def number(self, tokens: list[str]) -> Node:
         digits = tokens[0].removesuffix("L")

@@ -35,37 +35,52 @@ R_FUNCTIONS = _names("""
     logit_scaled logm1 mad order plogis polym qlogis range rank reorder rescale round sign sinh sum tan var
 """)
 _FUNCTIONS = {
-    "smooth terms": "s t2 te ti",
-    "splines": "bs ns rcs",
+    "tensor-product smooths": "t2 te ti",
+    "splines other than s()": "bs ns rcs",
     "Gaussian processes": "gp",
     "monotonic effects": "mo",
     "measurement error or imputation": "me mi",
     "category-specific effects": "cs cse",
-    "multi-membership or special grouping": "mm mmc gr",
-    "autocorrelation": "ar ma arma cosy unstr sar car fcor acformula",
-    "censoring or truncation": "cens trunc Surv",
-    "this addition to the response": "weights rate subset index dec cat thres bhaz vreal vint",
-    "several responses (a binomial model is y | trials(n))": "cbind mvbind mvbf mvbrmsformula set_rescor",
-    "distributional or non-linear formulas. Give the one formula alone": "bf brmsformula lf nlf set_nl",
-    "contrasts other than R's defaults": "C",
+    "multi-membership": "mm mmc",
+    "autocorrelation other than ar()": "ma arma cosy unstr sar car fcor acformula",
+    "survival objects (write time | cens(1 - status))": "Surv",
+    "this addition to the response": "rate subset index dec cat thres bhaz vreal vint",
+    "multivariate models": "mvbind mvbf mvbrmsformula set_rescor",
+    "non-linear formulas": "nlf set_nl",
 }
+WAY_ROUND = (
+    "To check a model that brms can fit, save its stancode() as model.stan and its standata() with "
+    "saveRDS(), and use them as a Stan target: trivet check model.stan --data data.rds"
+)
 _QUOTED_OR_COMMENT = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|#.*""")
 _CALL = re.compile(r"(?<![\w.])(?:([\w.]+)\s*:::?\s*)?([\w.]+)\s*\(")
+
+
+def refusal(what: str, feature: str = "") -> InputError:
+    """For something that brms has, with the way round it."""
+    reason = f": trivet has no support for {feature}" if feature else ""
+    return InputError(f"{what} isn't supported{reason}. {WAY_ROUND}")
 
 
 def refuse_in_formula(text: str) -> None:
     """This reads the text, since these features can hold syntax that the grammar lacks."""
     code = _QUOTED_OR_COMMENT.sub("_", text)
     calls = _CALL.findall(code)
+    if re.search(r"\bnl\s*=\s*T", code):
+        raise refusal("nl = TRUE", "non-linear formulas")
     for _, function in calls:
         for feature, names in _FUNCTIONS.items():
             if function.removeprefix("resp_") in names.split():
-                raise InputError(f"{function}() isn't supported: trivet has no support for {feature}.")
+                raise refusal(f"{function}()", feature)
     for package, function in calls:
         if package:
             raise InputError(
                 f"{package}::{function}() isn't supported, as a formula can't reach R's packages. "
                 f"Leave out {package}::, or add the result to the table as a column."
             )
-    if code.count("~") > 1:
-        raise InputError("A second ~ isn't supported: trivet has no support for distributional formulas.")
+    if code.count("~") > 1 and not {"bf", "brmsformula"} & {function for _, function in calls}:
+        raise InputError("A second ~ isn't supported outside bf(). Write bf(y ~ x, sigma ~ z).")
+    if indexing := re.search(r"[\w.]+[$\[][\w.]*", code):
+        raise InputError(
+            f"{indexing[0]} isn't supported, as a formula can't index R's objects. Name a column or a matrix."
+        )

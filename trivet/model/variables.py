@@ -29,12 +29,21 @@ class Numbers:
 
 
 @dataclass(frozen=True)
+class Contrasts:
+    """The columns that stand for a factor in a design."""
+
+    values: Floats  # [level, column]
+    suffixes: tuple[str, ...]  # that end the columns' names
+
+
+@dataclass(frozen=True)
 class Factor:
     codes: Integers
     levels: tuple[str, ...]
     ordered: bool = False
     logical: bool = False  # FALSE and TRUE, which also serve as 0 and 1
     text: bool = False  # plain text, whose levels' positions mean nothing
+    contrasts: Contrasts | None = None  # in place of R's default ones
 
     @property
     def missing(self) -> Mask:
@@ -46,7 +55,8 @@ class Factor:
         if self.logical:
             return replace(self, codes=codes)
         present = np.flatnonzero(np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:])
-        return replace(self, codes=codes).with_levels([self.levels[code] for code in present])
+        kept = replace(self, codes=codes).with_levels([self.levels[code] for code in present])
+        return replace(kept, contrasts=self.contrasts)
 
     def with_levels(self, levels: Sequence[str]) -> "Factor":
         """The same values under another list of levels. Values that aren't in it become missing."""

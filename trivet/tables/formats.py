@@ -37,7 +37,16 @@ def read_table(path: str | PathLike[str], **options: Any) -> "pd.DataFrame":
 
     `options` are a Request's.
     """
-    path, request = Path(path), Request(**options)
+    path = Path(path)
+    table = read_grid(path, **options)
+    if len(table.columns) and not isinstance(table.columns[0], str):
+        raise InputError(f"{path.name} has no header: its first row must name the columns.")
+    return _checked(table, path.name, Request(**options))
+
+
+def read_grid(path: Path, **options: Any) -> "pd.DataFrame":
+    """As `read_table`, but a file may lack a header. Its columns are then numbered from 0."""
+    request = Request(**options)
     suffix = path.suffix.lower()
     require_file(path, limits.MAX_FILE_BYTES)
     if request.sheet is not None and suffix not in _WORKBOOKS:
@@ -45,14 +54,10 @@ def read_table(path: str | PathLike[str], **options: Any) -> "pd.DataFrame":
     if suffix in _UNREAD:
         raise InputError(f"trivet doesn't read {suffix} files. Save the table as CSV, Parquet or .rds.")
     if suffix in _BINARY:
-        table = _read_binary(path, request)
-    else:
-        from trivet.tables.delimited import read_delimited
+        return _read_binary(path, request)
+    from trivet.tables.delimited import read_delimited
 
-        table = read_delimited(path, **options)
-    if len(table.columns) and not isinstance(table.columns[0], str):
-        raise InputError(f"{path.name} has no header: its first row must name the columns.")
-    return _checked(table, path.name, request)
+    return read_delimited(path, **options)
 
 
 def as_table(data: Any, **options: Any) -> "pd.DataFrame":

@@ -29,7 +29,7 @@ _PACKINGS: dict[bytes, Any] = {
 class _Column:
     """A column with R attributes that a data frame can't hold."""
 
-    def __init__(self, values: Any, labels: dict[float, str] | None = None, contrasts: bool = False) -> None:
+    def __init__(self, values: Any, labels: dict[float, str] | None = None, contrasts: Any = None) -> None:
         self.values, self.labels, self.contrasts = values, labels, contrasts
 
 
@@ -87,7 +87,23 @@ def _factor(codes: Any, attributes: Mapping[str, Any]) -> _Column:
     levels = ["NA" if level is None else str(level) for level in attributes["levels"]]
     codes = np.nan_to_num(_floats(codes)).astype(int) - 1
     values = pd.Categorical.from_codes(codes, levels, ordered="ordered" in attributes["class"])
-    return _Column(values, contrasts="contrasts" in attributes)
+    return _Column(values, contrasts=_contrasts(attributes.get("contrasts")))
+
+
+def _contrasts(saved: Any) -> Any:
+    """The name of R's function for them, or else their rows and their columns' names, as plain values."""
+    if saved is None:
+        return None
+    if np.ndim(saved) != 2:
+        return str(np.ravel(saved)[0])
+    return _floats(np.asarray(saved)).tolist(), matrix_labels(saved, 1)
+
+
+def matrix_labels(matrix: Any, axis: int) -> list[str] | None:
+    """The names of the rows or columns of a matrix that rdata has read, if it has any."""
+    if not hasattr(matrix, "dims") or matrix.dims[axis] not in matrix.coords:
+        return None
+    return [str(label) for label in matrix.coords[matrix.dims[axis]].values]
 
 
 def _labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
@@ -112,7 +128,9 @@ def _data_frame(columns: Mapping[str, Any], _: Mapping[str, Any]) -> pd.DataFram
     plain = {name: _plain(column.values) for name, column in given.items()}
     table = pd.DataFrame({name: values for name, values in plain.items() if values is not None})
     table.attrs["value_labels"] = {name: column.labels for name, column in given.items() if column.labels}
-    table.attrs["own_contrasts"] = {name: True for name, column in given.items() if column.contrasts}
+    table.attrs["own_contrasts"] = {
+        name: column.contrasts for name, column in given.items() if column.contrasts
+    }
     return table
 
 

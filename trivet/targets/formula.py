@@ -38,12 +38,12 @@ class FormulaTarget:
         draws = np.inf if distributions.has_sufficient_sums(model) else _LIKELIHOOD_TERMS / len(model.y)
         most = int(np.clip(draws, 400, 50_000))
         self.evaluations = int(np.clip(draws, 2000, 300_000))
-        self.likelihood: Likelihood | None = Likelihood(self._log_likelihood, most)
+        self.likelihood = None if model.prior_only else Likelihood(self._log_likelihood, most)
 
     @property
     def variables(self) -> Sequence[Variable]:
-        """Each parameter by itself. Three or more correlations of one term constrain each other."""
-        tied = {name for term in self._model.terms if len(term.cors) > 1 for name in term.cors}
+        """Each parameter by itself. Some, such as thresholds, constrain each other."""
+        tied = self._model.tied
         return [
             Variable(name, (), "tied" if name in tied else "interval", *ends)
             for name, ends in self.bounds.items()
