@@ -63,6 +63,7 @@ def _examinations() -> Iterator[tuple[str, Callable[[], str]]]:
     yield from {"trivet": _platform, "packages": _packages, "imports": _imports, "cache": _cache}.items()
     for name in registered():
         yield name, partial(_engine, name)
+    yield "jags", partial(_engine, "jags", "programs")
     yield "cluster", _cluster
 
 
@@ -126,11 +127,11 @@ def _cache() -> str:
     return f"{folder}, {free / 1e9:.1f} GB free; it is safe to delete"
 
 
-def _engine(name: str) -> str:
+def _engine(name: str, group: str = "engines") -> str:
     """What the engine says of its own set-up (`examine`), or else the versions that it runs on."""
     from trivet.engine import load
 
-    engine = load(name)
+    engine = load(name, group)
     if hasattr(engine, "examine"):
         return engine.examine()
     versions = engine.installed_versions() if hasattr(engine, "installed_versions") else {}

@@ -48,6 +48,11 @@ def read_program_data(given: Any) -> dict[str, Any]:
     return {str(name): _numbers(value, f"{name} in {source}") for name, value in given.items()}
 
 
+def data_in_text(text: str, source: str) -> dict[str, Any]:
+    """The data that follow a BUGS model in its own file."""
+    return read_program_data(_from_r(parse_r_text(text, source)))
+
+
 def _from_file(path: Path) -> Mapping[str, Any]:
     for role, suffixes in _OTHER_ROLES.items():
         if path.suffix.lower() in suffixes:
@@ -103,7 +108,8 @@ def _from_r(data: Mapping[str, Any]) -> dict[str, Any]:
 
 def _numbers(value: Any, what: str) -> Any:
     if isinstance(value, Mapping):
-        return {str(name): _numbers(part, what) for name, part in value.items()}
+        # R's initial values may name a generator, as .RNG.name.
+        return {str(name): _numbers(part, what) for name, part in value.items() if str(name)[:1] != "."}
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         value = np.ma.filled(value.astype(float), np.nan)
     try:

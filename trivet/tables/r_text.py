@@ -14,6 +14,7 @@ import numpy as np
 from trivet.errors import InputError
 from trivet.system import limits
 
+INITS = "inits"  # the entry that holds initial values, which are no data
 _TOKEN = re.compile(
     r"""\s+|\#.*|;
     |(?P<number>(?:0[xX][\da-fA-F.]+(?:[pP][-+]?\d+)?|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)L?)
@@ -24,6 +25,7 @@ _TOKEN = re.compile(
 )
 _CONSTANTS: dict[str, Any] = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0, "Inf": np.inf, "NULL": None}
 _CONSTANTS |= dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NaN"], np.nan) | {"NA_character_": "NA"}
+_TITLES = ("data", "inits", "inits1", "inits2", "init", "initial")
 _CASTS = ("as.integer", "as.numeric", "as.double")
 _EMPTY = ("integer", "numeric", "double", "logical", "character")
 
@@ -62,26 +64,46 @@ class _Parser:
         return data
 
     def _entries(self) -> Iterator[tuple[str, Any]]:
-        lists = 0
+        lists, initial = 0, False
         while self._kind() != "end":
+            above = self._heading().lower()
             if self._peek(1) == "[":
                 yield from self._columns().items()
                 continue
-            if self._peek().lower() == "data" and self._peek(1) in (":", "list"):  # a heading
-                self._at += 1 + (self._peek(1) == ":")
             name = self._name() if self._peek(1) in ("<-", "=") else None
             if not name and self._peek() not in ("list", "structure"):
                 self._fail(f"data are `name <- value` or one `list(...)`, but it has {self._peek()}")
             self._place = "assignment" if name else "list"
-            if (lists := lists + (not name)) > 1:
-                self._fail("it has a second list, which may be of initial values. Keep only the data")
             value = self._value()
-            if isinstance(value, dict):
+            label = (
+                name.lower()
+                if name
+                else above.rpartition("data")[2]
+                if "data" in above or not initial
+                else "init"
+            )
+            if "init" in label and isinstance(value, dict | list) and (not name or label.startswith("init")):
+                if not initial:
+                    yield INITS, value
+                initial = True
+            elif (lists := lists + (not name)) > 1:
+                self._fail(
+                    "it has a second list. Join it to the first, or head it Inits if it is initial values"
+                )
+            elif isinstance(value, dict):
                 yield from value.items()
             elif name:
                 yield name, value
             else:
                 self._fail("it holds one array, where the data must be a list with names")
+
+    def _heading(self) -> str:
+        """The comments before an entry, and the title that a BUGS document gives it."""
+        _, last, start = self._tokens[self._at - 1] if self._at else (None, "", 0)
+        if self._peek().lower() in _TITLES and self._peek(1) not in ("<-", "=", "["):
+            while self._kind() != "end" and self._peek() != "list" and self._peek(1) != "[":
+                self._at += 1
+        return self._text[start + len(last) : self._tokens[self._at][2]]
 
     def _columns(self) -> dict[str, Any]:
         headings = []

@@ -1,0 +1,1 @@
+"""A JAGS or BUGS model as a target, sampled by JAGS itself."""
