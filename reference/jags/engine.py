@@ -13,6 +13,7 @@ from trivet.names import stem
 from trivet.runner import columns_of
 from trivet.system.seeds import derive
 
+from .nodes import has_funnel
 from .running import JagsError, Settings, State, in_parallel
 from .starts import as_state, dispersed
 
@@ -23,17 +24,19 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Route:
     generator: str
-    samplers: tuple[str, ...]  # a later choice is taken only if it mixes far better
+    samplers: tuple[str, ...]
+    better: float  # how many times sooner a later choice of samplers must mix, to be taken
 
 
 ROUTES = {
-    "jags": Route("base::Mersenne-Twister", ("conjugate", "block")),
-    "jags-other": Route("lecuyer::RngStream", ("slice", "block", "conjugate")),
+    "jags": Route("base::Mersenne-Twister", ("conjugate", "block"), 3),
+    "jags-other": Route("lecuyer::RngStream", ("slice", "block", "conjugate"), 1.5),
 }
-_DISPERSED, _SURVEYED, _WARMUP = 5, 600, 1000  # chains, their draws, and the least iterations before those
-_GOOD_LAG, _FAR_BETTER = 8, 4
-_CHEAP = 2e4  # nodes × iterations for a fresh draw, at which slice sampling is affordable however it mixes
-_MOST_WORK = 3e9  # nodes × iterations, for one engine
+_DISPERSED, _SURVEYED, _WARMUP = 5, 400, 1000  # chains, their draws, and the least iterations before those
+_GOOD_LAG = 8
+_CHEAP = 1000  # nodes × iterations for a fresh draw, at which a sampler is affordable however it mixes
+_MOST_WORK = 4e8  # nodes × iterations, for one engine: two or three minutes of one core
+_LEAST_DRAWS = 8000
 _APART = 4  # SDs between two chains' means
 _NEGLIGIBLE = 20  # the log of how much less mass a region has, beyond the error of that estimate
 
@@ -56,11 +59,10 @@ class JagsEngine:
         self._own = len(columns_of(program.variables))
         route, size = ROUTES[name], program.graph.size
         self._survey = survey = self._best_survey(route, [] if starts is None else list(starts))
-        self._settings = replace(
-            survey.settings, thin=max(survey.lag, 1), centres=self._centres(survey.chains)
-        )
+        thin = max(min(survey.lag, int(_MOST_WORK / size / _LEAST_DRAWS)), 1)
+        self._settings = replace(survey.settings, thin=thin, centres=self._centres(survey.chains))
         self._starts = [self._state(point) for point in _unlike_first(survey.chains[..., : self._own])]
-        self.most_draws = max(int(_MOST_WORK / size / self._settings.thin), 8000)
+        self.most_draws = max(int(_MOST_WORK / size / thin), _LEAST_DRAWS)
         self._notes = [*program.notes]
         if survey.dropped:
             self._notes.append(
@@ -74,7 +76,7 @@ class JagsEngine:
             )
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        iterations = max(_WARMUP, 50 * self._survey.lag) if warmup is None else max(warmup, 2)
+        iterations = max(_WARMUP, 50 * self._settings.thin) if warmup is None else max(warmup, 2)
         failures: list[str] = []
 
         def chain(number: int, group: int | None) -> Array:
@@ -87,17 +89,20 @@ class JagsEngine:
         return Run(draws, notes=(*self._notes, *notes))
 
     def _best_survey(self, route: Route, points: Sequence[Array]) -> _Survey:
-        best, errors = None, []
-        for samplers in route.samplers:
+        program, best, errors, tried = self._program, None, [], set()
+        funnel = has_funnel(program.session.source, program.graph)
+        for samplers in (one for one in route.samplers if not (funnel and one == "slice")):
             try:
+                if (methods := program.session.compile(program.start, samplers).samplers) in tried:
+                    continue
+                tried.add(methods)
                 survey = self._surveyed(Settings(samplers, route.generator), points)
             except JagsError as error:
                 errors.append(error)
                 continue
-            if not best or survey.lag * _FAR_BETTER <= best.lag:
+            if not best or survey.lag * route.better <= best.lag:
                 best = survey
-            affordable = _CHEAP / self._program.graph.size if best.settings.samplers == "slice" else 0
-            if best.lag <= max(_GOOD_LAG, affordable):
+            if best.lag <= max(_GOOD_LAG, _CHEAP / program.graph.size) or best.settings.samplers == "block":
                 break
         if not best:
             raise EngineError(f"JAGS can't sample {self._program.session.source.name}: {errors[-1]}.")
@@ -109,7 +114,7 @@ class JagsEngine:
         def run(tries: Sequence[Iterable[State]], settings: Settings) -> Array:
             def chain(number: int, group: int | None) -> Array:
                 seed = derive(self._seed, settings.samplers, settings.thin, len(tries), number)
-                warmup = _WARMUP * settings.thin // 2
+                warmup = max(_WARMUP // 2, _SURVEYED * settings.thin // 2)
                 return self._chain(settings, seed, tries[number], warmup, _SURVEYED, group, [])
 
             return np.stack(in_parallel(chain, range(len(tries))))
@@ -180,7 +185,7 @@ class JagsEngine:
             low, middle, high = np.quantile(chains[0], [0.16, 0.5, 0.84], axis=0, method="nearest")
             counts = ~(chains % 1).any(axis=(0, 1)) & (abs(middle) < 1e4)
             coarse = (high - low < abs(middle) / 50) & ~counts & np.isfinite(middle)
-        return {self.parameters[column]: float(middle[column]) for column in np.flatnonzero(coarse)}
+        return {self.parameters[column]: float(middle[column]) for column in np.flatnonzero(coarse).tolist()}
 
 
 def _lag(chains: Array) -> int:

@@ -52,9 +52,8 @@ def require_observed(source: Source, data: Mapping[str, Any], graph: Graph) -> l
     for name in without_data:
         for datum in unused:
             size = np.size(data[datum])
-            alike = SequenceMatcher(
-                None, *(re.sub("[._]", "", one).casefold() for one in (name, datum))
-            ).ratio()
+            ours, theirs = (re.sub("[._]", "", one).casefold() for one in (name, datum))
+            alike = SequenceMatcher(None, ours, theirs).ratio()
             response = name in last and not _PREDICTION.search(name)
             if (response and alike == 1) or (
                 size == graph.state[name].size and (alike == 1 or (size > 1 and (alike >= 0.8 or response)))

@@ -14,6 +14,7 @@ from trivet.runner import Variable
 from .running import Graph, place_of
 from .source import Relation, Source, Tokens
 
+_VAGUE_SHAPE = 0.1
 _REAL = "dnorm dt dlogis ddexp dnt dmnorm dmnorm.vcov dmt dnormmix"
 _POSITIVE = "dgamma dexp dlnorm dweib dweibull dchisqr dchisq dnchisqr dgen.gamma dggamma df dscaled.gamma"
 _COUNTS = "dpois dnegbin dnbinom dbin dbinom dbetabin dhyper"
@@ -72,6 +73,19 @@ def varying_nodes(source: Source, graph: Graph) -> list[str]:
         for name in dict.fromkeys(relation.name for relation in source.relations)
         if name in graph.state or (name in computed and set(source.parents(name)) & set(graph.state))
     ]
+
+
+def has_funnel(source: Source, graph: Graph) -> bool:
+    """Whether unobserved nodes depend on one with a vague gamma prior. Such a precision ranges over many
+    powers of ten, which a slice sampler's fixed steps don't cross, though a short run may look healthy.
+    """
+    sampled = set(map(stem, graph.sampled))
+    above = {parent for name in sampled - set(graph.data) for parent in source.parents(name)} & sampled
+    return any(
+        one.distribution == "dgamma" and (_constant(one.arguments[0], graph.data) or 1) < _VAGUE_SHAPE
+        for name in above
+        for one in source.defining(name)
+    )
 
 
 def derived_of(draws: Mapping[str, Any], own: Sequence[str], graph: Graph) -> list[str]:

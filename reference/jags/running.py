@@ -51,6 +51,7 @@ class Graph:
 
     size: int
     sampled: list[str]  # the unobserved nodes that the data inform, such as `mu` and `p[2,1:3]`
+    samplers: frozenset[str]  # each such node, with the method that updates it
     state: State  # of all unobserved stochastic nodes
     data: State  # with what the data block computes
 
@@ -68,9 +69,10 @@ class Session:
             process_group() as group,
             self._run(Settings(samplers), 1, start, commands, group) as (folder, said),
         ):
-            sampled = [line.split("\t")[2] for line in (folder / "samplers").read_text().splitlines()]
+            rows = [line.split("\t") for line in (folder / "samplers").read_text().splitlines()]
+            sampled, methods = [row[2] for row in rows], frozenset(" ".join(row[1:]) for row in rows)
             size = int(re.findall(r"Total graph size: (\d+)", said)[-1])
-            return Graph(size, sampled, _read_state(folder / "state"), _read_state(folder / "given"))
+            return Graph(size, sampled, methods, _read_state(folder / "state"), _read_state(folder / "given"))
 
     def graph(self, start: State) -> Graph:
         """After `a <- b`, JAGS has one node, which it calls by the name that sorts first. So the names of
@@ -84,7 +86,7 @@ class Session:
         found = Session(self.jags, source, _renamed(self.data, names)).compile(_renamed(start, names))
         sampled = [back.get(stem(node), stem(node)) + node.removeprefix(stem(node)) for node in found.sampled]
         state = {name: value for name, value in _renamed(found.state, back).items() if name in random}
-        return Graph(found.size, sampled, state, _renamed(found.data, back))
+        return Graph(found.size, sampled, found.samplers, state, _renamed(found.data, back))
 
     def unobserving(self, name: str) -> "Session":
         """The model with no data for one of its stochastic nodes."""

@@ -135,7 +135,7 @@ def dispersed(variables: Sequence[Variable], draws: Array, graph: Graph, seed: i
                 )
     for share in (1, 0.3, 0.1, 0.02):
         point = last.copy()
-        for column in np.flatnonzero(moves):
+        for column in np.flatnonzero(moves).tolist():
             point[column] = _bounded(
                 _unbounded(last[column], each[column]) + share * moves[column], each[column]
             )

@@ -10,11 +10,11 @@ import time
 import numpy as np
 import psutil
 import pytest
+from trivet.reference.jags.finding import examine
 
 import trivet
 from trivet.cli import main
 from trivet.errors import EngineError, InputError
-from trivet.reference.jags.finding import examine
 
 PUMPS = """model {
   for (i in 1:N) {
@@ -184,8 +184,9 @@ engine = p.runner.engine("jags", p.parameters); print(flush=True); engine.sample
 def test_what_r_dumps_and_rjags_draws(program, rscript, tmp_path, monkeypatch):
     program(PUMPS.replace("t[i]", "t[i, 2]"))
     monkeypatch.chdir(tmp_path)
-    script = """library(rjags); d <- list(N = 4L, t = cbind(a = 1, b = c(94.3, 15.7, 5.24, 1.05)), x = c(5, 1, 3, 1))
-    dump("d", "data.R"); inits <- lapply(1:2, function(s) list(.RNG.name = "base::Super-Duper", .RNG.seed = s))
+    script = """library(rjags); t <- cbind(a = 1, b = c(94.3, 15.7, 5.24, 1.05))
+    d <- list(N = 4L, t = t, x = c(5, 1, 3, 1)); dump("d", "data.R")
+    inits <- lapply(1:2, function(s) list(.RNG.name = "base::Super-Duper", .RNG.seed = s))
     fit <- jags.model("model.bug", d, inits, n.chains = 2); update(fit, 500)
     saveRDS(coda.samples(fit, c("theta", "beta", "mean.rate"), 5000), "fit.rds")"""
     subprocess.run([rscript, "-e", script], check=True, capture_output=True)

@@ -61,8 +61,10 @@ def same_draws(chains: Sequence[Sequence[Array]], margins: Sequence[Margins]) ->
 
     sizes = np.maximum(abs(first.quantile(0.025)), abs(first.quantile(0.975)))
     steps = np.maximum(step_at(first.grid, sizes), step_at(second.grid, sizes))[varying] / first.sd[varying]
-    columns = varying[np.argsort(steps)[:3]]
-    cell = (10.37 * np.sort(steps)[:3] + 1e-9) * first.sd[columns]  # wider than either's rounding
+    finest = np.argsort(steps)[:_MOST_COPIES]
+    finest = finest[_unrelated(ours[0][: 4 * _WINDOW, varying[finest]])[:3]]
+    columns = varying[finest]
+    cell = (10.37 * steps[finest] + 1e-9) * first.sd[columns]  # wider than either's rounding
     cells = [
         np.rint((np.concatenate([c[:, columns] for c in one]) - first.mean[columns]) / cell) for one in chains
     ]
@@ -77,6 +79,13 @@ def same_draws(chains: Sequence[Sequence[Array]], margins: Sequence[Margins]) ->
     held = keys(many)
     shared, by_chance = (np.isin(keys(few + shift), held).mean() for shift in (0, 2))
     return bool(shared > 0.25 + by_chance)
+
+
+def _unrelated(draws: Array) -> list[int]:
+    """Columns that don't just follow an earlier one, as an SD does its precision. Those coincide together."""
+    ranks = draws.argsort(axis=0).argsort(axis=0) - (len(draws) - 1) / 2
+    products = abs(ranks.T @ ranks)
+    return np.flatnonzero(~np.tril(products > 0.99 * products[0, 0], -1).any(axis=1)).tolist()
 
 
 def _same_values(first: Margins, second: Margins) -> bool:
