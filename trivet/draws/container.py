@@ -73,6 +73,21 @@ class Draws:
             singles=frozenset(now[name] for name in self.singles if name in now),
         )
 
+    def beside(self, other: "Draws") -> "Draws":
+        """With more columns of the same draws, which take the place of any of the same name."""
+        new = set(other.names)
+        kept = self.select([name for name in self.names if name not in new])
+        warmup = (
+            kept.warmup and other.warmup and LazyChains.of(kept.warmup).beside(LazyChains.of(other.warmup))
+        )
+        return replace(
+            kept,
+            names=kept.names + other.names,
+            chains=kept.lazy.beside(other.lazy),
+            warmup=warmup,
+            aliases={**kept.aliases, **other.aliases},
+        )
+
     def noting(self, *notes: str) -> "Draws":
         return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))
 

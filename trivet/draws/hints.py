@@ -54,14 +54,30 @@ def map_options(
     if entries := _entries(draws, pairs):
         lines.append(f"By their names, these are the same (map= in Python):\n  {_options(entries)}")
     placed = {"sigma" if name in (_SCALES | _ONLY_SCALES).values() else name for name in pairs.values()}
-    blanks = [name for name in missing if name not in placed]
+    blanks = _whole_arrays([name for name in missing if name not in placed], draws)
+    blanks = [name for name in blanks if name not in set(map(stem, placed))]
     if blanks and len(spare) > len(pairs) and not (polynomial or rivals):
         more = f" (and {len(blanks) - _MOST_BLANKS:,} more)" if len(blanks) > _MOST_BLANKS else ""
         lines.append(
             f"Put your column in the place of each {BLANK}{more}, or name every column with --names:\n"
             f"  {_options([(BLANK, name) for name in blanks[:_MOST_BLANKS]])}"
         )
+        if not model and not any(name.startswith("b_") for name in missing):
+            lines.append(
+                "If you use other parameters, give an expression of your columns, as in "
+                "--map '(theta - mu) / tau=eta' or --map '1/sqrt(precision)=sd'."
+            )
     return lines
+
+
+def _whole_arrays(missing: Sequence[str], draws: Draws) -> list[str]:
+    """An array that is numbered, and of which the draws have no part, goes by its name alone."""
+    present = set(map(stem, draws.names))
+    return [
+        name
+        for array, names in by_stem(missing).items()
+        for name in ([array] if array not in present and not any(map(_says_something, names)) else names)
+    ]
 
 
 def likely_pairs(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> dict[str, str]:
@@ -85,6 +101,7 @@ def likely_pairs(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> 
     own, other = Counter(keys.values()), Counter(targets.values())
     named = {key: name for name, key in targets.items() if other[key] == own[key] == 1}
     pairs = {column: named[key] for column, key in keys.items() if key in named}
+    pairs |= _alike_arrays([column for column in spare if column not in pairs], missing)
     if "sigma" in missing and "sigma" not in pairs.values():
         alone = not any(re.match("sd_|tau", name) for name in (*missing, *draws.names))
         usual = [
@@ -95,6 +112,23 @@ def likely_pairs(draws: Draws, spare: Sequence[str], missing: Sequence[str]) -> 
         ]
         pairs |= usual if len(usual) == 1 else []
     return pairs
+
+
+def _alike_arrays(spare: Sequence[str], missing: Sequence[str]) -> dict[str, str]:
+    """The elements of numbered arrays of one size whose names differ only in case, dots and underscores."""
+
+    def by_key(names: Sequence[str]) -> dict[str, list[str]]:
+        arrays = [(re.sub("[._]", "", array).casefold(), each) for array, each in by_stem(names).items()]
+        uses = Counter(key for key, _ in arrays)
+        return {key: each for key, each in arrays if uses[key] == 1 and not _says_something(each[0])}
+
+    own, wanted = by_key(spare), by_key(missing)
+    return {
+        column: stem(wanted[key][0]) + column.removeprefix(stem(column))
+        for key, columns in own.items()
+        if len(columns) == len(wanted.get(key, ())) and stem(columns[0]) != stem(wanted[key][0])
+        for column in columns
+    }
 
 
 def other_baseline(draws: Draws, found: Mapping[str, str], model: "Model") -> str:
@@ -192,6 +226,8 @@ def _entries(draws: Draws, pairs: Mapping[str, str]) -> list[tuple[str, str]]:
     for array, columns in by_stem(pairs).items():
         each = [(labels.get(column, column), pairs[column]) for column in columns]
         forms = {name.replace(f"[{','.join(indices(label))},", "[*,") for label, name in each}
+        if all(indices(column) == indices(pairs[column]) != [] for column in columns):
+            forms = {stem(pairs[column]) for column in columns}
         if len(forms) == 1 < len(each) == len(arrays[array]):
             each = [(array, forms.pop())]
         entries += each

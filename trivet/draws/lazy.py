@@ -121,6 +121,20 @@ class LazyChains(Sequence[Array]):
 
         return LazyChains(read, len(sources), self.lengths)
 
+    def beside(self, other: "LazyChains") -> "LazyChains":
+        """These columns, and then those of `other`."""
+
+        def read(columns: Indices, start: int, stop: int) -> list[Array]:
+            own = columns < self.width
+            halves = (
+                self._read(columns[own], start, stop),
+                other._read(columns[~own] - self.width, start, stop),
+            )
+            order = np.argsort(np.argsort(~own, kind="stable"))
+            return [Blocks(pair).take(order, ...) for pair in zip(*halves, strict=True)]
+
+        return LazyChains(read, self.width + other.width, self.lengths)
+
     def cut(self, first: int, last: int = _END) -> "LazyChains":
         """Each chain's draws from `first` up to `last`."""
 

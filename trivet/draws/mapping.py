@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from trivet.draws.computed import computed
 from trivet.draws.container import Draws
+from trivet.draws.equations import Operation, parse, references
 from trivet.engine import Array
 from trivet.errors import InputError, listing, suggestion
 from trivet.names import split_outside_brackets, stem
@@ -38,7 +41,6 @@ _TRANSFORMS = (
     Transform(r"- *{}", np.negative, np.negative),
 )
 _NAME = r"([^\[\]()^*/]+(?:\[.*\])?)"
-_FORMS = "x^2, 1/x^2, 1/x, sqrt(x), 1/sqrt(x), log(x), log(x^2), exp(x), logit(x), atanh(x) and -x"
 
 
 class _Step(NamedTuple):
@@ -75,11 +77,20 @@ def rename(draws: Draws, map: Mapping[str, str] | str | Iterable[str] | None) ->
     """Rename columns, undoing any transform: `{"s2": "sigma^2"}` turns the column s2 into sigma.
 
     An array's name stands for all of its elements, and a * in the parameter's brackets for each one's label.
+    An equation of several columns, such as `{"theta[j] - mu": "eta[j]"}`, adds columns and keeps its own.
     """
     if not map:
         return draws
     mapping = map if isinstance(map, Mapping) else parse_map(map)
-    steps = [step for yours, meaning in mapping.items() for step in _steps(draws, str(yours), meaning)]
+    equations = {
+        str(yours): meaning for yours, meaning in mapping.items() if _is_equation(draws, str(yours), meaning)
+    }
+    steps = [
+        step
+        for yours, meaning in mapping.items()
+        if str(yours) not in equations
+        for step in _steps(draws, str(yours), meaning)
+    ]
     names = list(draws.names)
     for step in steps:
         names[step.column] = step.target
@@ -91,9 +102,43 @@ def rename(draws: Draws, map: Mapping[str, str] | str | Iterable[str] | None) ->
     kept = [column for column, name in enumerate(names) if column in mapped or name not in targets]
     changes = {step.target: step.convert for step in steps if not step.is_plain}
     notes = [f"Mapped: {listing([f'{yours} = {meaning}' for yours, meaning in mapping.items()])}."]
-    if replaced := [name for column, name in enumerate(names) if column not in mapped and name in targets]:
+    replaced = [name for column, name in enumerate(names) if column not in mapped and name in targets]
+    renamed = draws.at(kept, [names[column] for column in kept], changes)
+    for yours, meaning in equations.items():
+        # A name means the column as it came, or else what another entry has made.
+        made = renamed.select([name for name in renamed.names if name not in set(draws.names)])
+        new = computed(draws.beside(made) if made.names else draws, yours, meaning)
+        if targets.intersection(new.names):
+            raise InputError("--map must give each parameter one column.")
+        replaced += [name for name in new.names if name in renamed.names]
+        renamed, targets = renamed.beside(new), targets | set(new.names)
+    if replaced:
         notes.append(f"Left out, since --map puts another column in its place: {listing(replaced)}.")
-    return draws.at(kept, [names[column] for column in kept], changes).noting(*notes)
+    return renamed.noting(*notes)
+
+
+def _is_equation(draws: Draws, yours: str, meaning: str) -> bool:
+    """Whether an entry is more than a column's new name, with a transform on either side."""
+    arrays = {*draws.names, *draws.aliases, *map(stem, draws.names)}
+    if BLANK in (yours, meaning):
+        return False
+    sides = []
+    for text in (yours, meaning):
+        try:
+            name = text if text in arrays else _parse(text)[1]
+        except InputError:
+            return True
+        sides.append(name)
+        with suppress(InputError):
+            tree = parse(name)
+            if (
+                name not in arrays
+                and isinstance(tree, Operation)
+                and any(one.name in arrays for one in references(tree))
+            ):
+                return True
+    counted = re.search(r"[\[,] *[a-z] *[-+,\]]", sides[0])
+    return bool(counted) and sides[0] not in arrays
 
 
 def _steps(draws: Draws, yours: str, meaning: str) -> list[_Step]:
@@ -128,7 +173,7 @@ def _parse(text: str) -> tuple[Transform, str]:
     for transform in (*_TRANSFORMS, _IDENTITY):
         if found := re.fullmatch(transform.pattern.replace("{}", _NAME), text.strip()):
             return transform, found[1].strip()
-    raise InputError(f"--map can't read {text!r}. It knows a plain name x, and {_FORMS}.")
+    raise InputError(f"--map can't read {text!r}.")
 
 
 def _require_in_range(draws: Draws, step: _Step) -> None:

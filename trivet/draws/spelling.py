@@ -17,14 +17,14 @@ def columns_for(draws: Draws, wanted: Sequence[str]) -> tuple[dict[str, str], di
     if draws.names == tuple(wanted):
         return {name: name for name in wanted}, {}
     arrays = by_stem(wanted)
-    own = {_plain(name, arrays): name for name in draws.names}
+    own = {plain_spelling(name, arrays): name for name in draws.names}
     own |= {name: name for name in set(draws.names).intersection(wanted)}
-    aliases = {_plain(alias, arrays): name for alias, name in draws.aliases.items()}
+    aliases = {plain_spelling(alias, arrays): name for alias, name in draws.aliases.items()}
     own_arrays, alias_arrays = by_stem(own), by_stem(aliases)
     found: dict[str, str] = {}
     doubts = {}
     for array, names in arrays.items():
-        plain = {_plain(name, arrays): name for name in names}
+        plain = {plain_spelling(name, arrays): name for name in names}
         spelt = {name: own[name] for name in own_arrays.get(array, ())}
         if any(name in aliases and name not in own for name in plain):  # then labels, and never positions
             spelt = {name: aliases[name] for name in alias_arrays[array]}
@@ -59,7 +59,7 @@ def numbers_by_axis(names: Collection[str]) -> list[set[int]]:
     ]
 
 
-def _plain(name: str, arrays: Collection[str]) -> str:
+def plain_spelling(name: str, arrays: Collection[str]) -> str:
     """`L[1,2]` for `L[1, 2]` and, if L is one of the `arrays`, for `L.1.2.` and `L.1.2`."""
     if "." in name and name not in arrays and (found := _DOTTED.fullmatch(name)) and found[1] in arrays:
         return f"{found[1]}[{found[2][1:].replace('.', ',')}]"
