@@ -67,7 +67,7 @@ def find_funnels(trace: Array, effective: float, whole: np.ndarray) -> tuple[dic
                 order = list(TopologicalSorter(parents).static_order())
             except CycleError:
                 continue
-            found[child] = funnel
+            found[child] = _tidied(points, child, funnel)
             break
     return found, order
 
@@ -107,6 +107,16 @@ def _fits(
     for child, (at, *rest) in zip(children, table[table[..., -1].argmin(axis=0), rows].tolist(), strict=True):
         if child not in scales:
             yield child, Funnel(scales, [*centres, -1][int(at)], *rest)
+
+
+def _tidied(points: Array, child: int, funnel: Funnel) -> Funnel:
+    """Noise in either constant would be magnified at an end of the funnel, so a plain value is preferred."""
+    w = expit(np.maximum(funnel.offset + funnel.power * points[:, funnel.scales].sum(axis=1), LEAST_LOGIT))
+    mean, error = points[:, child].mean(), 4 * funnel.sd
+    return funnel._replace(
+        free=funnel.free if abs(funnel.free - mean) > error / np.sqrt(w.sum()) or w.max() > 0.9 else mean,
+        level=funnel.level if abs(funnel.level) > error / np.sqrt(np.sum((1 - w) ** 2 / w)) else 0.0,
+    )
 
 
 def _plain_misfit(points: Array, child: int, funnel: Funnel) -> float:

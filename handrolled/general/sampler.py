@@ -133,7 +133,7 @@ class GeneralSampler:
             mixture = blend(parts, [1, _GUARD_SHARE, _GUARD_SHARE / 2])
             plan = Plan(warp, self._axes(zs), 0.25, mixture, tries=4, sweeps=1)
             acceptance = self._run(x, plan, 250)[2]
-            slices = max(2 * size * (1 - acceptance) ** 5, _LEAST_SLICES)
+            slices = max(2 * size * (1 - acceptance) ** 3.5, _LEAST_SLICES)
             tries = min(math.ceil(1 / (acceptance + 1e-3)), 4 + 2 * math.ceil(slices))
             plan = plan._replace(slices=slices, tries=tries)
         self._require_proper(trace)
