@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trivet.calibration.geweke import geweke as geweke
     from trivet.calibration.sbc import sbc as sbc
+    from trivet.calibration.simulator import Simulator as Simulator
     from trivet.empirical_bayes.climb import ladder as ladder
     from trivet.errors import TrivetError as TrivetError
     from trivet.harness import check as check
@@ -26,6 +27,7 @@ _HOMES = {
     "Model": "trivet.model",
     "Program": "trivet.targets.program",
     "Result": "trivet.report.result",
+    "Simulator": "trivet.calibration.simulator",
     "TrivetError": "trivet.errors",
     "assert_agrees": "trivet.testing",
     "baseline": "trivet.harness.baselines",

@@ -4,7 +4,7 @@ A runner is registered in the entry-point group `trivet.programs`, under its lan
 [point, column], on the natural scale, with the columns of the runner's `variables` in order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -106,6 +106,24 @@ class HasData(Protocol):
     """A runner whose data a user's sampler may ask for."""
 
     data: dict[str, Any]
+
+
+class Simulation(Protocol):
+    """A program run forwards. Values go by name, and it can be pickled."""
+
+    def parameters(self, rng: np.random.Generator) -> Mapping[str, Any]:
+        """A draw of each variable from the prior."""
+
+    def data(self, parameters: Mapping[str, Any], rng: np.random.Generator) -> Mapping[str, Any]:
+        """A draw of what the program observes."""
+
+    def log_densities(self, points: dict[str, Array], data: Mapping[str, Any]) -> tuple[Array, Array]:
+        """The log-likelihood and the log prior. Each variable's first axis runs over the points."""
+
+
+@runtime_checkable
+class CanSimulate(Protocol):
+    def simulation(self) -> Simulation: ...
 
 
 def write_json_data(runner: HasData, folder: Path) -> Path:

@@ -26,6 +26,7 @@ from .user import mixed
 from .user.compiled import Compiled
 from .user.describing import describe, integer
 from .user.graphs import Graphs, Values, end_to_end, is_random
+from .user.simulating import PyMCSimulation, data_of
 from .user.views import BambiView, View
 
 
@@ -95,6 +96,14 @@ class PyMCProgram(SpaceRunner):
 
     def identity(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return self._outline.identity()
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return data_of(self.model)
+
+    @_explained()
+    def simulation(self) -> PyMCSimulation:
+        return PyMCSimulation(self.view)
 
     def constrain(self, coordinates: Array) -> Array:
         with np.errstate(all="ignore"):

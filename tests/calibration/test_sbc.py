@@ -15,7 +15,7 @@ from tests.calibration import small
 from tests.calibration.small import MODEL, sampler
 from trivet import demo
 from trivet.calibration.assessment import assess
-from trivet.calibration.experiment import EXTREME
+from trivet.calibration.joint import EXTREME
 from trivet.calibration.scores import rank_evidence
 from trivet.cli import main
 from trivet.errors import EngineError, InputError

@@ -6,18 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from trivet import distributions
+from trivet.calibration.joint import Joint, ReplicationError
 from trivet.calibration.scores import SCORES, Evidence
 from trivet.draws.sampler import HangError
 from trivet.engine import Array
-from trivet.errors import EngineError, InputError, TrivetError, listing
-from trivet.model import Model
-
-EXTREME = "The prior gave data too extreme for floating point."
-
-
-class ReplicationError(TrivetError):
-    """One replication can't go on."""
+from trivet.errors import EngineError, TrivetError
+from trivet.runner import columns_of
+from trivet.system import seeds
 
 
 class RepeatedChainError(ReplicationError):
@@ -37,14 +32,8 @@ class Experiment(ABC):
     quantities: tuple[str, ...]
     notes: tuple[str, ...] = ()
 
-    def __init__(self, model: Model, seed: int) -> None:
-        if flat := model.improper:
-            raise InputError(
-                f"{self.method} draws parameters from the prior, and can't: the prior on {listing(flat)} is "
-                'flat, which is improper. Set a proper one, such as b = "normal(0, 3)".'
-            )
-        distributions.require_generative(model)
-        self.model, self.seed = model, seed
+    def __init__(self, joint: Joint, seed: int) -> None:
+        self.joint, self.seed, self.parameters = joint, seed, columns_of(joint.variables)
 
     @abstractmethod
     def replicate(self, rng: np.random.Generator) -> Evidence: ...
@@ -57,14 +46,10 @@ class Experiment(ABC):
         """Whatever decides the results but isn't in this object."""
         return b""
 
-    def simulated(self, truth: Array, rng: np.random.Generator) -> Model:
-        """The model with a response simulated at `truth`. Data-dependent priors stay frozen."""
-        with np.errstate(all="ignore"):
-            finite = np.isfinite(truth).all()
-            y = distributions.simulate_response(self.model, truth[None], rng)[0] if finite else truth
-        if not np.isfinite(y).all():
-            raise ReplicationError(EXTREME)
-        return distributions.with_response(self.model, y)
+    def prior_draws(self, columns: list[int]) -> Array:
+        """Sorted draws of those parameters from the prior, as [column, draw]."""
+        rng = np.random.default_rng(seeds.derive(self.seed, "prior"))
+        return np.sort(np.vstack([self.joint.draw_prior(rng, 100)[:, columns] for _ in range(10)]).T)
 
     def run(self, numbers: range) -> dict[str, Any]:
         """The evidence of these replications, and the reasons of those that failed."""

@@ -12,39 +12,33 @@ from typing import Any
 
 import numpy as np
 
-from trivet import distributions
-from trivet.calibration.experiment import Experiment, ReplicationError
+from trivet.calibration.experiment import Experiment
+from trivet.calibration.joint import Joint, ReplicationError
+from trivet.calibration.programs import joint_of, values_at
 from trivet.calibration.result import Calibration
 from trivet.calibration.rounds import ALPHA, calibrate
-from trivet.calibration.scores import (
-    LOCATION,
-    LOG_LIKELIHOOD,
-    SCORES,
-    SPREAD,
-    Evidence,
-    prior_draws,
-    ranked_columns,
-    scores,
-    shares_below,
-)
+from trivet.calibration.scores import LOCATION, SCORES, SPREAD, Evidence, scores, shares_below
+from trivet.calibration.simulator import Simulator
 from trivet.draws.deadline import Overdue, deadline
 from trivet.draws.function import describe
 from trivet.draws.sampler import DEFAULT_TIMEOUT, hang
 from trivet.engine import Array
 from trivet.errors import InputError, suggestion
-from trivet.model import Model, ModelLike, as_model
 from trivet.system import seeds
+from trivet.targets import TargetLike, as_targets
 
-type Step = Callable[[Model, dict[str, float], np.random.Generator], Mapping[str, float] | Array]
+type Step = Callable[[Any, dict[str, Any], np.random.Generator], Mapping[str, Any] | Array]
 
 _AIM = 0.04
 _CLIP = 8  # standard deviations of a chain's mean change in log-likelihood, which a correct step never nears
 
 
 def geweke(
-    model: ModelLike,
+    model: TargetLike,
     step: Step,
     *,
+    data: Any = None,
+    simulator: Simulator | str | None = None,
     steps: int = 50,
     replications: int | None = None,
     resolution: float | None = None,
@@ -58,13 +52,16 @@ def geweke(
 
     `state` maps each parameter to its value. The step returns those that it updates, or a vector of
     them all. Each replication takes `steps` steps. Nothing here shows that the step mixes well.
+    The `simulator`, and `model.data` for a target that is no formula, are as in `trivet.sbc`.
     """
     if not callable(step):
         raise InputError("trivet.geweke takes a model and then a function step(model, state, rng).")
     if steps < 1 or not timeout > 0:
         raise InputError("steps must be 1 or more, and timeout above 0.")
+    [target] = as_targets(model, data)
     return calibrate(
-        _Joint(as_model(model), seeds.resolve(seed), step, steps, timeout),
+        _Drift(joint_of(target, simulator), seeds.resolve(seed), step, steps, timeout),
+        target,
         aim=_AIM,
         replications=replications,
         resolution=resolution,
@@ -74,7 +71,7 @@ def geweke(
     )
 
 
-class _Joint(Experiment):
+class _Drift(Experiment):
     """A gap is a chain's last score less its first, with ranks taken among draws from the prior."""
 
     method = "Geweke's joint test"
@@ -84,21 +81,21 @@ class _Joint(Experiment):
     batch = 25
     sampler = "the step"
 
-    def __init__(self, model: Model, seed: int, step: Step, steps: int, timeout: float) -> None:
-        super().__init__(model, seed)
+    def __init__(self, joint: Joint, seed: int, step: Step, steps: int, timeout: float) -> None:
+        super().__init__(joint, seed)
         self._step, self._steps, self._timeout = step, steps, timeout
-        self._ranked = ranked_columns(model, model.parameters)
-        self.quantities = (*(model.parameters[column] for column in self._ranked), LOG_LIKELIHOOD)
-        self._prior = prior_draws(model, self._ranked, seed)
+        self._ranked = joint.ranked(self.parameters)
+        self.quantities = (*(self.parameters[column] for column in self._ranked), *joint.fit)
+        self._prior = self.prior_draws(self._ranked)
 
     def replicate(self, rng: np.random.Generator) -> Evidence:
-        path, gain = [distributions.draw_prior(self.model, rng, 1)[0]], 0.0
+        path, gain, [fit] = [self.joint.draw_prior(rng, 1)[0]], 0.0, self.joint.fit.values()
         try:
             with redirect_stdout(sys.stderr), deadline(self._timeout):
                 for _ in range(self._steps):
-                    model = self.simulated(path[-1], rng)
+                    model = self.joint.simulated(path[-1], rng)
                     path.append(self._advance(model, path[-1], rng))
-                    before, after = distributions.log_likelihood(model, np.array(path[-2:])).tolist()
+                    before, after = fit(model, np.array(path[-2:])).tolist()
                     gain += after - before
         except Overdue:
             raise hang(self.seed, self._steps, self._timeout) from None
@@ -116,10 +113,10 @@ class _Joint(Experiment):
         levels = shares_below(self._prior, self._prior)
         return np.array([np.interp(*row) for row in zip(values, self._prior, levels, strict=True)])
 
-    def _advance(self, model: Model, point: Array, rng: np.random.Generator) -> Array:
-        state: dict[str, Any] = dict(zip(model.parameters, point.tolist(), strict=True))
+    def _advance(self, model: Any, point: Array, rng: np.random.Generator) -> Array:
+        state = values_at(self.joint.variables, point)
         try:
-            updated = self._step(model, dict(state), rng)
+            updated = self._step(model, values_at(self.joint.variables, point), rng)
         except (Exception, SystemExit) as error:
             raise ReplicationError(f"Your step raised {describe(error)}.") from error
         if isinstance(updated, Mapping):
@@ -127,7 +124,7 @@ class _Joint(Experiment):
                 raise ReplicationError(
                     f"There is no parameter {unknown[0]!r}.{suggestion(unknown[0], state)}"
                 )
-            updated = np.hstack(list((state | dict(updated)).values()))
+            updated = np.hstack([np.ravel(value) for value in (state | dict(updated)).values()])
         if np.shape(updated) != point.shape:
             raise ReplicationError(f"Your step must return {{name: number}}, or a vector of {len(point)}.")
         if not np.isfinite(updated).all():
@@ -135,7 +132,7 @@ class _Joint(Experiment):
         return np.array(updated, dtype=float)
 
     def finding(self, quantity: str, score: int, gap: float, slopes: Array) -> str:
-        if quantity == LOG_LIKELIHOOD:
+        if quantity in self.joint.fit:
             return f"the step fits the data too {'closely' if gap > 0 else 'loosely'}"
         if score == SPREAD:
             return f"it drifts {'outwards' if gap > 0 else 'inwards'} from its prior"

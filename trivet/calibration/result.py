@@ -16,7 +16,7 @@ from trivet.report.table import Cell, Row, Table
 from trivet.report.text import rounded
 from trivet.system import outputs
 from trivet.system.text import printable
-from trivet.verdict.findings import Description, Verdict, document
+from trivet.verdict.findings import Description, ProgramDescription, Verdict, document
 
 FILES = ("sbc.html", "sbc.json")
 _TEXT_ROWS, _PLOTS = 15, 60
@@ -41,7 +41,7 @@ class Calibration:
     assessment: Assessment
     method: str
     model: str
-    description: Description
+    description: Description | ProgramDescription
     sampler: str
     seed: int
     alpha: float
@@ -69,7 +69,7 @@ class Calibration:
         }
         return document(
             **{key: getattr(self, key) for key in shown.split()},
-            priors=self.description.priors,
+            priors=self.description.priors if isinstance(self.description, Description) else {},
             levels=LEVELS.tolist(),
             quantities=quantities,
         )
@@ -96,20 +96,23 @@ def _to_text(result: Calibration) -> str:
 
 def _to_html(result: Calibration) -> str:
     plots = [_plot(result, row) for row in _worst_rows(result, _PLOTS)]
-    facts = {
-        "Formula": result.description.formula,
-        "Family": result.description.family,
-        "Rows": f"{result.description.rows:,}",
+    about = result.description
+    if isinstance(about, Description):
+        facts = {"Formula": about.formula, "Family": about.family, "Rows": f"{about.rows:,}"}
+        parameters = Table(["parameter", "prior"], list(about.priors.items()), "Priors", labels=2)
+    else:
+        facts = {"Target": about.title}
+        parameters = Table(["variable", "support"], list(about.supports.items()), "Variables", labels=2)
+    facts |= {
         "Sampler": result.sampler,
         "Replications": f"{result.replications:,}, of which {result.failed:,} failed",
         "False-alarm rate": f"{result.alpha:g}",
         "Seed": str(result.seed),
     }
-    priors = Table(["parameter", "prior"], list(result.description.priors.items()), "Priors", labels=2)
     sections: list[Block] = [
         Section("Rank ECDFs", [_READING, plots]),
         Section("Quantities", _tables(result, len(result.quantities))),
-        Section("Run", [facts, priors]),
+        Section("Run", [facts, parameters]),
     ]
     title = f"{result.method} for {result.model}"
     return render_page(title, result.sentence, sections, verdict=result.verdict, details=result.notes)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from trivet.calibration.assessment import Assessment, assess
-from trivet.calibration.experiment import EXTREME, Experiment
+from trivet.calibration.experiment import Experiment
+from trivet.calibration.joint import EXTREME
 from trivet.calibration.result import Calibration
 from trivet.calibration.scores import ECDF, SCORES
 from trivet.engine import Array
@@ -18,6 +19,7 @@ from trivet.errors import EngineError, InputError, listing, notify
 from trivet.system import limits
 from trivet.system.checkpoints import Checkpoints
 from trivet.system.jobs import by_value, run_jobs
+from trivet.targets import Target
 from trivet.verdict.findings import Verdict
 
 ALPHA = 0.001
@@ -67,6 +69,7 @@ class _Tally:
 
 def calibrate(
     experiment: Experiment,
+    target: Target,
     *,
     aim: float,
     replications: int | None,
@@ -111,7 +114,7 @@ def calibrate(
         Checkpoints(key).discard()
     if not len(tally.gaps) and not tally.repeated:
         raise EngineError(f"Every replication failed. {tally.failures.most_common(1)[0][0]}")
-    return _conclude(experiment, tally, found, resolution or COARSE, alpha)
+    return _conclude(experiment, target, tally, found, resolution or COARSE, alpha)
 
 
 def _require_options(
@@ -154,7 +157,7 @@ def _needed(count: int, reached: float, wanted: float, last: bool = False) -> in
 
 
 def _conclude(
-    experiment: Experiment, tally: _Tally, found: Assessment, bar: float, alpha: float
+    experiment: Experiment, target: Target, tally: _Tally, found: Assessment, bar: float, alpha: float
 ) -> Calibration:
     names, excess = experiment.quantities, found.excess
     findings = {}
@@ -185,8 +188,8 @@ def _conclude(
         quantities=names,
         assessment=found,
         method=experiment.method,
-        model=experiment.model.name,
-        description=experiment.model.describe(),
+        model=target.name,
+        description=target.describe(),
         sampler=experiment.sampler,
         seed=experiment.seed,
         alpha=alpha,

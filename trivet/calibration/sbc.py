@@ -4,32 +4,25 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trivet import distributions
-from trivet.calibration.experiment import Experiment, RepeatedChainError, ReplicationError
+from trivet.calibration.experiment import Experiment, RepeatedChainError
+from trivet.calibration.joint import FormulaJoint, Joint, ReplicationError
+from trivet.calibration.programs import joint_of
 from trivet.calibration.result import Calibration
 from trivet.calibration.rounds import ALPHA, COARSE, calibrate
-from trivet.calibration.scores import (
-    ECDF,
-    LEVELS,
-    LOCATION,
-    LOG_LIKELIHOOD,
-    LOG_PRIOR,
-    PULL,
-    Evidence,
-    prior_draws,
-    rank_evidence,
-    ranked_columns,
-)
+from trivet.calibration.scores import ECDF, LEVELS, LOCATION, PULL, Evidence, rank_evidence
+from trivet.calibration.simulator import Simulator
 from trivet.draws import CommandSampler, FunctionSampler, load_function
+from trivet.draws.function import takes_three
 from trivet.engine import Array, Engine, load
 from trivet.errors import InputError
-from trivet.model import Model, ModelLike, as_model
 from trivet.system import limits, seeds
+from trivet.targets import TargetLike, as_targets
 
 SAMPLES = 200
 FINE = 0.07  # sees a missing Jacobian in a regression of about 80 rows, which shifts sigma by 0.08 SD
@@ -38,9 +31,11 @@ _MOST_RANKED = 2000  # draws of a chain; a longer one is thinned
 
 
 def sbc(
-    model: ModelLike,
+    model: TargetLike,
     sampler: str | Callable[..., Any] | None = None,
     *,
+    data: Any = None,
+    simulator: Simulator | str | None = None,
     engine: str | None = None,
     command: str | Sequence[str] | None = None,
     replications: int | None = None,
@@ -56,35 +51,42 @@ def sbc(
     """Test a sampler on data simulated from the model's prior, where the true parameters are known.
 
     Give a `sampler(model, samples, rng)`, a `command`, or an `engine`'s name (by default handrolled).
+    A formula, a PyMC model or a NumPyro one simulates itself, and any other target takes a `simulator`.
+    The sampler of a target that is no formula finds each replication's data in `model.data`.
     Without `replications`, they go on until a fault shows or `resolution` is reached. A user's
     sampler also takes `burn`, `names`, `axes`, `map`, `only` and `timeout`, as in `trivet.check`.
     """
-    if callable(model):
+    if isfunction(model) and takes_three(model):
         raise InputError("trivet.sbc takes the model first: trivet.sbc(model, sampler).")
     if unknown := user_options.keys() - {"burn", "names", "axes", "map", "only", "timeout"}:
         raise TypeError(f"sbc() got an unexpected keyword argument {min(unknown)!r}")
-    model = as_model(model)
+    [target] = as_targets(model, data)
+    joint, formula = joint_of(target, simulator), target.model
     if sum(choice is not None for choice in (sampler, engine, command)) > 1:
         raise InputError("Calibration tests one sampler: give --engine, --sampler or --command.")
     if isinstance(sampler, str):
         sampler, engine = (load_function(sampler), None) if ":" in sampler else (None, sampler)
-    build: Callable[[Model], Engine]
+    build: Callable[[Any], Engine]
     if sampler is not None:
         build = partial(FunctionSampler, sampler, **user_options)
     elif command is not None:
-        build = partial(CommandSampler, command, **user_options)
+        build = partial(_command, command, joint, user_options)
+    elif not formula:
+        raise InputError(f"To calibrate a sampler of {target.describe().title}, give --sampler or --command.")
     elif user_options:
         raise InputError(
             f"--{next(iter(user_options))} goes with --sampler or --command, not with an engine."
         )
     else:
         build = load(engine := engine or "handrolled")
-    regression = model.linear_gaussian and not model.groups
+    regression = formula and formula.linear_gaussian and not formula.groups
     slow = sampler is None and (command is not None or engine in _SLOW_TO_START or not regression)
-    experiment = _Ranks(model, seeds.resolve(seed), build, samples, warmup)
+    slow |= not formula
+    experiment = _Ranks(joint, seeds.resolve(seed), build, samples, warmup)
     experiment.sampler, experiment.batch, experiment.command = engine or "user", 10 if slow else 50, command
     return calibrate(
         experiment,
+        target,
         aim=COARSE if slow else FINE,
         replications=replications,
         resolution=resolution,
@@ -92,6 +94,10 @@ def sbc(
         scheduler=scheduler,
         workers=workers,
     )
+
+
+def _command(command: str | Sequence[str], joint: Joint, options: dict[str, Any], subject: Any) -> Engine:
+    return CommandSampler(command, subject, partial(joint.write_data, subject), **options)
 
 
 class _Ranks(Experiment):
@@ -103,36 +109,35 @@ class _Ranks(Experiment):
     command: str | Sequence[str] | None = None
 
     def __init__(
-        self, model: Model, seed: int, build: Callable[[Model], Engine], samples: int, warmup: int | None
+        self, joint: Joint, seed: int, build: Callable[[Any], Engine], samples: int, warmup: int | None
     ) -> None:
-        super().__init__(model, seed)
+        super().__init__(joint, seed)
         if samples < 1 or (warmup or 0) < 0:
             raise InputError("--samples must be 1 or more, and --warmup 0 or more.")
-        limits.require("draws × parameters", 2 * samples * len(model.parameters), limits.MAX_DRAW_VALUES)
-        trial = build(model)  # refuses what it can't do, and compiles once for every worker
+        limits.require("draws × parameters", 2 * samples * len(self.parameters), limits.MAX_DRAW_VALUES)
+        trial = build(joint.subject)  # refuses what it can't do, and compiles once for every worker
         if "data" not in getattr(trial, "placeholders", ["data"]):
             raise InputError("Each replication has its own data, so --command must read them from {data}.")
         self._build, self._samples, self._warmup = build, samples, warmup
         self._versions: Mapping[str, str] = dict(trial.versions)
         sampled = tuple(trial.parameters)
-        position = {name: column for column, name in enumerate(model.parameters)}
+        position = {name: column for column, name in enumerate(self.parameters)}
         self._sampled = [position[name] for name in sampled]
-        ranked = ranked_columns(model, sampled)
+        ranked = joint.ranked(sampled)
         self._ranked = [self._sampled[column] for column in ranked]
-        self._densities = {LOG_LIKELIHOOD: distributions.log_likelihood}
-        if len(sampled) == len(model.parameters):
-            self._densities[LOG_PRIOR] = distributions.log_prior
+        self._densities = {**joint.fit, **(joint.prior if len(sampled) == len(self.parameters) else {})}
         self.quantities = (*(sampled[column] for column in ranked), *self._densities)
-        medians = np.median(prior_draws(model, self._ranked, seed), axis=1)
+        medians = np.median(self.prior_draws(self._ranked), axis=1)
         self._centres = np.pad(medians, (0, len(self._densities)), constant_values=np.nan)
         if skipped := len(sampled) - len(ranked):
-            self.notes += (f"{skipped:,} group effects are tested through the log densities alone.",)
-        if absent := len(model.parameters) - len(sampled):
+            effects = "group effects" if isinstance(joint, FormulaJoint) else "elements of long arrays"
+            self.notes += (f"{skipped:,} {effects} are tested through the log densities alone.",)
+        if absent := len(self.parameters) - len(sampled):
             self.notes += (f"--only leaves out {absent:,} parameters, which the log-likelihood takes as 1.",)
 
     def replicate(self, rng: np.random.Generator) -> Evidence:
-        truth = distributions.draw_prior(self.model, rng, 1)[0]
-        model = self.simulated(truth, rng)
+        truth = self.joint.draw_prior(rng, 1)[0]
+        model = self.joint.simulated(truth, rng)
         chain_seeds = rng.choice(2**31 - 1, 2, replace=False).tolist()
         draws = self._build(model).sample(chain_seeds, self._samples, self._warmup).draws
         half = len(draws) // 2  # a user's sampler may give several chains for each seed

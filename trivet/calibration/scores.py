@@ -6,19 +6,15 @@ however many ties there are. A gap is a score of the true value's rank, less the
 draws' ranks.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from trivet import distributions
 from trivet.engine import Array
-from trivet.system import seeds
 
-if TYPE_CHECKING:
-    from trivet.model import Model
-
-LOG_LIKELIHOOD, LOG_PRIOR = "log-likelihood", "log-prior"
+LOG_LIKELIHOOD, LOG_PRIOR, FIT = "log-likelihood", "log-prior", "fit to the data"
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99])
 LOCATION, SPREAD, PULL, ECDF = 0, 1, 2, slice(3, None)  # along the axis of scores
 SCORES = ECDF.start + len(LEVELS)
@@ -31,10 +27,8 @@ class Evidence(NamedTuple):
     slopes: Array  # [quantity, 2]: how far a fault of size 1 would move the location and spread gaps
 
 
-def ranked_columns(model: "Model", parameters: tuple[str, ...]) -> list[int]:
-    """Which of `parameters` are ranked: all but the group effects, and an even spread of those."""
-    effects = {name for term in model.terms for name in term.effects}
-    effects |= set(model.ar.errors if model.ar else ())
+def spread_out(parameters: Sequence[str], effects: Collection[str]) -> list[int]:
+    """Which of `parameters` are ranked: all but the many `effects`, and an even spread of those."""
     others = [column for column, name in enumerate(parameters) if name not in effects]
     among = [column for column, name in enumerate(parameters) if name in effects]
     chosen = np.linspace(0, len(among) - 1, min(len(among), _MOST_EFFECTS)).round().astype(int)
@@ -50,12 +44,6 @@ def scores(shares: Array, side: Array | float = 0.0) -> Array:
     extremity = (_normal_score(shares) / special.ndtri(_EDGE)) ** 2
     smooth = np.stack([shares, extremity, 0.5 + side * (shares - 0.5)], axis=-1)
     return np.concatenate([smooth, shares[..., None] <= LEVELS], axis=-1)
-
-
-def prior_draws(model: "Model", columns: list[int], seed: int) -> Array:
-    """Sorted draws of those parameters from the prior, as [column, draw]."""
-    rng = np.random.default_rng(seeds.derive(seed, "prior"))
-    return np.sort(np.vstack([distributions.draw_prior(model, rng, 100)[:, columns] for _ in range(10)]).T)
 
 
 def shares_below(values: Array, ordered: Array) -> Array:

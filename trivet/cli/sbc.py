@@ -10,8 +10,10 @@ from trivet.cli.output import reserve
 
 
 @click.command("sbc")
-@click.argument("path", metavar="MODEL.toml")
+@click.argument("path", metavar="MODEL")
 @options.model_options
+@options.data_option
+@click.option("--simulator", metavar="FILE.py:NAME", help="A trivet.Simulator, for a model that has none.")
 @click.option("--engine", help="The engine to test. [default: handrolled]")
 @options.user_options
 @click.option("--replications", type=click.IntRange(min=1), help="[default: as many as the resolution takes]")
@@ -32,7 +34,7 @@ def command(path: str, out: Path | None, as_json: bool, **given: Any) -> int:
     from trivet.system import outputs
     from trivet.verdict.findings import EXIT_STATUS
 
-    [model] = options.load_models(
+    [model] = options.load_targets(
         [path], **options.take(given, "formula", "family", "prior", "sheet", "encoding", "decimal")
     )
     user = options.user_arguments(

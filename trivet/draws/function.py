@@ -40,7 +40,7 @@ class FunctionSampler(UserSampler):
         except Overdue:
             raise hang(seed, count, limit) from None
         except (Exception, SystemExit) as error:
-            usage = "" if _takes_three(self._function) else " It is called as sampler(model, samples, rng)."
+            usage = "" if takes_three(self._function) else " It is called as sampler(model, samples, rng)."
             raise EngineError(f"Your sampler raised {describe(error)} (seed {seed}).{usage}") from error
         # Copied, since a sampler may fill the same buffer on its next call.
         draws = from_object(returned, self._reading, one_chain=True)
@@ -105,7 +105,7 @@ def _progress_of(rng: np.random.Generator) -> object:
     return rng.bit_generator.state, getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
 
 
-def _takes_three(function: Callable[..., Any]) -> bool:
+def takes_three(function: Callable[..., Any]) -> bool:
     try:
         inspect.signature(function).bind(None, None, None)
     except (TypeError, ValueError):

@@ -25,7 +25,7 @@ from ..internals import numba_function
 
 type Values = dict[str, Array]  # each with a first axis over points
 
-_INTERPRETED = Mode("py", "fast_compile")
+INTERPRETED = Mode("py", "fast_compile")
 
 
 class Graphs:
@@ -43,7 +43,7 @@ class Graphs:
         initial = make_initial_point_expression(
             free_rvs=self.free, rvs_to_transforms={}, initval_strategies=model.rvs_to_initial_values
         )
-        found = compile_graph([], list(map(plain, initial)), random_seed=0, mode=_INTERPRETED)()
+        found = compile_graph([], list(map(plain, initial)), random_seed=0, mode=INTERPRETED)()
         self.initial = {rv.name: np.array(one, float)[None] for rv, one in zip(self.free, found, strict=True)}
         self.shapes = [one.shape[1:] for one in self._forward(*self.initial.values())]
         self.point = pt.vector("coordinates", shape=(sum(map(prod, self.shapes)),), dtype="float64")
@@ -102,7 +102,7 @@ class Graphs:
     def interpreted(self, outputs: Sequence[Any]) -> Callable[[Array], list[Array]]:
         """A NumPy function of one point's coordinates, which takes no time to make."""
         graphs = graph_replace(list(outputs), self._pieces, strict=False)
-        return compile_graph([self.point], graphs, mode=_INTERPRETED, on_unused_input="ignore")
+        return compile_graph([self.point], graphs, mode=INTERPRETED, on_unused_input="ignore")
 
     def constrain(self, coordinates: Array) -> Values:
         return dict(zip(self.initial, self._backward(coordinates), strict=True))
@@ -165,7 +165,7 @@ def _over_points(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[...,
     many = [pt.tensor(dtype="float64", shape=(None, *one.type.shape)) for one in inputs]
     lowered: Any = rewrite_graph(list(outputs), include=["lower_xtensor", "local_remove_check_parameter"])
     graphs = vectorize_graph(lowered, dict(zip(inputs, many, strict=True)))
-    function = compile_graph(many, graphs, mode=_INTERPRETED, on_unused_input="ignore")
+    function = compile_graph(many, graphs, mode=INTERPRETED, on_unused_input="ignore")
 
     def call(*arguments: Array) -> list[Array]:
         with np.errstate(all="ignore"):
