@@ -1,22 +1,22 @@
 """Check a reference's own draws against its density, before it may accuse anyone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from trivet.diagnosis.identities import (
     SHIFT,
-    Gaps,
     Points,
-    allowance_for,
     flows,
     in_batches,
     score_flows,
     spread_out,
+    taking_turns,
     tuned,
 )
-from trivet.diagnosis.posterior import Posterior
+from trivet.diagnosis.posterior import Posterior, in_order
 from trivet.diagnosis.space import Scale, Space
 from trivet.engine import Array
 from trivet.errors import listing
@@ -25,6 +25,8 @@ from trivet.verdict.tests import POWER_Z
 
 _STEP = 1.2  # posterior SDs
 _MOST_STEPPED, _MOST_SCORED = 40, 200  # parameters
+_UNSEEN = 12  # draws. A region that should hold fewer may have none by chance, and then no spread shows it
+_NEGLIGIBLE = 1e-3  # of the mass, flowing one way
 _SCORE_COST = 3  # evaluations
 _SHARP, _BLIND = 0.25, 1.0  # resolutions: scores that reach the first will do; the second shows nothing
 
@@ -71,12 +73,20 @@ class Audit:
         )
 
 
-def audit(posterior: Posterior, chains: Sequence[Array], ess: float, alpha: float) -> Audit:
+def audit(
+    posterior: Posterior,
+    chains: Sequence[Array],
+    ess: float,
+    alpha: float,
+    relabel: Callable[[Array], Array] | None = None,
+) -> Audit:
     """Right draws fail in at most `alpha` of calls. `ess` is their least effective size.
 
     Each step moves one parameter, and the others by their regression on it. That tests its margin, where
     a step of its own would be blind along a ridge.
     """
+    if relabel:
+        posterior, chains = in_order(posterior, relabel), [relabel(chain) for chain in chains]
     space = Space(posterior.variables)
     draws = in_batches([chain[:, : len(space.columns)] for chain in chains], ess)
     if not posterior.scores:
@@ -102,15 +112,15 @@ def _by_steps(
 ) -> Audit:
     assert posterior.log_density
     scale = Scale(space.coordinates(_some(draws, 8000)))
-    columns = _chosen([one.name for one in space.variables], movable, _MOST_STEPPED)
+    columns = taking_turns([one.name for one in space.variables], movable, _MOST_STEPPED)
     smooth = movable & ~space.whole
-    steps = _STEP * (scale.correlation * scale.spread * np.outer(smooth, smooth))[columns]
+    steps = _STEP * scale.correlations(columns) * scale.spread * np.outer(smooth[columns], smooth)
     own = np.arange(len(columns)), columns
     steps[own] = np.where(space.whole, np.maximum(np.rint(scale.spread), 1), _STEP * scale.spread)[columns]
     steps = tuned(space, posterior.log_density, draws, steps)
     points = Points(space, posterior.log_density, _some(draws, posterior.evaluations / (2 * len(steps) + 1)))
     coordinates = points.coordinates[..., columns]
-    terms = flows(points.gains(steps), coordinates, steps[own], scale, columns)
+    terms = flows(points.gains(steps), coordinates, space.lengths(steps, columns), scale, columns)
     names = [space.columns[column] for column in columns]
     return _judged(names, terms, scale.standard(coordinates, columns), ess, alpha, len(names) == sum(movable))
 
@@ -128,15 +138,16 @@ def _by_scores(
     scale, owners = Scale(coordinates), np.array(found.owners)
     variables = [name.partition("[")[0] for name in found.owners]
 
-    def along(steps: Array, wanted: np.ndarray) -> Audit:
-        kept = _chosen(variables, wanted, _MOST_SCORED)
-        terms = score_flows(coordinates, gradient, steps, scale)[:, :, kept]
-        standard = scale.standard(coordinates)[..., kept]
-        return _judged(owners[kept].tolist(), terms, standard, ess, alpha, len(kept) == sum(wanted))
+    def along(wanted: np.ndarray, *, followed: bool) -> Audit:
+        kept = taking_turns(variables, wanted, _MOST_SCORED)
+        own, lengths = coordinates[..., kept], scale.spread[kept]
+        steps = scale.correlations(kept) * scale.spread
+        slopes = gradient @ steps.T if followed else gradient[..., kept] * lengths
+        terms, complete = score_flows(own, slopes, lengths, scale, kept), len(kept) == sum(wanted)
+        return _judged(owners[kept].tolist(), terms, scale.standard(own, kept), ess, alpha, complete)
 
     tied = np.isin(variables, [one.name for one in posterior.variables if one.kind == "tied"])
-    every = along(scale.correlation * scale.spread, np.ones(len(owners), bool))
-    return every, along(np.diag(scale.spread), tied)
+    return along(np.ones(len(owners), bool), followed=True), along(tied, followed=False)
 
 
 def _judged(
@@ -145,23 +156,15 @@ def _judged(
     count = terms.shape[0] * terms.shape[1]
     if not names:
         return Audit((), np.empty(0), np.empty(0), count)
-    gaps = Gaps.of(terms.mean(axis=1), allowance_for(min(count, ess)))
-    critical = gaps.critical(alpha)
+    means, allowance = terms.mean(axis=1), _NEGLIGIBLE + _UNSEEN / min(count, ess)
+    error = np.maximum(means.std(axis=0, ddof=1) / np.sqrt(len(means)), 1e-9)
+    critical = -stdtrit(len(means) - 1, alpha / error.size / 2)
+    excess = (np.maximum(abs(means.mean(axis=0)) - allowance, 0) / error).max(axis=1) / critical
     # Tilting the draws until a coordinate moves by one SD moves a term's mean by their covariance.
     response = abs((terms[..., SHIFT] * (standard - standard.mean(axis=(0, 1)))).mean(axis=(0, 1)))
-    caught = (critical + POWER_Z) * gaps.error[:, SHIFT] + gaps.allowance
-    return Audit(tuple(names), gaps.z.max(axis=1) / critical, caught / (response + 1e-12), count, complete)
+    caught = (critical + POWER_Z) * error[:, SHIFT] + allowance
+    return Audit(tuple(names), excess, caught / (response + 1e-12), count, complete)
 
 
 def _some(draws: Array, count: float) -> Array:
     return draws[:, spread_out(draws.shape[1])[: max(int(count / len(draws)), 2)]]
-
-
-def _chosen(variables: Sequence[str], wanted: np.ndarray, most: int) -> np.ndarray:
-    """Up to `most` of the wanted columns, with each variable taking its turn."""
-    names, turn = np.array(variables), np.zeros(len(variables))
-    for name in set(variables):
-        own = np.flatnonzero(names == name)
-        turn[own[spread_out(len(own))]] = np.arange(len(own))
-    candidates = np.flatnonzero(wanted)
-    return np.sort(candidates[np.argsort(turn[candidates], kind="stable")[:most]])

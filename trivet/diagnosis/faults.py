@@ -1,6 +1,6 @@
 """The catalogue of faults, in the forms that each can take in a given model."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,44 +9,33 @@ import numpy as np
 from trivet import distributions
 from trivet.diagnosis.gibbs import faulty_updates
 from trivet.diagnosis.hypothesis import Hypothesis
-from trivet.diagnosis.recoding import recodings
+from trivet.diagnosis.readings import stem
+from trivet.diagnosis.recoding import misalignments, recodings
+from trivet.diagnosis.slips import CHECK_THE_SCALE, CONFUSIONS, reported_scales
 from trivet.engine import Array
 from trivet.errors import listing
 from trivet.model import PRIORS, Model, Prior
 from trivet.model.support import POSITIVE
 
 _SINGLY = 8  # parameters of a kind that are also tried one at a time
-# The SD that a prior really has, as a power of the one that was meant.
-_CONFUSIONS = {
-    0.5: "its SD is used as a variance",
-    2: "its variance is used as an SD",
-    -0.5: "its SD is used as a precision",
-    -1: "its variance and its precision are swapped",
-    -2: "its precision is used as an SD",
-}
 # Priors that multiply a scale's density by the same power as a missing Jacobian does.
 _AS_PRIORS: Mapping[float, str] = {
     -1: "Jeffreys's prior, which is flat on the logarithm, in place of a flat one",
     1: "a prior that is flat on the variance, in place of one that is flat on the SD",
     -3: "a prior that is flat on the precision, in place of one that is flat on the SD",
 }
-_REPORTED: Mapping[str, tuple[Callable[[Array], Array], str]] = {
-    "a variance": (np.square, "{}^2"),
-    "a precision": (lambda x: x**-2.0, "1/{}^2"),
-    "an inverse": (np.reciprocal, "1/{}"),
-    "a logarithm": (np.log, "log({})"),
-    "a square root": (np.sqrt, "sqrt({})"),
-}
 
 
 def hypotheses(model: Model, pool: Array, means: Mapping[str, float]) -> Iterator[Hypothesis]:
     """`pool` has [draw, parameter] from the right posterior, and `means` are the suspect's."""
     yield from _jacobians(model, pool, means)
-    yield from _reported_scales(model)
+    for names in _scale_sets(model):
+        yield from reported_scales(model.parameters, names)
     yield from _priors(model)
     yield from _centring(model)
     yield from _likelihood_weights(model)
     yield from recodings(model)
+    yield from misalignments(model)
     yield from faulty_updates(model)
 
 
@@ -82,28 +71,18 @@ def _jacobians(model: Model, pool: Array, means: Mapping[str, float]) -> Iterato
             )
             if power in _AS_PRIORS:
                 text += f" The same factor comes from {_AS_PRIORS[power]}, so check the prior as well."
-            yield Hypothesis("jacobian", text, rarity, log_weight=partial(log_weight, power=power))
-
-
-def _reported_scales(model: Model) -> Iterator[Hypothesis]:
-    for names in _scale_sets(model):
-        chosen = np.isin(model.parameters, names)
-        for kind, (change, formula) in _REPORTED.items():
-
-            def transform(draws: Array, change: Callable = change, chosen: np.ndarray = chosen) -> Array:
-                changed = draws.copy()
-                changed[..., chosen] = change(draws[..., chosen])
-                return changed
-
-            text = (
-                f"What is reported as {listing(names)} is {kind}, {formula.format(names[0])}. Convert it, "
-                f"or say so with --map '{names[0]}={formula.format(names[0])}'."
+            yield Hypothesis(
+                "jacobian", text, rarity, log_weight=partial(log_weight, power=power), culprits=names
             )
-            yield Hypothesis("scale-reported", text, transform=transform)
 
 
-def _other_model(model: Model, other: Model, id: str, text: str, rarity: float) -> Hypothesis:
-    """A model that differs only in its prior."""
+def _other_model(
+    model: Model, other: Model, id: str, text: str, rarity: float, priors: Sequence[str]
+) -> Hypothesis:
+    """A model that differs only in these `priors`."""
+    # A prior on the centred intercept moves every coefficient's conditional, where they are kept raw.
+    names = [one for name in priors for one in (model.coefficients if name == "Intercept" else [name])]
+    known = [name for name in names if name in model.parameters]
     return Hypothesis(
         id,
         text,
@@ -112,6 +91,7 @@ def _other_model(model: Model, other: Model, id: str, text: str, rarity: float) 
             distributions.log_prior(other, draws) - distributions.log_prior(model, draws)
         ),
         model=other,
+        culprits=tuple(dict.fromkeys(map(stem, known))) if known == names else (),
     )
 
 
@@ -135,8 +115,17 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
                 for name in names
             }
             text = f"{subject} never reaches the sampler. Add it to the density or the full conditional."
-            yield _other_model(model, model.replace(priors={**priors, **flat}), "prior-missing", text, rarity)
-        for power, confusion in _CONFUSIONS.items():
+            yield _other_model(
+                model, model.replace(priors={**priors, **flat}), "prior-missing", text, rarity, names
+            )
+        if located := [name for name in names if priors[name].named.get("location")]:
+            text = (
+                f"The prior on {listing(located, 4)} has lost its mean: the draws fit one about 0. "
+                "In a normal update, add the prior's mean times its precision."
+            )
+            other = model.replace(priors={**priors, **{name: _about_zero(priors[name]) for name in located}})
+            yield _other_model(model, other, "prior-mean", text, rarity + 1, located)
+        for power, confusion in CONFUSIONS.items():
             changed = {name: _rescaled(priors[name], power) for name in names}
             if differing := [name for name in names if changed[name] != priors[name]]:
                 first = differing[0]
@@ -144,10 +133,22 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
                 text = (
                     f"{subject} has the wrong scale. The draws fit {_short(changed[first])} in place of "
                     f"{priors[first]}, as if {how}. "
-                    "Check whether your code takes an SD, a variance or a precision there."
+                    f"{CHECK_THE_SCALE}"
                 )
                 other = model.replace(priors={**priors, **changed})
-                yield _other_model(model, other, "prior-scale", text, rarity + (1 if how == confusion else 3))
+                yield _other_model(
+                    model, other, "prior-scale", text, rarity + (1 if how == confusion else 3), differing
+                )
+                if priors[first].kind in ("gamma", "inv_gamma", "exponential"):
+                    text = (
+                        f"{subject} has its rate and scale swapped: the draws fit {_short(changed[first])} "
+                        f"in place of {priors[first]}. NumPy and SciPy take a scale, and R a rate."
+                    )
+                    yield _other_model(model, other, "rate-as-scale", text, rarity + 2, differing)
+
+
+def _about_zero(prior: Prior) -> Prior:
+    return replace(prior, args=tuple(0 if role == "location" else one for role, one in prior.named.items()))
 
 
 def _flat(model: Model, name: str) -> Prior:
@@ -185,7 +186,7 @@ def _centring(model: Model) -> Iterator[Hypothesis]:
         f"The intercept's prior sits on {used}, but belongs on {meant}. "
         f"Move it, or write the model as y ~ {formula}."
     )
-    yield _other_model(model, other, "intercept-centring", text, 0)
+    yield _other_model(model, other, "intercept-centring", text, 0, ["Intercept"])
     text = f"b_Intercept is reported as {places[1]}. Subtract mean(x) × b for each predictor x."
     centred, count = model if model.centred else other, len(model.coefficients)
 
@@ -194,7 +195,7 @@ def _centring(model: Model) -> Iterator[Hypothesis]:
             [distributions.to_prior_basis(centred, draws[..., :count]), draws[..., count:]], axis=-1
         )
 
-    yield Hypothesis("intercept-centring", text, 4, transform=transform)
+    yield Hypothesis("intercept-centring", text, 4, transform=transform, culprits=("b_Intercept",))
 
 
 def _likelihood_weights(model: Model) -> Iterator[Hypothesis]:

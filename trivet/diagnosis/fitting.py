@@ -1,18 +1,21 @@
 """Test each fault's posterior against the suspect's draws. It is claimed only if every statistic fits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from trivet.diagnosis.faults import hypotheses
-from trivet.diagnosis.hypothesis import DEPENDENCE, Hypothesis
+from trivet.diagnosis.hypothesis import AS_GOOD, MISFIT, OVERLAP, Hypothesis
+from trivet.diagnosis.posterior import Posterior
+from trivet.diagnosis.slips import of_a_program
 from trivet.engine import Array, Engine, load
 from trivet.errors import TrivetError, UnsupportedModelError
 from trivet.model import Model
 from trivet.system.seeds import derive
 from trivet.verdict.differences import differences
+from trivet.verdict.findings import Cause
 from trivet.verdict.mixing import effective_size
 from trivet.verdict.summary import summarise
 from trivet.verdict.tests import Tests
@@ -21,40 +24,77 @@ _COLUMNS = 40  # the most parameters that a fault is tested on
 _MARGIN = 4  # a prediction's ESS, over the suspect's
 _TRIAL, _MOST_DRAWS, _MOST_VALUES = 2000, 400_000, 30_000_000
 _REWEIGHT_FROM = 0.6  # the share of its ESS that reweighting must keep, where a refit could be had instead
-_MISFIT = 0.01  # how often the true fault is rejected, at most
 _APPROXIMATION = 0.06  # predictions are approximate: this share of the largest difference may remain
 _SIMULATED = 3  # times as much for a faulty sampler, whose posterior depends on how its other updates mix
-_OVERLAP = 2.5  # a parameter's tests overlap, so their squares count a difference this many times
-_AS_GOOD = 6  # a score this near the best can't be told from it
 
 
-def explain(
+@dataclass(frozen=True)
+class Explanation:
+    """The faults that would give the suspect's draws: the best fit, then any as good."""
+
+    faults: tuple[Hypothesis, ...] = ()
+    culprits: tuple[str, ...] = ()  # where all of those agree on them
+    only_dependence: bool | None = None  # whether the margins are right, though no fault fits
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        named = self.faults and self.faults[0].id
+        return tuple(Cause(fault.id, fault.text) for fault in self.faults if named and fault.id)
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        return tuple(
+            f"Worth a look: the draws are as they would be if {one.text}."
+            for one in self.faults
+            if not one.id
+        )
+
+
+def explain_formula(
     model: Model, names: Sequence[str], chains: Sequence[Array], seed: int
-) -> list[Hypothesis] | None:
-    """The faults that would give these chains of [draw, name]: the best fit, then any as good.
+) -> Explanation | None:
+    """Of these chains of [draw, name]. None if the right posterior fits them, so that nothing needs it."""
+    evidence = _Evidence(model.parameters, _quickest_engine(model), names, chains, seed)
+    means = dict(zip(evidence.names, evidence.summary.margins.mean, strict=True))
+    return _explanation(evidence, hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means))
 
-    None if the right posterior fits them, so that there is nothing to explain.
-    """
-    with np.errstate(all="ignore"):
-        evidence = _Evidence(model, names, chains, seed)
-        tests = evidence.unexplained
-        if _fits(tests, slack=0):
-            return None
-        means = dict(zip(evidence.names, evidence.summary.margins.mean, strict=True))
-        candidates = hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means)
-        scored = [(score, one) for one in candidates if (score := evidence.score(one)) is not None]
-    if not scored and _fits(tests.where(tests.statistic != "correlation"), slack=0):
-        return [DEPENDENCE]
+
+def explain_program(
+    posterior: Posterior,
+    sample: Sequence[Array],
+    names: Sequence[str],
+    chains: Sequence[Array],
+    seed: int,
+    *,
+    reweighted: bool,
+) -> Explanation | None:
+    """The same, from the `sample` of a program's reference."""
+    pool = np.concatenate(sample)
+    pool = pool[: len(pool) // 2 * 2].reshape(2, -1, pool.shape[1])
+    evidence = _Evidence(posterior.parameters, pool, names, chains, seed)
+    return _explanation(
+        evidence, of_a_program(posterior.variables, posterior.parameters, reweighted=reweighted)
+    )
+
+
+def _explanation(evidence: "_Evidence", candidates: Iterable[Hypothesis]) -> Explanation | None:
+    tests = evidence.unexplained
+    if _fits(tests, slack=0):
+        return None
+    scored = [(score, one) for one in candidates if (score := evidence.score(one)) is not None]
+    if not scored:
+        return Explanation(only_dependence=_fits(tests.where(tests.statistic != "correlation"), slack=0))
     scored.sort(key=lambda entry: entry[0])
+    good = [hypothesis for score, hypothesis in scored if score <= scored[0][0] + AS_GOOD]
     best: dict[str | None, Hypothesis] = {}
-    for score, hypothesis in scored:
-        if score <= scored[0][0] + _AS_GOOD:
-            best.setdefault(hypothesis.id, hypothesis)
-    return list(best.values())
+    for hypothesis in good:
+        best.setdefault(hypothesis.id, hypothesis)
+    shared = tuple(name for name in good[0].culprits if all(name in one.culprits for one in good))
+    return Explanation(tuple(best.values()), shared)
 
 
 def _fits(tests: Tests, slack: float) -> bool:
-    allowed = np.maximum(tests.evenly().critical(_MISFIT), slack)
+    allowed = np.maximum(tests.evenly().critical(MISFIT), slack)
     return bool((abs(tests.z) <= allowed).all())
 
 
@@ -73,19 +113,25 @@ class _Moments:
 
 
 class _Evidence:
-    """The suspect's draws, and a larger pool from the right posterior."""
+    """The suspect's draws, and a pool from the right posterior: given, or a larger one from an engine."""
 
-    def __init__(self, model: Model, names: Sequence[str], chains: Sequence[Array], seed: int) -> None:
+    def __init__(
+        self,
+        parameters: Sequence[str],
+        right: Engine | Array,
+        names: Sequence[str],
+        chains: Sequence[Array],
+        seed: int,
+    ) -> None:
         self.seed = derive(seed, "diagnosis")
-        engine = _quickest_engine(model)
-        trial = self._draw(engine, 2 * _TRIAL)
-        everything = np.array([model.parameters.index(name) for name in names])
+        trial = right if isinstance(right, np.ndarray) else self._draw(right, 2 * _TRIAL)
+        everything = np.array([parameters.index(name) for name in names])
         kept = _telling(names, chains, trial[..., everything])
         self.names, self.columns = [names[at] for at in kept], everything[kept]
         self.summary = summarise(self.names, [chain[:, kept] for chain in chains])
         self.wanted_ess = _MARGIN * np.median(self.summary.ess("bulk"))
-        self.most = min(_MOST_DRAWS, _MOST_VALUES // len(model.parameters))
-        self.pool = self._draw(engine, self._enough(trial))
+        self.most = min(_MOST_DRAWS, _MOST_VALUES // len(parameters))
+        self.pool = right if isinstance(right, np.ndarray) else self._draw(right, self._enough(trial))
         self.pool_ess = effective_size(list(self.pool[..., self.columns]))
         self.unexplained = self._tests(list(self.pool))
         self.slack = _APPROXIMATION * abs(self.unexplained.z).max(initial=0)
@@ -106,7 +152,7 @@ class _Evidence:
         if not sharp or not _fits(tests, self.slack * (_SIMULATED if hypothesis.simulate else 1)):
             return None
         notable = [key in self.notable for key in zip(tests.quantity, tests.statistic, strict=True)]
-        return float((tests.z[notable] ** 2).sum() / _OVERLAP + hypothesis.rarity)
+        return float((tests.z[notable] ** 2).sum() / OVERLAP + hypothesis.rarity)
 
     def _predict(self, hypothesis: Hypothesis) -> list[Array] | None:
         """The fault's chains, or None if a quick look at its means and SDs rules it out."""

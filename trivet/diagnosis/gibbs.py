@@ -8,12 +8,14 @@ import numpy as np
 
 from trivet import distributions
 from trivet.diagnosis.hypothesis import Hypothesis
+from trivet.diagnosis.readings import stem
 from trivet.engine import Array
 from trivet.model import Model
 
 _MOST_COLUMNS, _MOST_ROWS, _SINGLY = 120, 200_000, 12
 _CHAINS, _BURN = 400, 100
 _NEARLY_NORMAL = ("flat", "normal", "student_t", "cauchy")
+_FACTORS = {"covariance": "is Lz", "precision": "solves Lᵀx = z"}
 _SCALE_FIX = "Pass its square root: a normal generator takes the SD."
 
 
@@ -24,6 +26,7 @@ class Slip:
     squared: range = range(0)  # the columns drawn with their conditional variance as the SD
     stale: bool = False  # whether every column sees the last sweep's values
     blocked: bool = False  # whether all are drawn at once, with the covariance as its own factor
+    turned: str = ""  # or else with the Cholesky factor of their "covariance" or "precision" transposed
     centred: bool = False  # whether the sampler works with centred predictors
     unsquared: int | None = None  # the coefficient whose square is dropped from the residual sum of squares
     inverted: bool = False  # whether sigma's gamma draw takes its rate as its scale
@@ -47,26 +50,45 @@ def faulty_updates(model: Model) -> Iterator[Hypothesis]:
     for centred in {False, model.centred}:
         for squared, subject in (singles | subjects).items():
             text = f"The full conditional of {subject} has its variance where its SD belongs. {_SCALE_FIX}"
-            yield Hypothesis(
-                "conditional-scale", text, simulate=partial(system.run, Slip(squared, centred=centred))
-            )
+            run = partial(system.run, Slip(squared, centred=centred))
+            yield Hypothesis("conditional-scale", text, simulate=run, culprits=_variables(model, squared))
         text = (
             "The coefficients are drawn with their conditional covariance where its square root belongs. "
             "Multiply the noise by a Cholesky factor."
         )
         if not model.groups:
             slip = Slip(blocked=True, centred=centred)
-            yield Hypothesis("conditional-scale", text, simulate=partial(system.run, slip))
+            yield Hypothesis(
+                "conditional-scale", text, simulate=partial(system.run, slip), culprits=model.coefficients
+            )
+        for matrix, right in _FACTORS.items() if count > 1 and not model.groups else ():
+            text = (
+                f"The coefficients are drawn with the Cholesky factor of their {matrix} transposed. With "
+                f"{matrix} = LLᵀ, the noise {right}. R's chol() and SciPy's cholesky() give Lᵀ, NumPy's L."
+            )
+            run = partial(system.run, Slip(blocked=True, turned=matrix, centred=centred))
+            yield Hypothesis("cholesky-transposed", text, simulate=run, culprits=model.coefficients)
         text = (
             "Updates use the last sweep's values. Give each update the newest value of every other parameter."
         )
         yield Hypothesis("dependence", text, simulate=partial(system.run, Slip(stale=True, centred=centred)))
     if "sigma" in model.parameters:
-        text = "the gamma draw behind sigma is given its rate where a scale is expected, or the reverse"
-        yield Hypothesis(None, text, simulate=partial(system.run, Slip(inverted=True)))
+        text = (
+            "The gamma draw behind sigma is given its rate where a scale is expected, or the reverse. NumPy "
+            "and SciPy take a scale, and R's rgamma() takes a rate."
+        )
+        run = partial(system.run, Slip(inverted=True))
+        yield Hypothesis("rate-as-scale", text, 1, simulate=run, culprits=("sigma",))
         for (at,), name in singles.items():
             text = f"the residual sum of squares in sigma's update has {name} where {name}² belongs"
-            yield Hypothesis(None, text, 2, simulate=partial(system.run, Slip(unsquared=at)))
+            yield Hypothesis(
+                None, text, 2, simulate=partial(system.run, Slip(unsquared=at)), culprits=("sigma",)
+            )
+
+
+def _variables(model: Model, columns: range) -> tuple[str, ...]:
+    names = [*model.coefficients, *(name for term in model.groups for name in term.effects)]
+    return tuple(dict.fromkeys(stem(names[column]) for column in columns))
 
 
 @dataclass
@@ -176,7 +198,13 @@ def _sweep(
         precision = gram * noise[:, None, None] + np.einsum(
             "ji,jc,jk->cik", seen, precisions, seen, optimize=True
         )
-        return np.linalg.solve(precision, (shifts + shocks).T[..., None])[..., 0].T
+        covariance = np.linalg.inv(precision)
+        factor = covariance
+        if slip.turned == "covariance":
+            factor = np.linalg.cholesky(covariance).swapaxes(1, 2)
+        elif slip.turned:
+            factor = np.linalg.inv(np.linalg.cholesky(precision))
+        return (covariance @ shifts.T[..., None] + factor @ shocks.T[..., None])[..., 0].T
     diagonals = np.diag(gram)[:, None] * noise + (seen**2).T @ precisions
     source, work = work, work.copy()
     source = source if slip.stale else work

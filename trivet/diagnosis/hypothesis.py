@@ -8,6 +8,10 @@ import numpy as np
 from trivet.engine import Array
 from trivet.model import Model
 
+MISFIT = 0.01  # how often the true fault is rejected, at most
+OVERLAP = 2.5  # a parameter's tests overlap, so their squares count a difference this many times
+AS_GOOD = 6  # a score this near the best can't be told from it
+
 
 @dataclass(frozen=True)
 class Hypothesis:
@@ -25,6 +29,12 @@ class Hypothesis:
     model: Model | None = None
     # A faulty sampler: (the right posterior's draws, how many to give, rng) -> [chain, draw, parameter].
     simulate: Callable[[Array, int, np.random.Generator], Array] | None = None
+    culprits: tuple[str, ...] = ()  # the variables whose update has it. None where it is in no one place
+
+    @property
+    def of_the_output(self) -> bool:
+        """Whether the updates are right, for other names or another coding."""
+        return bool(self.transform) or self.id == "reference-level"
 
 
 DEPENDENCE = Hypothesis(

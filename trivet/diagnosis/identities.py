@@ -1,4 +1,4 @@
-"""Identities that right draws satisfy, given only their density, and tests of them.
+"""Identities that right draws satisfy, given only their density.
 
 Take a draw x, a point y one step away, and Barker's chance of accepting it, a = p(y) / (p(x) + p(y)).
 As much mass flows from x to y as back, so a·F(x, y) has mean 0 for every F that changes sign when x and y
@@ -9,18 +9,15 @@ Arrays are [batch, draw, ...]. Batches are long stretches of the chains, whose s
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, stdtrit
+from scipy.special import expit
 
 from trivet.diagnosis.space import Scale, Space
 from trivet.engine import Array
 
 SHIFT, WIDTH, SKEW, POSITION = range(4)  # the identities of one step
 _ESS_PER_BATCH, _LEAST_BATCHES, _MOST_BATCHES = 20, 16, 100
-_UNSEEN = 12  # draws. A region that should hold fewer may have none by chance, and then no spread shows it
-_NEGLIGIBLE = 1e-3  # of the mass, flowing one way
 _TUNING_POINTS, _TUNING_ROUNDS, _LEAST_ACCEPTANCE = 32, 4, 0.27
 _VALUES_AT_ONCE = 2_000_000
 
@@ -35,6 +32,21 @@ def in_batches(chains: Sequence[Array], ess: float) -> Array:
 def spread_out(length: int) -> np.ndarray:
     """A batch's draws, in an order whose first few are always about evenly spaced."""
     return np.argsort(np.arange(length) * (5**0.5 - 1) / 2 % 1)
+
+
+def taking_turns(
+    variables: Sequence[str], wanted: np.ndarray, most: int, first: Sequence[int] = ()
+) -> np.ndarray:
+    """Up to `most` of the wanted columns, each variable taking its turn. Those in `first` lead theirs."""
+    names, turn = np.array(variables), np.zeros(len(variables))
+    rank = np.full(len(variables), len(variables))
+    rank[list(first)] = np.arange(len(first))
+    for name in set(variables):
+        own = np.flatnonzero(names == name)
+        own = own[spread_out(len(own))]
+        turn[own[np.argsort(rank[own], kind="stable")]] = np.arange(len(own))
+    candidates = np.flatnonzero(wanted)
+    return np.sort(candidates[np.lexsort((rank[candidates], turn[candidates]))[:most]])
 
 
 class Points:
@@ -103,39 +115,15 @@ def flows(gains: Array, coordinates: Array, lengths: Array, scale: Scale, column
     return np.stack(terms, axis=-1)
 
 
-def score_flows(coordinates: Array, gradient: Array, steps: Array, scale: Scale) -> Array:
-    """Stein's identities for a shift and a width, as `flows` gives its own. They assume a smooth density."""
-    usable = np.isfinite(coordinates).all(axis=-1) & np.isfinite(gradient).all(axis=-1)
-    slopes = np.where(usable[..., None], gradient, 0) @ steps.T
-    bent = np.tanh(np.nan_to_num(coordinates - scale.centre) / scale.spread / 3)
-    widths = 3 * bent * slopes + usable[..., None] * (1 - bent**2) * steps.diagonal() / scale.spread
-    return np.stack([slopes, widths], axis=-1) / 2
+def score_flows(
+    coordinates: Array, slopes: Array, lengths: Array, scale: Scale, columns: np.ndarray | slice = slice(None)
+) -> Array:
+    """Stein's identities for a shift and a width, as `flows` gives its own. They assume a smooth density.
 
-
-def allowance_for(draws: float) -> float:
-    """How far from 0 an identity's mean may lie for reasons that its spread can't show."""
-    return _NEGLIGIBLE + _UNSEEN / draws
-
-
-@dataclass(frozen=True)
-class Gaps:
-    """How far the means of some identities are from 0."""
-
-    mean: Array
-    error: Array
-    allowance: Array | float
-    batches: int
-
-    @classmethod
-    def of(cls, means: Array, allowance: Array | float) -> "Gaps":
-        """From means[batch, ...]."""
-        error = means.std(axis=0, ddof=1) / np.sqrt(len(means))
-        return cls(means.mean(axis=0), np.maximum(error, 1e-9), allowance, len(means))
-
-    @property
-    def z(self) -> Array:
-        return np.maximum(abs(self.mean) - self.allowance, 0) / self.error
-
-    def critical(self, alpha: float) -> float:
-        """The z that chance takes any of them past with probability `alpha` at most."""
-        return float(-stdtrit(self.batches - 1, alpha / self.mean.size / 2))
+    `slopes` are the log density's, along each step.
+    """
+    usable = np.isfinite(coordinates).all(axis=-1) & np.isfinite(slopes).all(axis=-1)
+    slopes, spread = np.where(usable[..., None], slopes, 0), scale.spread[columns]
+    bent = np.tanh(np.nan_to_num(coordinates - scale.centre[columns]) / spread / 3)
+    widths = 3 * bent * slopes + usable[..., None] * (1 - bent**2) * lengths / spread
+    return np.stack([slopes, -widths], axis=-1) / 2

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from trivet.diagnosis.readings import stem
 from trivet.engine import Array
 from trivet.errors import listing
 from trivet.verdict.findings import Cause
@@ -39,6 +40,23 @@ def mispairings(
     off = np.flatnonzero(gaps > _FITS)
     text = _baseline(ours[off], theirs[off], [names[at] for at in off], rivals)
     return (Cause("reference-level", text),) if text else ()
+
+
+def shifted_array(own: Figures, other: Figures) -> tuple[str, Cause] | None:
+    """An array whose every element has the margin of its neighbour, where the parties otherwise match."""
+    names = [name for name in own if name in other]
+    ours, theirs = _Margins.of(own, names), _Margins.of(other, names)
+    off = {stem(names[at]) for at in np.flatnonzero(ours.gaps(theirs) > _FITS)}
+    places = np.flatnonzero([stem(name) in off for name in names])
+    for shift, sign in ((1, "-"), (-1, "+")) if len(off) == 1 and len(places) > 2 else ():
+        if ours[places].gaps(theirs[np.roll(places, shift)]).max() <= _FITS:
+            (name,) = off
+            text = (
+                f"Each {name}[i] has the posterior of {name}[i {sign} 1]. Check whether its index counts "
+                "from 0 or from 1, where it is updated and where it is saved."
+            )
+            return name, Cause("off-by-one", text)
+    return None
 
 
 @dataclass(frozen=True)

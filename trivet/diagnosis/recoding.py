@@ -1,10 +1,11 @@
-"""The same data coded otherwise: another baseline for a factor, or the other outcome."""
+"""The same data coded otherwise: another baseline, the other outcome, no offset, or rows out of step."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from trivet import distributions
 from trivet.diagnosis.hypothesis import Hypothesis
 from trivet.engine import Array
 from trivet.model import Model
@@ -33,6 +34,20 @@ def recodings(model: Model) -> Iterator[Hypothesis]:
             for order in dict.fromkeys(orders):
                 if (design := _recoded(model.X, terms, dummies, order)) is not None:
                     yield Hypothesis(_ID, text, model=model.replace(X=design))
+
+
+def misalignments(model: Model) -> Iterator[Hypothesis]:
+    if model.offset is not None and model.offset.any():
+        text = "The offset is left out of the linear predictor. Add it wherever the predictor is computed."
+        yield Hypothesis("offset-missing", text, model=model.replace(offset=None))
+    fix = "Check whether your loops count from 0 or from 1, and where they stop."
+    rows = np.arange(len(model.y))
+    for end, kept in (("first", rows[1:]), ("last", rows[:-1])) if len(rows) > 2 else ():
+        text = f"The {end} row of the data is left out. {fix}"
+        yield Hypothesis("off-by-one", text, 6, model=distributions.select_rows(model, kept))
+    for shift, which in ((1, "before"), (-1, "after")) if model.trials is None else ():
+        text = f"Each row's predictors meet the response of the row {which}. {fix}"
+        yield Hypothesis("off-by-one", text, 4, model=model.replace(y=np.roll(model.y, shift)))
 
 
 def _stem(factor: str) -> str:

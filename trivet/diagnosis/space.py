@@ -42,6 +42,18 @@ class Space:
         found[np.isinf(found)] = np.nan
         return found
 
+    def moved_with(self, column: int) -> np.ndarray:
+        """Whether each coordinate changes when this one is stepped."""
+        moved = np.zeros(len(self.columns), bool)
+        moved[self._simplex.get(column, column)] = True
+        return moved
+
+    def lengths(self, steps: Array, columns: np.ndarray) -> Array:
+        """How far each of steps[step, column] moves the coordinate that it is about."""
+        rows = [self._simplex.get(column) for column in columns.tolist()]
+        centring = [step[row].mean() if row else 0 for step, row in zip(steps, rows, strict=True)]
+        return steps[np.arange(len(columns)), columns] - centring
+
     def stepped(self, points: Array, coordinates: Array, step: Array) -> tuple[Array, Array]:
         """Where one step[column] takes each point, and the log of its Jacobian: -∞ outside the support."""
         moved, gain = points.copy(), np.zeros(points.shape[:-1])
@@ -87,11 +99,17 @@ class Scale:
         low, self.centre, high = np.quantile(rows, [0.16, 0.5, 0.84], axis=0)
         reach = np.where(high > low, 2 * (high - low), np.inf)
         rows = np.clip(rows, self.centre - reach, self.centre + reach)
-        self.varies = np.ptp(rows, axis=0) > 0
-        self.centre, self.spread = rows.mean(axis=0), np.where(self.varies, rows.std(axis=0), 1.0)
-        standard = (rows - self.centre) / self.spread
-        self.correlation = standard.T @ standard / len(rows)
-        np.fill_diagonal(self.correlation, 1)
+        self.centre, self.spread = (
+            rows.mean(axis=0),
+            np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0),
+        )
+        self._rows = (rows - self.centre) / self.spread
+
+    def correlations(self, columns: np.ndarray, others: np.ndarray | None = None) -> Array:
+        """Of each of `columns`, with each of `others` or else with every coordinate."""
+        others = np.arange(len(self.centre)) if others is None else others
+        found = self._rows[:, columns].T @ self._rows[:, others] / len(self._rows)
+        return np.where(columns[:, None] == others, 1.0, found)
 
     def standard(self, coordinates: Array, columns: np.ndarray | slice = slice(None)) -> Array:
         """In SDs from the centre, up to 4 of them, and 0 where a coordinate is NaN."""

@@ -34,8 +34,10 @@ class Pipeline:
         from trivet.diagnosis import diagnose
 
         self.update("looking for the cause")
-        finding = diagnose(outcome, self.target.faults if self.target else None, self.seed, self.rivals)
-        return replace(result, causes=finding.causes, notes=finding.notes + result.notes)
+        finding = diagnose(outcome, self.target, self.seed, self.rivals, self.sample)
+        return replace(
+            result, causes=finding.causes, culprits=finding.culprits, notes=finding.notes + result.notes
+        )
 
     def _settle(self, parties: Sequence[Party], anchor: Party | None) -> Outcome:
         held = [party for party in parties if isinstance(party, Chains)]

@@ -136,7 +136,8 @@ def _audited(
     from trivet.diagnosis.audit import audit
 
     name = anchor.name
-    found = audit(target, sample, anchor.summary.ess("bulk").min(), alpha) if target.log_density else None
+    ess = anchor.summary.ess("bulk").min()
+    found = audit(target, sample, ess, alpha, anchor.relabel) if target.log_density else None
     if found and not found.passed:
         return replace(result, verdict="inconclusive", sentence=found.failure(name)), False
     note = found.note(name) if found else f"{name} gives no density, so nothing else confirms its draws."

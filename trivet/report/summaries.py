@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import isfinite, isnan
 
+from trivet.errors import listing
 from trivet.report.selection import Selection, excess, extreme
 from trivet.report.table import Cell, Row, Table
 from trivet.report.text import MISSING, counted, estimate, rounded
@@ -60,7 +61,9 @@ def is_routine(model: ModelResult, result: Findings) -> bool:
 
 
 def causes(model: ModelResult) -> list[str]:
-    return [
+    """Where the fault lies, and what it is."""
+    label = "Culprits, likeliest first" if model.culprits[1:] else "Culprit"
+    return [f"{label}: {listing(model.culprits, 8)}."] * bool(model.culprits) + [
         f"{'Fits as well' if place else 'Likely cause'} ({cause.id}): {cause.text}"
         for place, cause in enumerate(model.causes)
     ]

@@ -171,7 +171,7 @@ FAULTS: Mapping[str, Fault] = {
         Gibbs(report=partial(_narrowed, by=0.05)),
         lambda size, seed: (_plain(100, seed), Gibbs(report=partial(_narrowed, by=size))),
     ),
-    "gamma's rate as its scale": Fault(None, Gibbs(Switches(rate_as_scale=True)), _rate_near_one),
+    "gamma's rate as its scale": Fault("rate-as-scale", Gibbs(Switches(rate_as_scale=True)), _rate_near_one),
     "rejections left out": Fault(
         None,
         Gibbs(_LEAVING_OUT),

@@ -3,7 +3,8 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -71,9 +72,7 @@ class DensityRunner:
         self._function, self.variables = function, variables
         self.compiled = "numba" in sys.modules and sys.modules["numba"].extending.is_jitted(function)
         self.evaluations = 1_000_000 if self.compiled else 100_000
-        self._at: Callable[[Array], float] = eval(
-            f"lambda point: {call_source(variables)}", {"function": function, "int64": np.int64}
-        )
+        self._at = _of_a_point(function, variables)
         self.likelihood = Likelihood(self.log_density, _TESTED_DRAWS, "log density")
 
     @staticmethod
@@ -100,22 +99,17 @@ class DensityRunner:
         values = self._evaluate(points)
         return np.where(values < np.inf, values, -np.inf)
 
-    @cached_property
+    def unbounded_density(self, points: Array) -> Array:
+        """Where a user's draws leave the supports, this shows whether the function minds."""
+        values = np.full(len(points), np.nan)
+        for row, point in enumerate(points.copy()):
+            with suppress(Exception), np.errstate(all="ignore"):
+                values[row] = self._at(point)
+        return values
+
+    @property
     def _for_sampling(self) -> Callable[[Array], float]:
-        return sys.modules["numba"].njit(self._at) if self.compiled else self._at
-
-    @cached_property
-    def _loop(self) -> Callable[[Array, Array], None]:
-        at = self._for_sampling
-
-        def loop(points: Array, values: Array) -> None:
-            for row in range(len(points)):
-                try:  # noqa: SIM105
-                    values[row] = at(points[row])
-                except Exception:
-                    pass
-
-        return sys.modules["numba"].njit(loop)
+        return _compiled(self._function, tuple(self.variables))[0] if self.compiled else self._at
 
     def _evaluate(self, points: Array) -> Array:
         """NaN where the density is undefined. It is never called outside the supports."""
@@ -123,7 +117,7 @@ class DensityRunner:
         chosen = np.ascontiguousarray(points[inside])
         found = np.full(len(chosen), np.nan)
         if self.compiled and len(chosen) >= _WORTH_A_LOOP:
-            self._loop(chosen.copy(), found)
+            _compiled(self._function, tuple(self.variables))[1](chosen.copy(), found)
         else:
             with np.errstate(all="ignore"):
                 for row, point in enumerate(chosen.copy()):
@@ -189,6 +183,26 @@ class DensityRunner:
         raise InputError(
             f"The log density is {'NaN' if np.isnan(value) else value} at {shown}. {advice}".strip()
         )
+
+
+def _of_a_point(function: Callable[..., float], variables: Sequence[Variable]) -> Callable[[Array], float]:
+    return eval(f"lambda point: {call_source(variables)}", {"function": function, "int64": np.int64})
+
+
+@lru_cache(maxsize=16)
+def _compiled(function: Callable[..., float], variables: tuple[Variable, ...]) -> tuple[Any, Any]:
+    """A compiled density at one point, and a loop over many. Its data can't change, so they are kept."""
+    njit = sys.modules["numba"].njit
+    at = njit(_of_a_point(function, variables))
+
+    def loop(points: Array, values: Array) -> None:
+        for row in range(len(points)):
+            try:  # noqa: SIM105
+                values[row] = at(points[row])
+            except Exception:
+                pass
+
+    return at, njit(loop)
 
 
 # A support, values inside it, and values just outside.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +15,13 @@ from trivet.targets.protocol import Factory
 from trivet.verdict.findings import Description
 from trivet.verdict.parties import Likelihood
 
-if TYPE_CHECKING:
-    from trivet.diagnosis.hypothesis import Hypothesis
-
 _LIKELIHOOD_TERMS = 2e7  # draws × rows
 
 
 class FormulaTarget:
     derived: tuple[str, ...] = ()
     volatile = False
+    unbounded_density: Callable[[Array], Array] | None = None
     scores: Callable[[Array], Scores] | None = None
 
     def __init__(self, model: Model) -> None:
@@ -69,8 +67,3 @@ class FormulaTarget:
 
     def _log_density(self, points: Array) -> Array:
         return self._log_likelihood(points) + distributions.log_prior(self._model, points)
-
-    def faults(self, names: Sequence[str], chains: Sequence[Array], seed: int) -> "list[Hypothesis] | None":
-        from trivet.diagnosis.fitting import explain
-
-        return explain(self._model, names, chains, seed)

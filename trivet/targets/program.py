@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trivet.engine import Array, Engine, HasDensity, load
 from trivet.errors import InputError
@@ -16,9 +16,6 @@ from trivet.runner import HasData, HasScores, Runner, Scores, columns_of, write_
 from trivet.targets.protocol import Factory
 from trivet.verdict.findings import ProgramDescription
 from trivet.verdict.parties import Likelihood
-
-if TYPE_CHECKING:
-    from trivet.diagnosis.hypothesis import Hypothesis
 
 LANGUAGES = {".stan": "stan", ".bug": "jags", ".bugs": "jags", ".jags": "jags"}
 _EVALUATIONS = 30_000  # for a runner that doesn't say how many are quick
@@ -94,6 +91,7 @@ class ProgramTarget:
         self.scores: Callable[[Array], Scores] | None = (
             runner.scores if isinstance(runner, HasScores) else None
         )
+        self.unbounded_density: Callable[[Array], Array] | None = getattr(runner, "unbounded_density", None)
         self.evaluations: int = getattr(runner, "evaluations", _EVALUATIONS)
         self._identity = runner.identity()
         facts, arrays = self._identity
@@ -122,9 +120,6 @@ class ProgramTarget:
         if not isinstance(self.runner, HasData):
             raise InputError(f"A {self.runner.kind} has no data apart from it, so leave out {{data}}.")
         return write_json_data(self.runner, folder)
-
-    def faults(self, names: Sequence[str], chains: Sequence[Array], seed: int) -> "list[Hypothesis] | None":
-        return []
 
 
 @dataclass(frozen=True, eq=False)

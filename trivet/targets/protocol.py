@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from trivet.engine import Array, Engine
 from trivet.model import Model
 from trivet.runner import Scores, Variable
 from trivet.verdict.findings import Description, ProgramDescription
 from trivet.verdict.parties import Likelihood
-
-if TYPE_CHECKING:
-    from trivet.diagnosis.hypothesis import Hypothesis
 
 type Factory = Callable[[Any], Engine]
 
@@ -31,6 +28,7 @@ class Target(Protocol):
     # Of [point, the variables' columns]. The first is up to a constant, and -∞ outside the support.
     log_density: Callable[[Array], Array] | None
     scores: Callable[[Array], Scores] | None
+    unbounded_density: Callable[[Array], Array] | None  # the same, with no regard to declared supports
     evaluations: int  # of the density, in about a second or two. Checks that use it are sized by this
 
     @property
@@ -50,6 +48,3 @@ class Target(Protocol):
 
     def write_data(self, folder: Path) -> Path:
         """The file that a user's command gets as {data}."""
-
-    def faults(self, names: Sequence[str], chains: Sequence[Array], seed: int) -> "list[Hypothesis] | None":
-        """The known faults that would give these draws, best first. None if they need no explaining."""
