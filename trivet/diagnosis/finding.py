@@ -1,6 +1,7 @@
 """From a disagreement to its culprits and causes. A name is given only on evidence for it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from trivet.diagnosis.posterior import Posterior, in_order
 from trivet.diagnosis.readings import stem
 from trivet.diagnosis.updates import Evidence, Updates, wrong_updates
 from trivet.engine import Array
-from trivet.errors import EngineError, listing
+from trivet.errors import EngineError, UnsupportedModelError, listing
 from trivet.runner import columns_of
 from trivet.verdict.findings import JOINT, Cause
 from trivet.verdict.parties import Chains
@@ -77,7 +78,8 @@ def _of_a_target(
     names, chains = evidence.suspect.summary.names, evidence.chains
     whole: Explanation | None = Explanation()
     if posterior.model:
-        whole = explain_formula(posterior.model, names, chains, seed)
+        with suppress(UnsupportedModelError):  # the conditionals can still be read
+            whole = explain_formula(posterior.model, names, chains, seed)
     elif evidence.sample:
         reweighted = not (posterior.log_density and evidence.covers(posterior))
         whole = explain_program(posterior, evidence.sample, names, chains, seed, reweighted=reweighted)

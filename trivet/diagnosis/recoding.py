@@ -42,10 +42,12 @@ def misalignments(model: Model) -> Iterator[Hypothesis]:
         yield Hypothesis("offset-missing", text, model=model.replace(offset=None))
     fix = "Check whether your loops count from 0 or from 1, and where they stop."
     rows = np.arange(len(model.y))
-    for end, kept in (("first", rows[1:]), ("last", rows[:-1])) if len(rows) > 2 else ():
+    for end, kept in (("first", rows[1:]), ("last", rows[:-1])) if len(rows) > 2 and not model.ar else ():
         text = f"The {end} row of the data is left out. {fix}"
         yield Hypothesis("off-by-one", text, 6, model=distributions.select_rows(model, kept))
-    for shift, which in ((1, "before"), (-1, "after")) if model.trials is None else ():
+    if any(part is not None for part in (model.trials, model.censoring, model.lb, model.ub)):
+        return
+    for shift, which in ((1, "before"), (-1, "after")):
         text = f"Each row's predictors meet the response of the row {which}. {fix}"
         yield Hypothesis("off-by-one", text, 4, model=model.replace(y=np.roll(model.y, shift)))
 
