@@ -147,8 +147,7 @@ class StanProgram(SpaceRunner):
     def _sample(self, group: int | None, task: Task) -> Chain:
         own, point = self._server.own, self._server.ask(Question.CONSTRAIN, task.start[None])[0]
         start = {name: one.extract_reshape(point) for name, one in stanio.parse_header(",".join(own)).items()}
-        settings: dict[str, Any] = {"iter_warmup": task.warmup, "iter_sampling": task.samples}
-        settings |= {"adapt_delta": task.acceptance} if task.warmup else {"adapt_engaged": False}
+        settings: dict[str, Any] = {"iter_warmup": 0, "iter_sampling": task.samples, "adapt_engaged": False}
         settings |= {"step_size": task.step, "max_treedepth": task.depth}
         columns = ["lp__", "divergent__", "accept_stat__", "n_leapfrog__", *own]
         found = self._runner.parameters_chain(columns, task.seed, settings, start, task.metric, group)

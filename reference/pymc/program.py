@@ -12,7 +12,7 @@ import pymc as pm
 import pytensor
 
 from trivet.engine import Array
-from trivet.errors import InputError, TrivetError, listing
+from trivet.errors import InputError, TrivetError
 from trivet.names import numbered, stem
 from trivet.runner import columns_of, split
 from trivet.scouting import SpaceRunner
@@ -166,13 +166,7 @@ class PyMCProgram(SpaceRunner):
         parts = [*self.model.basic_RVs, *self.model.potentials]
         with np.errstate(all="ignore"):
             terms = self._graphs.interpreted(self._graphs.terms(jacobian=True))(coordinates)
-        if bad := [
-            f"{one.name} is {term}" for one, term in zip(parts, terms, strict=True) if not np.isfinite(term)
-        ]:
-            return (
-                f"The log density of {listing(bad, 4)}. Are the data, and each parameter, within its support?"
-            )
-        return "Its gradient isn't finite."
+        return self.blamed({one.name: term for one, term in zip(parts, terms, strict=True)})
 
     @contextmanager
     def sampling(self) -> Iterator[Sample]:

@@ -96,17 +96,16 @@ class Runner:
         seed: int,
         settings: dict[str, Any],
         start: Mapping[str, Any],
-        metric: Array | None,
+        metric: Array,
         group: int | None,
     ) -> Array:
         """One chain, which leaves out transformed parameters and generated quantities."""
         with _scratch_folder() as folder:
             output, initial, tuning = (folder / name for name in ("draws.csv", "start.json", "metric.json"))
             initial.write_text(dump_stan_json(start))
-            if metric is not None:
-                tuning.write_text(dump_stan_json({"inv_metric": metric}))
-                kind = "dense_e" if metric.ndim == 2 else "diag_e"
-                settings = settings | {"metric_type": kind, "metric_file": str(tuning)}
+            tuning.write_text(dump_stan_json({"inv_metric": metric}))
+            kind = "dense_e" if metric.ndim == 2 else "diag_e"
+            settings = settings | {"metric_type": kind, "metric_file": str(tuning)}
             command = [*self._sample_command(seed, output, settings), f"init={initial}"]
             self._run(command, group, TRIVET_PARAMETERS_ONLY="1")
             return _read(output, columns, settings["iter_sampling"])

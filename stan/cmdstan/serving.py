@@ -3,10 +3,11 @@
 import subprocess
 import tempfile
 import weakref
+from contextlib import suppress
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
-from threading import Lock
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -28,65 +29,67 @@ class DataError(EngineError):
 
 
 class Server:
-    """`own` are Stan's names for the parameters' columns, and `columns` add the derived ones."""
+    """`own` are Stan's names for the parameters' columns, and `columns` add the derived ones.
+
+    Threads that ask at the same time get a process each.
+    """
 
     def __init__(self, executable: Executable, data: Path) -> None:
-        self._executable, self._data, self._turn = executable, data, Lock()
+        self._start = partial(_Process, executable, data)
+        self._idle = [self._start()]
+        self.own, self.columns, self.coordinates = self._idle[0].names
         self.failure = ""  # what the program said of the first point that it rejected, in the latest request
-        self._start()
         size = len(self.coordinates)
         self._widths = size, len(self.own), len(self.columns), 1 + size, 1
 
     def ask(self, question: Question, points: Array, seed: int = 0, keep: Any = slice(None)) -> Array:
         """A row for each point, which is NaN if the program rejects it. `keep` picks the columns."""
-        width = self._widths[question]
+        width, replies = self._widths[question], []
         parts = np.array_split(points, 1 + len(points) * max(width, points.shape[1]) // _MOST_VALUES)
-        seeds = np.random.SeedSequence(seed).generate_state(len(parts)) if seed else [0] * len(parts)
-        with self._turn:
-            return np.vstack(
-                [self._exchange(question, *one, width)[:, keep] for one in zip(parts, seeds, strict=True)]
-            )
-
-    def _exchange(self, question: Question, points: Array, seed: int, width: int) -> Array:
-        if not self._stop.alive:
-            self._start()
-        request, reply = np.array([question, *points.shape, width, seed], np.int64), 8 * len(points) * width
         try:
-            self._requests.write(request.tobytes() + np.asarray(points, float).tobytes())
-            self._requests.flush()
-            found, failure = self._replies.read(reply), self._replies.readline()
-            if not failure:
-                raise BrokenPipeError
-        except BaseException as error:  # half a reply is of no use to the next request
-            self._stop()
-            if isinstance(error, OSError):
-                raise EngineError("The Stan program crashed while it evaluated its density.") from error
+            process = self._idle.pop()
+        except IndexError:
+            process = self._start()
+        try:
+            for number, part in enumerate(parts):
+                found, self.failure = process.exchange(question, part, width, (seed + number * 7919) % 2**31)
+                replies.append(found[:, keep])
+        except BaseException:  # half a reply is of no use to the next request
+            process.stop()
             raise
-        self.failure = failure.decode(errors="replace").strip()
-        return np.frombuffer(found).reshape(len(points), width)
+        self._idle.append(process)
+        return np.vstack(replies)
 
-    def _start(self) -> None:
-        cmdstan = self._executable.cmdstan
+
+class _Process:
+    def __init__(self, executable: Executable, data: Path) -> None:
         with tempfile.TemporaryFile() as errors:
             process = subprocess.Popen(
-                [self._executable.path, "sample", "data", f"file={self._data}"],
-                cwd=cmdstan.home,
-                env=cmdstan.environment | {"TRIVET_SERVE": "1"},
+                [executable.path, "sample", "data", f"file={data}"],
+                cwd=executable.cmdstan.home,
+                env=executable.cmdstan.environment | {"TRIVET_SERVE": "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
             )
             assert process.stdin and process.stdout
-            self._requests: IO[bytes] = process.stdin
-            self._replies: IO[bytes] = process.stdout
-            self._stop = weakref.finalize(self, _end, process)
+            self._requests, self._replies = process.stdin, process.stdout
+            self.stop = weakref.finalize(self, _end, process)
             if _READY not in self._replies:
-                self._stop()
+                self.stop()
                 errors.seek(0)
                 raise DataError(" ".join(errors.read().decode(errors="replace").split()))
-        self.own, self.columns, self.coordinates = (
-            self._replies.readline().decode().split() for _ in range(3)
-        )
+        self.names = [self._replies.readline().decode().split() for _ in range(3)]
+
+    def exchange(self, question: Question, points: Array, width: int, seed: int) -> tuple[Array, str]:
+        request = np.array([question, *points.shape, width, seed], np.int64)
+        with suppress(BrokenPipeError):
+            self._requests.write(request.tobytes() + np.asarray(points, float).tobytes())
+            self._requests.flush()
+        found, failure = self._replies.read(8 * len(points) * width), self._replies.readline()
+        if not failure:
+            raise EngineError("The Stan program crashed while it evaluated its density.")
+        return np.frombuffer(found).reshape(len(points), width), failure.decode(errors="replace").strip()
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

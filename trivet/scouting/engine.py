@@ -1,37 +1,94 @@
-"""The engine of a program."""
+"""The engine of a program: one survey, and then any number of long chains that need no more tuning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
 from trivet.engine import Array, Run
-from trivet.scouting.space import Space, Task
+from trivet.errors import EngineError, InputError, listing
+from trivet.scouting.chains import LongChain
+from trivet.scouting.space import Chain, Sample, Space, Task
+from trivet.scouting.survey import Survey, survey
+from trivet.system.processes import usable_cores
+from trivet.system.runtime import serial_blas
+
+_WARMUP = 30  # draws that part a chain from the survey's
+_WORK = 4e10  # for a reference: its gradients, times the numbers that each has to go through
+_LEAST_DRAWS = 8000
 
 
 class Scouted:
     def __init__(
         self, space: Space, columns: Sequence[str], starts: Array | None, versions: Mapping[str, str]
     ) -> None:
-        self._space, self.parameters, self.versions = space, columns, versions
+        self._space, self._starts, self.parameters, self.versions = space, starts, columns, versions
+
+    @property
+    def most_draws(self) -> int:
+        """So that a program that mixes badly ends as inconclusive, and doesn't run for hours."""
+        space = self._space
+        modes = self._survey.modes if len(space.centre) else []
+        gradients = max((mode.gradients * 1.5**mode.tuning.caution for mode in modes), default=1)
+        gradients = 1.5 if modes and self._survey.branches else gradients
+        return max(int(_WORK / gradients / space.work), _LEAST_DRAWS)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        space = self._space
-        with space.sampling() as sample:
-            chains = [
-                sample(
-                    Task(
-                        space.centre + 0.1 * ~space.whole,
-                        seed,
-                        samples,
-                        warmup or 1000,
-                        np.ones((~space.whole).sum()),
-                        0.1,
-                    )
+        if not len(self._space.centre):  # it has only generated quantities
+            return Run(np.stack([self._report(np.empty((samples, 0)), seed) for seed in seeds]))
+        found = self._survey
+        early = max(_WARMUP, found.settling) if warmup is None else warmup
+        with self._threads() as (pool, sample):
+            chains = [LongChain(self._space, sample, found, seed) for seed in seeds]
+            drawn = list(
+                pool.map(
+                    lambda at: chains[at].draw(at % len(found.modes), early + samples), range(len(seeds))
                 )
-                for seed in seeds
-            ]
-        draws = [
-            space.report(one.coordinates, self.parameters, seed)
-            for one, seed in zip(chains, seeds, strict=True)
-        ]
-        return Run(np.stack(draws), divergences=sum(int(one.diverged.sum()) for one in chains))
+            )
+            values = np.stack([self._report(one, seed) for (one, _), seed in zip(drawn, seeds, strict=True)])
+        return Run(
+            values[:, early:],
+            values[:, :early] if early else None,
+            divergences=sum(int(diverged[early:].sum()) for _, diverged in drawn),
+            notes=(*found.notes, *_notes(chains)),
+        )
+
+    @cached_property
+    def _survey(self) -> Survey:
+        with self._threads() as (pool, sample), np.errstate(all="ignore"):
+
+            def attempt(task: Task) -> Chain | EngineError:
+                try:
+                    return sample(task)
+                except EngineError as error:
+                    return error
+
+            return survey(self._space, lambda tasks: list(pool.map(attempt, tasks)), self._starts)
+
+    @contextmanager
+    def _threads(self) -> Iterator[tuple[ThreadPoolExecutor, Sample]]:
+        """The runs are stopped first, or an interrupted pool would wait for them."""
+        with serial_blas(), ThreadPoolExecutor(usable_cores()) as pool, self._space.sampling() as sample:
+            try:
+                yield pool, sample
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def _report(self, coordinates: Array, seed: int) -> Array:
+        values = self._space.report(coordinates, self.parameters, seed)
+        if (undefined := ~np.isfinite(values).all(axis=0)).any():
+            names = listing(np.array(self.parameters)[undefined].tolist(), 4)
+            raise InputError(
+                f"The {self._space.kind} gives NaN or infinite values of {names}. Mend that, or leave it out "
+                "of the comparison with --only."
+            )
+        return values
+
+
+def _notes(chains: Sequence[LongChain]) -> Iterator[str]:
+    if caution := max(tuning.caution for chain in chains for tuning in chain.tunings):
+        yield f"Divergences made the reference shorten its steps {'once' if caution == 1 else f'{caution} times'}."
+    if failures := [error for chain in chains for error in chain.failures]:
+        yield f"A chain of the reference failed, and went on from another point. {failures[0]}"

@@ -1,12 +1,14 @@
 """The parts of a `Runner` that follow from its unconstrained coordinates."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from trivet.engine import Array, Engine
+from trivet.errors import listing
 from trivet.names import by_stem
 from trivet.runner import Scores, Variable, columns_of
 from trivet.scouting.engine import Scouted
@@ -14,6 +16,7 @@ from trivet.scouting.space import Space
 from trivet.scouting.supports import Block, read_supports
 
 _MOST_VALUES = 2_000_000  # held at once, before the columns are picked
+_QUICK_WORK = 30_000_000
 _ROUNDING = 2e-4  # how far rounding may have moved a point, over the size of its variable's values
 
 
@@ -56,6 +59,11 @@ class SpaceRunner(Space):
             found.append(values[:, chosen])
         return np.vstack(found)
 
+    @property
+    def evaluations(self) -> int:
+        """How many take a second or two."""
+        return max(_QUICK_WORK // self.work, 2000)
+
     def engine(self, name: str, columns: Sequence[str], starts: Array | None = None) -> Engine:
         return Scouted(self, columns, starts, self.installed_versions())
 
@@ -76,6 +84,13 @@ class SpaceRunner(Space):
         coordinates[lost] = gradient[lost] = np.nan
         owners = tuple(owner for owner, whole in zip(self.owners, self.whole, strict=True) if not whole)
         return Scores(coordinates[:, ~self.whole], gradient[:, ~self.whole], owners)
+
+    @staticmethod
+    def blamed(terms: Mapping[str, Any]) -> str:
+        """An objection, from each variable's term of the log density."""
+        if bad := [f"{name} is {term}" for name, term in terms.items() if not np.isfinite(term)]:
+            return f"The log density of {listing(bad, 4)}. Are its values and its parameters all possible?"
+        return "Its gradient isn't finite."
 
     def confirmed(self, coordinates: Array, points: Array) -> Array:
         """`coordinates`, with NaN in each row that doesn't lead back to its point."""

@@ -19,11 +19,11 @@ class Task:
     start: Array
     seed: int
     samples: int
-    warmup: int = 0
-    metric: Array | None = None  # the continuous coordinates' variances or covariance
-    step: float = 1.0
-    acceptance: float = 0.8  # what the step is meant to give
-    depth: int = 10
+    warmup: int
+    metric: Array  # the continuous coordinates' variances or covariance
+    step: float
+    acceptance: float  # what the step is meant to give
+    depth: int
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,15 @@ class Space(ABC):
     centre: Array  # the coordinates of the language's own starting point
     whole: NDArray[np.bool_]  # which coordinates are integers. They are their columns, untransformed
     limits: Array  # [lower or upper, integer coordinate]
-    data_size: int  # how many numbers its data hold: a guide to the cost of a gradient
+    data_size: int  # how many numbers its data hold
+
+    @property
+    def work(self) -> int:
+        """A guide to the cost of a gradient, since no clock may steer a chain."""
+        return 500 + self.data_size + 10 * len(self.centre)
+
+    @abstractmethod
+    def log_density(self, points: Array) -> Array: ...
 
     @abstractmethod
     def constrain(self, coordinates: Array) -> Array: ...

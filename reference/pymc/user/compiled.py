@@ -79,7 +79,7 @@ class Compiled:
         """nutpie can't be given a metric, so it adapts in every run."""
         target = kernel_target(self, self.size, lambda seed: task.start.copy())
         settings = {"num_tune": task.warmup, "num_draws": task.samples}
-        dense = task.metric is not None and task.metric.ndim == 2
+        dense = task.metric.ndim == 2
         try:
             chain = RunningChain(
                 target,

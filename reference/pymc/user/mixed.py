@@ -21,7 +21,6 @@ _DIVERGENCE = 1000  # an error in the energy
 
 
 def sample(space: Space, level: Any, both: Any, stopped: Event, task: Task) -> Chain:
-    assert task.metric is not None
     rng, at, free = np.random.default_rng(task.seed), task.start.copy(), np.flatnonzero(~space.whole)
     # The rows of a triangular factor, from `firsts` on. A diagonal one has a single column.
     dense = task.metric.ndim == 2
