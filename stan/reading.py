@@ -54,8 +54,8 @@ def _typed(name: str, value: Any, type: Any, dimensions: int) -> Any:
         return value
     try:
         array = np.asarray(value, float)
-    except (TypeError, ValueError):
-        raise InputError(f"In the data, {name} must be numbers, in rows of equal length.") from None
+    except TypeError:
+        raise InputError(f"The program declares {name} as {type}, but in the data it is a tuple.") from None
     if array.size == 1:
         array = array.reshape((1,) * dimensions)
     if type == "int" and not (whole := np.isfinite(array) & (array == np.rint(array))).all():

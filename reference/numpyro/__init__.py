@@ -1,17 +1,17 @@
-"""The runner of a user's own NumPyro model. NumPyro is optional, so nothing here is imported until it is used."""
+"""The runner of a user's own NumPyro model. NumPyro is optional, so it is imported only when it is used."""
 
 from importlib.util import find_spec
 from typing import Any
 
 from trivet.errors import EngineError
-from trivet.runner import Runner
+from trivet.scouting import SpaceRunner
 
 
-def runner(model: Any, /, *arguments: Any, **keywords: Any) -> Runner:
+def runner(model: Any, /, *arguments: Any, **keywords: Any) -> SpaceRunner:
     if not find_spec("numpyro"):
         raise EngineError(
-            f"trivet.Program takes the function {getattr(model, '__name__', '')} for a NumPyro model, and NumPyro "
-            "isn't installed. Add it with trivet's extra `numpyro`. A plain log density goes in trivet.Density."
+            "trivet.Program takes a function for a NumPyro model, and NumPyro isn't installed. Install "
+            "trivet with its extra, as trivet[numpyro]. A plain log density goes in trivet.Density."
         )
     from .program import NumPyroProgram
 

@@ -28,7 +28,9 @@ class Nuts:
     def sample(self, stopped: Event, task: Task) -> Chain:
         space, rng, at, found = self._space, np.random.default_rng(task.seed), task.start, []
         # One form of metric for every task, so that it is compiled once.
-        metric = np.diag(task.metric) if task.metric.ndim == 1 and len(task.metric) <= MOST_DENSE else task.metric
+        metric = (
+            np.diag(task.metric) if task.metric.ndim == 1 and len(task.metric) <= MOST_DENSE else task.metric
+        )
         factor = np.linalg.cholesky(metric) if metric.ndim == 2 else np.sqrt(metric)
         for first in range(0, task.samples, BLOCK):
             if stopped.is_set():
@@ -49,9 +51,13 @@ class Nuts:
         def draw(row: Any, state: Any) -> Any:
             at, found = state
             key = jax.random.fold_in(jax.random.key(seed), row)
-            at, *statistics = self._leap(at, key, *tuning) if len(self._free) else (at, self._level(at), 0, 1, 0)
+            at, *statistics = (
+                self._leap(at, key, *tuning) if len(self._free) else (at, self._level(at), 0, 1, 0)
+            )
             if moves:
-                (at, statistics[0]), _ = jax.lax.scan(self._move, (at, statistics[0]), [m[row] for m in moves])
+                (at, statistics[0]), _ = jax.lax.scan(
+                    self._move, (at, statistics[0]), [m[row] for m in moves]
+                )
             return at, found.at[row].set(jnp.concatenate([at, jnp.array(statistics, float)]))
 
         return jax.lax.fori_loop(0, count, draw, (at, jnp.zeros((BLOCK, len(at) + 4))))[1]
@@ -66,7 +72,13 @@ class Nuts:
         (kick, choice), size = jax.random.split(key), len(self._free)
         state = start(jnp.zeros(size), jax.random.normal(kick, (size,)))
         tree = build_tree(
-            update, euclidean_kinetic_energy, state, jnp.ones(size), step, choice, max_tree_depth=(depth, _DEEPEST)
+            update,
+            euclidean_kinetic_energy,
+            state,
+            jnp.ones(size),
+            step,
+            choice,
+            max_tree_depth=(depth, _DEEPEST),
         )
         acceptance = tree.sum_accept_probs / tree.num_proposals
         return moved(tree.z_proposal), -tree.z_proposal_pe, tree.diverging, acceptance, tree.num_proposals

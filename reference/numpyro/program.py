@@ -45,7 +45,9 @@ class NumPyroProgram(SpaceRunner):
         try:
             given = inspect.signature(model).bind(*arguments, **keywords).arguments | keywords
         except TypeError as error:
-            raise InputError(f"{name} can't be called with the arguments given to trivet.Program: {error}.") from None
+            raise InputError(
+                f"{name} can't be called with the arguments given to trivet.Program: {error}."
+            ) from None
         self.data = {
             key: np.asarray(value) if np.ndim(value) else np.asarray(value).item()
             for key, value in given.items()
@@ -62,7 +64,7 @@ class NumPyroProgram(SpaceRunner):
                 jax.eval_shape(self._read_sites)
                 if not self._blocks:
                     raise InputError(
-                        f"{name} has no unobserved numpyro.sample site. A plain log density goes in trivet.Density."
+                        f"{name} has no latent numpyro.sample site. A log density goes in trivet.Density."
                     )
                 self.centre = np.concatenate([self._first(one) for one in self._blocks], axis=None)
                 traced = jax.make_jaxpr(lambda at: (self._level(at), self._values(at)))(self.centre)
@@ -70,12 +72,20 @@ class NumPyroProgram(SpaceRunner):
         except TrivetError:
             raise
         except Exception as error:  # a user's function can raise anything
-            raise InputError(f"The NumPyro model {name} raised {describe_error(error).splitlines()[0]}.") from error
+            raise InputError(
+                f"The NumPyro model {name} raised {describe_error(error).splitlines()[0]}."
+            ) from error
         self._outline.add(list(self._derived))
         self.data_size = self._outline.size
         self._constrain = over_points(lambda at: _flat(self._values(at), self._inner))
-        self._unconstrain, self._both = over_points(self._coordinates), over_points(jax.value_and_grad(self._level))
-        self._natural, self._derive = over_points(lambda at: sum(self._terms(at).values())), over_points(self._values)
+        self._unconstrain, self._both = (
+            over_points(self._coordinates),
+            over_points(jax.value_and_grad(self._level)),
+        )
+        self._natural, self._derive = (
+            over_points(lambda at: sum(self._terms(at).values())),
+            over_points(self._values),
+        )
         self.read(self._blocks, list(self._integers.values()))
         self.derived = [column for one in self._derived.items() for column in numbered(*one)]
 
@@ -136,7 +146,9 @@ class NumPyroProgram(SpaceRunner):
         model, free = self._apart(at, self._inner)
         values = util.constrain_fn(model, self.arguments, self.keywords, free)
         terms, sites = util.compute_log_probs(model, self.arguments, self.keywords, values)
-        return terms | {name: jnp.where(_supported(sites[name]), terms[name], -inf) for name in self._integers}
+        return terms | {
+            name: jnp.where(_supported(sites[name]), terms[name], -inf) for name in self._integers
+        }
 
     def _level(self, at: Any) -> Any:
         model, free = self._apart(at, self._inner)

@@ -20,7 +20,8 @@ class Compiled:
     """A function that is compiled at its first call, from any thread."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._compiled = function, None
+        self._function = function
+        self._compiled: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
         with jax.enable_x64(True):

@@ -1,7 +1,7 @@
 """One long chain: NUTS in stretches, with Metropolis jumps between the modes.
 
 Starting NUTS after every jump would be slow. So a walker that jumps away is parked, and is taken up again at
-the next jump into its mode. Jumps are reversible, so points of departure and of arrival have one distribution.
+the next jump into its mode. Jumps are reversible, so departures and arrivals have one distribution.
 """
 
 from dataclasses import dataclass, field, replace
@@ -63,7 +63,7 @@ class LongChain:
         return coordinates, levels, diverged
 
     def _typical(self, mode: int) -> Array:
-        return self._rng.choice(self._survey.modes[mode].coordinates)
+        return np.asarray(self._rng.choice(self._survey.modes[mode].coordinates))
 
     def _extend(self, walker: _Walker, left: int, count: int) -> None:
         """Stretches start short, so that little is lost if the steps turn out to be too long."""

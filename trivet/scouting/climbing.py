@@ -1,4 +1,4 @@
-"""Climbing to the density's peaks by L-BFGS, with short first steps, as far points may be slow to evaluate."""
+"""Climbing to the density's peaks by L-BFGS. Its first steps are short, as far points may be slow."""
 
 from collections import deque
 from collections.abc import Generator, Sequence

@@ -89,6 +89,7 @@ class Scouted:
 
 def _notes(chains: Sequence[LongChain]) -> Iterator[str]:
     if caution := max(tuning.caution for chain in chains for tuning in chain.tunings):
-        yield f"Divergences made the reference shorten its steps {'once' if caution == 1 else f'{caution} times'}."
+        times = "once" if caution == 1 else f"{caution} times"
+        yield f"Divergences made the reference shorten its steps {times}."
     if failures := [error for chain in chains for error in chain.failures]:
         yield f"A chain of the reference failed, and went on from another point. {failures[0]}"

@@ -13,11 +13,11 @@ class Outline:
     """Arrays of numbers stay arrays, since a baseline allows for their last digits between machines."""
 
     def __init__(self) -> None:
-        self._structure = sha256()
+        self._structure = bytearray()
         self.arrays: dict[str, Array] = {}
 
     def add(self, *words: object) -> None:
-        self._structure.update(re.sub(r"\b0x[0-9a-f]{6,}", "", repr(words)).encode())
+        self._structure += re.sub(r" at 0x[0-9a-f]+", "", repr(words)).encode()
 
     def add_values(self, values: Any, name: str | None = None) -> None:
         """Those with a name are always kept apart, so that a change to them can be named."""
@@ -39,4 +39,4 @@ class Outline:
         return sum(array.size for array in self.arrays.values())
 
     def identity(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return {"program": self._structure.hexdigest()[:24]}, self.arrays
+        return {"program": sha256(self._structure).hexdigest()[:24]}, self.arrays

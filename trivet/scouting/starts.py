@@ -13,6 +13,7 @@ from trivet.scouting.space import Space
 from trivet.scouting.symmetry import images
 
 _WAVE, _MOST_WAVES = 16, 6
+_MOST_PROBES, _PROBING_WORK = 1000, 20_000_000
 _REACHES = (2, 1, 2, 4, 2, 0.3, 2, 6)  # of starts from the centre. Stan's own is 2
 _FURTHER = (0.1, 10, 1, 30, 3, 100, 0, 1000, 2, 1e4)  # where those have no density
 _MOST_PEAKS, _MOST_UNSETTLED, _EARLY = 48, 4, 2
@@ -24,6 +25,7 @@ _VALLEY = np.linspace(0, 1, 9)[1:-1, None]
 class Starts:
     points: list[Array]
     tried: int
+    stranded: int = 0  # climbs that gave up far below the best
     complete: bool = True  # whether they take in every copy of the leading modes, where labels can switch
 
 
@@ -39,7 +41,7 @@ def find_starts(space: Space, rng: np.random.Generator) -> Starts:
     )
     peaks = _distinct(space, [], [one for one in climbs if one.converged])
     for _ in range(1, _MOST_WAVES):
-        wave = climb(space, list(_around(space, rng, (peaks[0] if peaks else best).end)))
+        wave = climb(space, list(_around(space, rng, peaks or [best])))
         climbs, known = climbs + wave, _contenders(peaks, space)
         peaks = _distinct(space, peaks, [one for one in wave if one.converged])
         if {round(one.height, 1) for one in _contenders(peaks, space)} <= {
@@ -56,7 +58,8 @@ def find_starts(space: Space, rng: np.random.Generator) -> Starts:
     unsettled = _distinct(space, peaks, [one for one in climbs if not one.converged and one.height > floor])
     ends = [*peaks[:_MOST_PEAKS], *[one for one in unsettled if not one.converged][:_MOST_UNSETTLED]]
     points = [*(one.end for one in ends), *(copies or ()), *(one.early for one in climbs[:_EARLY])]
-    return Starts(points, len(climbs), copies is not None)
+    stranded = sum(not one.converged and one.height <= floor for one in climbs)
+    return Starts(points, len(climbs), stranded, copies is not None)
 
 
 def _axes(coordinates: np.ndarray, space: Space) -> Array:
@@ -105,12 +108,27 @@ def _dispersed(space: Space, rng: np.random.Generator, count: int) -> Array:
     return found
 
 
-def _around(space: Space, rng: np.random.Generator, peak: Array) -> Array:
-    """At the peak's own scale, which may be far from the centre's. Some coordinates keep their values."""
-    shape, scale = (4 * _WAVE, len(peak)), 1 + abs(peak - space.centre)
-    moved = space.centre + scale * rng.uniform(-2, 2, shape)
-    kept = rng.random(shape) < np.resize([0, 0.5], len(moved))[:, None]
-    return _usable(space, np.where(kept, peak, moved), _WAVE)
+def _around(space: Space, rng: np.random.Generator, peaks: Sequence[Climb]) -> Array:
+    """Points that may lie under an unknown peak: the density falls from them towards the nearest known one.
+
+    A probe costs far less than a climb. Each moves all or some coordinates of the highest peak, at its own
+    scale, which may be far from the centre's.
+    """
+    peak, size = peaks[0].end, len(space.centre)
+    count = int(np.clip(_PROBING_WORK // space.work, 4 * _WAVE, _MOST_PROBES))
+    reach = rng.choice([1, 2, 3], (count, 1)) * (1 + abs(peak - space.centre))
+    # A run of neighbours, as they are likely to be one variable's.
+    first, length = rng.integers(size, size=(count, 1)), np.floor((2.0 * size) ** rng.random((count, 1)))
+    moved = (np.arange(size) - first) % size < length
+    points = np.where(moved, space.centre + reach * rng.uniform(-1, 1, (count, size)), peak)
+    levels, gradients = space.evaluate(points)
+    usable = np.isfinite(levels) & np.isfinite(gradients).all(axis=1)
+    ends = np.array([one.end for one in peaks])
+    nearest = ends[np.argmin([((points - end) ** 2).sum(axis=1) for end in ends], axis=0)]
+    away = np.flatnonzero(usable & (((nearest - points) * gradients).sum(axis=1) < 0))
+    wholly = np.flatnonzero(usable & moved.all(axis=1))
+    chosen = [*away[np.argsort(-levels[away])][:6], *wholly[:6], *away, *wholly]
+    return points[list(dict.fromkeys(chosen))[:_WAVE]]
 
 
 def _distinct(space: Space, known: Sequence[Climb], new: Sequence[Climb]) -> list[Climb]:

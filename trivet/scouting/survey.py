@@ -99,7 +99,7 @@ def survey(space: Space, run: Run, given: Array | None) -> Survey:
     for mode in modes:
         require_proper(space, mode.coordinates, space.evaluate(mode.coordinates)[1])
 
-    notes = party.notes(starts.tried + len(theirs), aside)
+    notes = party.notes(starts.tried + len(theirs), starts.stranded + aside)
     if len(modes) > 1:
         notes.append(_about(space, modes, shares, leaving, starts.complete))
     if branches := branches_for(space, modes[0], rng) if len(modes) == 1 else None:
@@ -148,14 +148,11 @@ class _Party:
         notes = []
         if lost := self._lost + aside:
             notes.append(
-                f"The reference searched from {tried} starting points. It set aside {lost} short "
-                f"chain{'s' * (lost > 1)} that stuck where there is next to no mass (under {NEGLIGIBLE:.2%})."
+                f"The reference searched from {tried} starting points, and set aside {lost} of its searches, "
+                "which stuck where there is next to no mass."
             )
-        if self._failures:
-            notes.append(
-                f"{len(self._failures)} of the reference's first short chains failed, and it went on with the "
-                f"others. {self._failures[0]}"
-            )
+        if failures := self._failures:
+            notes.append(f"The reference went on after {len(failures)} short chains failed. {failures[0]}")
         return notes
 
     def _draw(self, window: Window) -> None:

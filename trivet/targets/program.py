@@ -55,6 +55,11 @@ class Program:
     def runner(self) -> Runner:
         return load(self._language or "", "programs")(self.source, *self._arguments, **self._keywords)
 
+    def reread(self) -> Runner:
+        """A new runner, as the program's file or its data may have changed."""
+        vars(self).pop("runner", None)
+        return self.runner
+
     @property
     def parameters(self) -> tuple[str, ...]:
         """The columns that a sampler must give, such as `mu` and `theta[1]`."""

@@ -92,7 +92,7 @@ def _program_target(given: Any, data: Any) -> Target:
     if not isinstance(given, Program) and not library_of(given):
         raise InputError(f"The model must be {_KINDS}, or a model file's path, not {type(given).__name__}.")
     program = given if isinstance(given, Program) else Program(given)
-    return ProgramTarget(name or program.name, given, program.runner)
+    return ProgramTarget(name or program.name, given, program.reread())
 
 
 def _returned(thing: Any) -> Any:
