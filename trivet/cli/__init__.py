@@ -1,6 +1,9 @@
 """The `trivet` command. Each subcommand is the `command` of the module with its name."""
 
+import atexit
+import gc
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,6 +11,7 @@ from importlib import import_module
 import click
 
 from trivet.errors import TrivetError, within_memory
+from trivet.system.provenance import recording
 
 COMMANDS = ("demo", "check", "compare", "fit", "baseline", "export", "ladder", "sbc", "calibrate", "doctor")
 FAILED = 2
@@ -43,8 +47,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Only a disagreement gives 1, never a crash."""
     if arguments is None:
         _reserve_stdout()
+        # Importing PyMC makes a million lasting objects. Collecting them, then and at exit, takes a second.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+    typed = shlex.join(["trivet", *map(str, sys.argv[1:] if arguments is None else arguments)])
     try:
-        with within_memory():
+        with within_memory(), recording(typed):
             return trivet.main(arguments, prog_name="trivet", standalone_mode=False) or 0
     except click.Abort:
         click.echo("Interrupted.", err=True)

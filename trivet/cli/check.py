@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,27 +7,14 @@ from trivet.cli import options
 from trivet.cli.output import finish, reserve
 from trivet.errors import InputError
 
-_MODEL = re.compile(r"\.(toml|stan|bugs?|jags|py:\w+)$", re.IGNORECASE)
 
-
-class _GreedyDraws(click.Command):
-    """Lets `--draws chain*.csv` take every file that the shell expands it to."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        for arg in args:
-            is_file = not arg.startswith("-") and not _MODEL.search(arg)
-            follows = spread[-2:-1] == ["--draws"] or "".join(spread[-1:]).startswith("--draws=")
-            spread += ["--draws", arg] if is_file and follows else [arg]
-        return super().parse_args(ctx, spread)
-
-
-@click.command("check", cls=_GreedyDraws)
+@click.command("check", cls=options.GreedyDraws)
 @click.argument("models", nargs=-1, required=True, metavar="MODEL... | TABLE")
 @options.model_options
 @options.data_option
 @options.engines_option
-@click.option("--draws", multiple=True, metavar="FILE...", help="Your draws: files, a folder or a pattern.")
+@options.draws_option
+@options.party_option
 @options.user_options
 @options.exchangeable_option
 @click.option("--baseline", metavar="FILE", help="Judge against this stored posterior.")
@@ -40,6 +26,7 @@ class _GreedyDraws(click.Command):
 def command(
     models: tuple[str, ...],
     draws: tuple[str, ...],
+    party: tuple[str, ...],
     loo: bool,
     out: Path | None,
     as_json: bool,
@@ -66,7 +53,13 @@ def command(
         if any(isinstance(model, str) for model in resolved):
             raise InputError("--loo ranks formula models only, as it needs each row's likelihood.")
         require_feasible(resolved, out)
-    result = check(resolved, draws=list(draws) or None, **user, **options.given(**settings))
+    result = check(
+        resolved,
+        draws=list(draws) or None,
+        parties=options.parties(party),
+        **user,
+        **options.given(**settings),
+    )
     if not loo:
         return finish(result, out, as_json)
 

@@ -1,5 +1,6 @@
 """Options that several commands share, and their translation into Python arguments."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from trivet.model import Model
 
 type Decorator = Callable[[Any], Any]
+
+_MODEL = re.compile(r"\.(toml|stan|bugs?|jags|py:\w+)$", re.IGNORECASE)
 
 
 def _all(*options: Decorator) -> Decorator:
@@ -32,6 +35,12 @@ engines_option = click.option(
     "--engines", metavar="A,B", help="[default: handrolled,pymc,stan, and exact where it applies]"
 )
 data_option = click.option("--data", metavar="FILE", help="A Stan or JAGS program's data: JSON or an R dump.")
+draws_option = click.option(
+    "--draws", multiple=True, metavar="FILE...", help="Your draws: files, a folder or a pattern."
+)
+party_option = click.option(
+    "--party", multiple=True, metavar="NAME=SOURCE", help="Draws or a program, under a name. Repeatable."
+)
 exchangeable_option = click.option(
     "--exchangeable", metavar="A,B", help="Arrays whose indices are a mixture's labels."
 )
@@ -68,6 +77,7 @@ verdict_options = _all(
         type=float,
         help="The smallest difference to rule out, in SDs. [default: 0.05, or 0.25 for fixed draws]",
     ),
+    click.option("--margin", type=float, help="Accept differences that are shown to be under this many SDs."),
     click.option("--budget", type=click.IntRange(min=1), help="The most draws to ask of one party."),
 )
 cluster_options = _all(
@@ -135,6 +145,22 @@ def assignments(option: str, settings: Sequence[str], form: str) -> dict[str, An
         if values.setdefault(name, value) != value:
             raise InputError(f"{option} gives {name} two values: {values[name]} and {value}.")
     return values
+
+
+def parties(settings: Sequence[str]) -> dict[str, Any]:
+    return assignments("--party", settings, "NAME=SOURCE, such as port=port.nc")
+
+
+class GreedyDraws(click.Command):
+    """Lets `--draws chain*.csv` take every file that the shell expands it to."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for arg in args:
+            is_file = not arg.startswith("-") and not _MODEL.search(arg)
+            follows = spread[-2:-1] == ["--draws"] or "".join(spread[-1:]).startswith("--draws=")
+            spread += ["--draws", arg] if is_file and follows else [arg]
+        return super().parse_args(ctx, spread)
 
 
 def user_arguments(*, map: Sequence[str] = (), sampler: str | None = None, **others: Any) -> dict[str, Any]:

@@ -76,6 +76,13 @@ def align(
     )
 
 
+def maps_by_party(
+    parties: Mapping[str, Draws | Sequence[str]], map: Mapping[str, str] | None
+) -> dict[str, dict[str, str]]:
+    """Each party's share of the entries, as `align` would give them out."""
+    return _fitting({label: _head(party) for label, party in parties.items()}, map or {})
+
+
 def _head(party: Draws | Sequence[str]) -> Draws:
     """The names, with the first draw if there is one."""
     if isinstance(party, Draws):

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from trivet.draws.lazy import Change, LazyChains
+from trivet.draws.software import merged
 from trivet.engine import Array
 from trivet.errors import InputError, listing
 from trivet.names import stem
@@ -26,6 +27,7 @@ class Draws:
     # For each column of text, its categories. The column holds their places in this list.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     singles: frozenset[str] = frozenset()  # columns that repeat what was given as a single number
+    versions: Mapping[str, str] = field(default_factory=dict)  # of the software, as the source records them
 
     @property
     def lazy(self) -> LazyChains:
@@ -142,6 +144,7 @@ def pooled(parts: Sequence[Draws], labels: Sequence[str]) -> Draws:
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         divergences=sum(part.divergences for part in parts),
         categories=categories,
+        versions=merged([part.versions for part in parts]),
     )
 
 

@@ -11,7 +11,7 @@ from trivet.draws import binary, coda
 from trivet.draws.container import Draws
 from trivet.draws.reading import Reading
 from trivet.errors import InputError, suggestion
-from trivet.system import limits
+from trivet.system import limits, provenance
 
 _SUFFIXES = (".csv", ".tsv", ".gz", ".nc", ".netcdf", ".npz", ".npy", ".parquet", ".rds")
 _LOOSE_SUFFIXES = (".txt", ".dat", ".out")  # in a folder, these may as well be logs
@@ -64,6 +64,7 @@ def _read(path: Path, reading: Reading) -> Draws:
     if not path.is_file():
         raise InputError("This isn't a regular file. Save the draws to one first.")
     limits.require("bytes", path.stat().st_size, limits.MAX_FILE_BYTES)
+    provenance.note(path)
     with path.open("rb") as file:
         start = file.read(8)
     if not start:
@@ -75,6 +76,7 @@ def _read(path: Path, reading: Reading) -> Draws:
     if reader := binary.reader_for(path, start):
         return reader(path, reading)
     if index := coda.index_of(path):
+        provenance.note(index)
         return coda.read_chain(path, index, reading.encoding)
     from trivet.draws.text import read_text
 

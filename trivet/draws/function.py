@@ -19,6 +19,7 @@ from trivet.draws.load import from_object
 from trivet.draws.sampler import UserSampler, hang
 from trivet.errors import EngineError, InputError, listing, suggestion
 from trivet.names import are_placeholders
+from trivet.system import provenance
 
 
 class FunctionSampler(UserSampler):
@@ -82,6 +83,7 @@ def load_name(reference: str) -> Any:
     path = Path(location).expanduser().absolute()
     if not path.is_file():
         raise InputError(f"There is no file {location}.")
+    provenance.note(Path(location).expanduser())
     module = ModuleType(f"trivet_user_{sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module

@@ -10,6 +10,7 @@ from trivet.draws.cells import require_room
 from trivet.draws.container import Draws
 from trivet.draws.memory import from_array, from_mapping
 from trivet.draws.reading import Reading
+from trivet.draws.software import in_attributes
 from trivet.errors import InputError, listing
 from trivet.names import elements, numbered
 
@@ -27,7 +28,7 @@ def from_xarray(source: Any, reading: Reading) -> Draws:
         else:
             source = source.to_dataset()
     posterior = getattr(source, "posterior", source)
-    draws = _from_dataset(posterior)
+    draws = replace(_from_dataset(posterior), versions=in_attributes(source, posterior))
     diverging = getattr(getattr(source, "sample_stats", None), "diverging", None)
     if diverging is not None:
         draws = replace(draws, divergences=int(diverging.sum()))

@@ -141,6 +141,19 @@ def _is_equation(draws: Draws, yours: str, meaning: str) -> bool:
     return bool(counted) and sides[0] not in arrays
 
 
+def inverses(map: Mapping[str, str]) -> list[Callable[[Array], Array]]:
+    """For each entry that transforms a single column, the function from the parameter back to that column."""
+
+    def inverse(applied: Transform, undone: Transform) -> Callable[[Array], Array]:
+        return lambda values: applied.inverse(undone.forward(values))
+
+    found = []
+    for yours, meaning in map.items():
+        with suppress(InputError):
+            found.append(inverse(_parse(re.sub(r"^[^\[(]*:", "", yours))[0], _parse(meaning)[0]))
+    return found
+
+
 def _steps(draws: Draws, yours: str, meaning: str) -> list[_Step]:
     if BLANK in (yours, meaning):
         raise InputError(f"--map {yours}={meaning} has a blank. Put a name in the place of {BLANK}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trivet.draws import cmdstan
+from trivet.draws import cmdstan, software
 from trivet.draws.cells import Table, require_room, table_of
 from trivet.draws.container import Draws
 from trivet.draws.layout import STAN_RECORD, from_table
@@ -40,7 +40,7 @@ def read_text(path: Path, reading: Reading) -> Draws:
     draws = from_table(table.rows(slice(skipped, None)), reading.names).noting(*notes)
     if skipped > 1:
         draws = replace(draws, warmup=from_table(table.rows(slice(skipped)), reading.names).chains)
-    return draws
+    return replace(draws, versions=software.in_comments(comments))
 
 
 def read_numbers(path: Path, encoding: str | None, decimal: str | None) -> tuple[Table, bool, list[str]]:

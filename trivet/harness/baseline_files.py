@@ -5,7 +5,7 @@ docs/commands.md describes the format. Every release reads the files of earlier 
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from trivet.engine import Array
 from trivet.errors import InputError, listing
 from trivet.harness.landmarks import Landmarks
 from trivet.runner import columns_of
+from trivet.system import provenance
 from trivet.system.outputs import write_text
 from trivet.targets import Target
 from trivet.verdict.dependence import IN_TRIPLES, Pairs, Screen
@@ -24,6 +25,7 @@ from trivet.verdict.labels import Move, Relabelling
 from trivet.verdict.margins import FEATURES, KEY_LEVELS, Margins
 from trivet.verdict.parties import Party
 from trivet.verdict.rounding import EXACTLY
+from trivet.verdict.rows import Order
 from trivet.verdict.summary import Summary
 
 FORMAT = 2
@@ -57,6 +59,7 @@ class BaselineFile:
         self._entries: Any = []
         if may_be_new and not (path.exists() and path.stat().st_size):
             return
+        provenance.note(path)
         try:
             stored = json.loads(path.read_bytes())
         except OSError as error:
@@ -172,6 +175,8 @@ def _entry(target: Target, party: Party, landmarks: Landmarks | None) -> dict[st
         extras["landmarks"] = [
             {"point": point, "value": value} for point, value in pairs if np.isfinite(value)
         ]
+    if party.fixed:
+        extras["draws"] = {"order": asdict(party.order), "rounding": summary.margins.rounding.tolist()}
     if party.relabel:
         extras["relabelling"] = json.loads(json.dumps(asdict(party.relabel), default=lambda a: a.tolist()))
     return {
@@ -262,10 +267,14 @@ def _party(entry: Mapping[str, Any]) -> Party:
         levels, derived, screen = _FIRST_LEVELS, entry["log-likelihood"], None
     else:
         levels, derived, screen = entry["method"]["levels"], entry["derived"], _screen(entry)
+    margins = _margins(entry["parameters"], levels)
+    if own := entry.get("draws"):
+        party.fixed, party.order, party.notes = True, Order(**own["order"]), ["Stored from draws of yours."]
+        rounding = np.array(own["rounding"], float).reshape(margins.rounding.shape)
+        margins = replace(margins, rounding=np.where(np.isnan(rounding), EXACTLY, rounding))
     if stored := entry.get("relabelling"):
         moves = tuple(Move(**one | {"columns": np.array(one["columns"])}) for one in stored["moves"])
         party.relabel = Relabelling(**stored | {"key": np.array(stored["key"]), "moves": moves})
-    margins = _margins(entry["parameters"], levels)
     party.summary = Summary(margins, pairs, screen, _margins(derived, levels) if derived else None)
     return party
 

@@ -9,21 +9,25 @@ from typing import Any
 
 from trivet.errors import InputError, within_memory
 from trivet.harness.baseline_files import BaselineFile
-from trivet.harness.densities import check_densities
+from trivet.harness.densities import against_target, check_densities, unsampled
 from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_party, versions
 from trivet.harness.modes import labels_of, undeclared
 from trivet.harness.pipeline import Pipeline
 from trivet.harness.references import Reference, Request, build, goal_for, reference_for, source_digest
-from trivet.harness.user import USER, User
+from trivet.harness.several import apart_from, merged, named_users
+from trivet.harness.sides import port_of
+from trivet.harness.user import User
+from trivet.names import stem
 from trivet.report.result import Result
 from trivet.system import seeds
 from trivet.system.jobs import run_jobs
 from trivet.system.progress import progress
+from trivet.system.provenance import recording
 from trivet.targets import Target, TargetLike, as_targets, with_derived
 from trivet.verdict.findings import ModelResult, Verdict
-from trivet.verdict.look import BUDGET, Goal
+from trivet.verdict.look import BUDGET, DRAWN_RESOLUTION, Goal
 from trivet.verdict.parties import Chains, Party
-from trivet.verdict.wording import agreement, scoped
+from trivet.verdict.wording import agreement, joined, scoped
 
 
 @within_memory()
@@ -35,6 +39,7 @@ def check(
     sampler: Callable[..., Any] | str | None = None,
     command: str | None = None,
     draws: Any = None,
+    parties: Mapping[str, Any] | None = None,
     burn: int = 0,
     names: str | Sequence[str] | None = None,
     axes: str | Sequence[str] | None = None,
@@ -47,6 +52,7 @@ def check(
     baseline: str | PathLike[str] | None = None,
     alpha: float = 0.001,
     resolution: float | None = None,
+    margin: float | None = None,
     budget: int = BUDGET,
     diagnose: bool = True,
     seed: int | None = None,
@@ -58,24 +64,45 @@ def check(
     A model is a formula `Model`, a `Program`, a `Density`, a PyMC or Bambi model, a frozen SciPy
     distribution, or the path of a model file or of a Stan or JAGS file with its `data`.
     `engines` are names, or a mapping from names to engine classes. A `sampler`, `command` or `draws`
-    joins as the party "user". With a `baseline`, the user's party or the engines are judged against it.
+    joins as the party "user", and `parties` are draws or models under names of their own. With a
+    `baseline`, the user's parties or the engines are judged against it. With a `margin`, they agree if
+    every difference is shown to be smaller than that many posterior SDs.
     Correct samplers are accused in at most `alpha` of calls, over all the models together.
     `diagnose=False` skips the search for a disagreement's cause.
     """
-    seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget)
-    targets = as_targets(model, data)
+    seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget, margin=margin)
     options = {"burn": burn, "names": names, "axes": axes, "map": map, "only": only, "timeout": timeout}
-    user = User.of(sampler, command, draws, encoding, decimal, **options)
-    baselines = BaselineFile(Path(baseline)) if baseline else None
+    with recording("trivet.check(), in Python") as recorder:
+        targets = as_targets(model, data, parties.values() if isinstance(parties, Mapping) else ())
+        if not parties:
+            users = list(filter(None, [User.of(sampler, command, draws, encoding, decimal, **options)]))
+        elif any(source is not None for source in (sampler, command, draws)):
+            raise InputError("--party takes the place of --draws, --sampler and --command. Name each party.")
+        else:
+            reading = {"burn": burn, "names": names, "axes": axes, "encoding": encoding, "decimal": decimal}
+            users = named_users(parties, data, reading, **options)
+        baselines = BaselineFile(Path(baseline)) if baseline else None
+        provenance = recorder.so_far()
+    user = users[0] if users else None
     tasks = [
         _Task(one, _engines(one, engines, user, bool(baseline)), baselines.party(one) if baselines else None)
         for one in targets
     ]
+    taken = {name for task in tasks for name in Lineup.of(task.engines, task.target).factories}
+    users = apart_from(users, taken | {"baseline"}) if parties else users
 
     # A program keeps every core busy by itself.
-    in_turn = not scheduler and (len(targets) == 1 or workers == 1 or not all(one.model for one in targets))
+    programs = not all(one.model for one in targets) or any(one.program for one in users)
+    in_turn = not scheduler and (len(targets) == 1 or workers == 1 or programs)
     workers = 1 if in_turn else workers
-    job = _Job(user, replace(goal, alpha=alpha / len(targets)), seed, diagnose, exchangeable, in_turn)
+    job = _Job(
+        users,
+        replace(goal, alpha=alpha / len(targets) / max(len(users), 1)),
+        seed,
+        diagnose,
+        exchangeable,
+        in_turn,
+    )
     # The user's code may have changed since an interrupted run, so only the engines' work is resumed.
     resumable = len(targets) > 1 and not user and not baseline and not isinstance(engines, Mapping)
     key = resumable and repr(
@@ -83,7 +110,7 @@ def check(
     )
     label = "" if in_turn else f"Checking with seed {seed}"
     results = run_jobs(job, tasks, scheduler=scheduler, workers=workers, resume=key or None, label=label)
-    return Result(tuple(results), seed, alpha, versions())
+    return Result(tuple(results), seed, alpha, versions(), provenance)
 
 
 def _engines(target: Target, engines: Choice, user: User | None, baseline: bool) -> Choice:
@@ -109,7 +136,7 @@ class _Task:
 class _Job:
     """The check of one target, wherever it runs."""
 
-    user: User | None
+    users: Sequence[User]
     goal: Goal
     seed: int
     diagnoses: bool
@@ -123,8 +150,11 @@ class _Job:
                 result = self._judge(task, lambda text: show(f"{target.name}, {text}"))
         else:
             result = self._judge(task, lambda text: None)
-        compared = result.engines[USER].parameters if self.user else target.parameters
-        others = [name for name in target.parameters if name not in compared] if self.user else []
+        own = [result.engines[user.name].parameters for user in self.users]
+        compared = [
+            name for name in (own[0] if own else target.parameters) if all(name in one for one in own)
+        ]
+        others = [name for name in target.parameters if any(name not in one for one in own)]
         return replace(
             scoped(result, list(compared), others), name=target.name, description=target.describe()
         )
@@ -133,31 +163,56 @@ class _Job:
         target, baseline = task.target, task.baseline
         seed = seeds.derive(self.seed, target.fingerprint)
         pipeline = Pipeline(target, self.goal, seed, update, self.diagnoses)
-        users: list[Party] = []
         if baseline:  # which can speak only for the derived quantities that it holds
             target = copy(target)
             target.derived = tuple(name for name in target.derived if name in baseline.summary.names)
-        if self.user:
-            update(f"{USER}: starting")
-            user = self.user.party(target, seed)
-            target = target.including(user.summary.names)
-            if not baseline:
-                found = reference_for(user, self._request(target, task.engines, user), task.engines, update)
-                return _against(found, user, replace(pipeline, target=target))
-            users, baseline = [user], _narrowed(baseline, user.summary.names)
-        elif baseline:
-            target = target.including(baseline.summary.names)
-        elif not target.model:
+        if self.users:
+            update(f"{joined([user.name for user in self.users])}: starting")
+            parties = [user.party(target, seed) for user in self.users]  # bad input shows before any engine
+            return merged(
+                {
+                    user.name: self._judge_own(user, party, replace(task, target=target), pipeline)
+                    for user, party in zip(self.users, parties, strict=True)
+                }
+            )
+        if baseline:
+            # A fit of the user's was checked by nothing, so it doesn't outweigh the engines.
+            baseline.trusted = not baseline.fixed
+            return _with_engines(
+                task, replace(pipeline, target=target.including(baseline.summary.names)), [], [baseline]
+            )
+        if not target.model:
             request = self._request(with_derived(target), task.engines)
             return build(replace(request, goal=replace(self.goal, surplus=2.2)), seed, update).result
-        samplers = Lineup.of(task.engines, target).samplers(target, seed, update)
-        densities = check_densities(target, samplers, seed)
-        parties = [*users, *map(as_party, samplers), *([baseline] if baseline else [])]
-        return densities.applied(replace(pipeline, target=target).judge(parties))
+        return _with_engines(task, pipeline, [], [])
+
+    def _judge_own(self, user: User, party: Chains, task: _Task, pipeline: Pipeline) -> ModelResult:
+        target, update = task.target.including(party.summary.names), pipeline.update
+        pipeline, labels = replace(pipeline, target=target), labels_of(target, self.exchangeable)
+        port = port_of(party, user.options["map"])
+        densities = against_target(port, target, pipeline.seed, update, {stem(name) for name in labels})
+        if densities.mismatch and not self.goal.margin:
+            return densities.applied(unsampled([party]))
+        if task.baseline:
+            baseline = _narrowed(task.baseline, party.summary.names)
+            return densities.applied(_with_engines(task, pipeline, [party], [baseline]))
+        found = reference_for(party, self._request(target, task.engines, party), task.engines, update)
+        return densities.applied(_against(found, party, pipeline))
 
     def _request(self, target: Target, engines: Choice, user: Party | None = None) -> Request:
-        goal = goal_for(target, self.goal.resolution, user)
+        resolution, margin = self.goal.resolution, self.goal.margin
+        if margin and margin / 2 < (resolution or DRAWN_RESOLUTION):
+            resolution = margin / 2
+        goal = goal_for(target, resolution, user)
         return Request(target, Lineup.of(engines, target), goal, labels_of(target, self.exchangeable))
+
+
+def _with_engines(task: _Task, pipeline: Pipeline, users: list[Party], baselines: list[Party]) -> ModelResult:
+    """The engines, if there are any, as parties like the rest."""
+    target = pipeline.target or task.target
+    samplers = Lineup.of(task.engines, target).samplers(target, pipeline.seed, pipeline.update)
+    densities = check_densities(target, samplers, pipeline.seed)
+    return densities.applied(pipeline.judge([*users, *map(as_party, samplers), *baselines]))
 
 
 def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
@@ -170,13 +225,13 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
     )
     result = replace(
         own,
-        engines={USER: own.engines[USER], **engines.engines},
+        engines={user.name: own.engines[user.name], **engines.engines},
         differences=own.differences + engines.differences,
         notes=tuple(dict.fromkeys(own.notes + engines.notes)),
     )
     where = "among the engines" if len(engines.engines) > 1 else "of the reference"
     if not found.sound and not user.impossible:
-        sentence = f"{engines.sentence} That is {where}, so {USER} can't be judged."
+        sentence = f"{engines.sentence} That is {where}, so {user.name} can't be judged."
         verdict: Verdict = "disagree" if engines.verdict == "disagree" else "inconclusive"
         return replace(
             result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=(), culprits=()
@@ -188,7 +243,7 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
         )
     if engines.verdict != "agree":
         return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
-    if own.verdict == "agree" and own.resolution and len(engines.engines) > 1:
+    if own.verdict == "agree" and own.resolution and len(engines.engines) > 1 and not own.margin:
         resolution = max(own.resolution, engines.resolution or 0)
         return replace(result, resolution=resolution, sentence=agreement(list(result.engines), resolution))
     return result

@@ -1,34 +1,33 @@
-"""`compare`: the verdict on draws and programs, with no formula."""
+"""`compare`: the verdict on draws and programs, none of which is taken to be right."""
 
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from trivet.draws import Alignment, Draws, align, load_draws, load_function, parse_names
-from trivet.draws.function import describe
+from trivet.draws import Alignment, Draws, align
 from trivet.draws.matching import subset
-from trivet.draws.positions import named
-from trivet.engine import Engine, Run, load
 from trivet.errors import InputError, listing, within_memory
+from trivet.harness.densities import compare_ports, unsampled
 from trivet.harness.engines import versions
 from trivet.harness.pipeline import Pipeline
+from trivet.harness.sides import columns_in, opened, port_of, side_sampler
 from trivet.harness.user import given
-from trivet.names import are_placeholders
+from trivet.names import stem
 from trivet.report.result import Result
-from trivet.runner import columns_of
 from trivet.system import seeds
 from trivet.system.progress import progress
+from trivet.system.provenance import recording
 from trivet.system.runtime import serial_blas
+from trivet.targets import Target
 from trivet.verdict.findings import ModelResult
 from trivet.verdict.look import BUDGET, Goal
-from trivet.verdict.parties import FIRST_DRAWS, Party, Sampler
+from trivet.verdict.parties import FIRST_DRAWS, Party
 from trivet.verdict.wording import scoped
 
 
@@ -47,35 +46,59 @@ def compare(
     decimal: str | None = None,
     alpha: float = 0.001,
     resolution: float | None = None,
+    margin: float | None = None,
     budget: int = BUDGET,
     seed: int | None = None,
 ) -> Result:
     """Say whether two or more parties have the same posterior.
 
-    A party is draws in any form, a PyMC model, "model.py:function" giving one, or "model.stan" with its
-    `data`. `names` names unnamed columns, and `map` applies to each party that has those columns.
+    A party is draws in any form, or any model that `check` takes. `data` goes with Stan and JAGS files.
+    Models over the same parameters are first compared by their densities.
+    `names` names unnamed columns, and `map` applies to each party that has those columns.
     Parties with different parameters never agree, unless `only` says which to compare.
     `exchangeable` lists the arrays whose indices are a mixture's labels, where the draws don't show it.
+    With a `margin`, they agree if every difference is shown to be smaller than that many posterior SDs.
     """
-    seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget)
-    sources = parties if isinstance(parties, Mapping) else _labelled(parties)
+    seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget, margin=margin)
+    sources = parties if isinstance(parties, Mapping) else labelled(parties)
     if len(sources) < 2:
         raise InputError("A comparison takes two or more parties.")
-    with progress() as update, serial_blas(), redirect_stdout(sys.stderr):
+    with (
+        progress() as update,
+        serial_blas(),
+        redirect_stdout(sys.stderr),
+        recording("trivet.compare(), in Python") as recorder,
+    ):
+        reading = {"burn": burn, "names": names, "axes": axes, "encoding": encoding, "decimal": decimal}
         sides = []
         for label, source in sources.items():
             update(f"{label}: loading")
-            sides.append(_Side.open(str(label), source, data, burn, names, axes, encoding, decimal))
-        alignment = align({side.label: side.columns for side in sides}, map, only)
+            start = time.perf_counter()
+            sides.append(_Side(str(label), opened(source, data, **reading), time.perf_counter() - start))
+        provenance = recorder.so_far()
+        alignment = align({side.label: columns_in(side.source) for side in sides}, map, only)
         if alignment.unmatched:  # no number of draws would make them agree
             goal = replace(goal, budget=min(budget, FIRST_DRAWS))
         labels = subset(alignment.names, exchangeable, "--exchangeable") if exchangeable else ()
-        pipeline = Pipeline(None, goal, seed, update, exchangeable=labels, rivals=alignment.rivals)
-        result = pipeline.judge([side.party(alignment, seed) for side in sides])
-    return Result((_admitting(result, alignment, asked=bool(only)),), seed, alpha, versions())
+        everyone = [side.party(alignment, seed) for side in sides]
+        ports = [port for party in everyone if (port := port_of(party, map))]
+        densities = compare_ports(ports, seed, update, {stem(name) for name in labels})
+        alike = len(ports) == len(sides) and all(ports[0].chart.meeting(port.chart) for port in ports)
+        if densities.mismatch and alike and not margin:
+            result = unsampled(everyone)
+        else:
+            pipeline = Pipeline(None, goal, seed, update, exchangeable=labels, rivals=alignment.rivals)
+            result = pipeline.judge(everyone)
+    return Result(
+        (_admitting(densities.applied(result), alignment, asked=bool(only)),),
+        seed,
+        alpha,
+        versions(),
+        provenance,
+    )
 
 
-def _labelled(paths: Sequence[str | PathLike[str]]) -> dict[str, Any]:
+def labelled(paths: Sequence[str | PathLike[str]]) -> dict[str, Any]:
     """Short names for the parties: the files' own, or more of the path where those repeat."""
     if isinstance(paths, str) or not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError('Give the parties by name, as in compare({"mine": draws, "theirs": other}).')
@@ -88,76 +111,16 @@ def _labelled(paths: Sequence[str | PathLike[str]]) -> dict[str, Any]:
 @dataclass
 class _Side:
     label: str
-    source: Draws | Engine
-    setup_seconds: float = 0.0
-
-    @classmethod
-    def open(
-        cls,
-        label: str,
-        source: Any,
-        data: Any,
-        burn: int,
-        names: Any,
-        axes: Any,
-        encoding: str | None,
-        decimal: str | None,
-    ) -> "_Side":
-        start = time.perf_counter()
-        if program := _program(source, data):
-            return cls(label, program, time.perf_counter() - start)
-        draws = load_draws(source, burn=burn, axes=axes, encoding=encoding, decimal=decimal)
-        return cls(
-            label, named(draws, parse_names(names)) if names and are_placeholders(draws.names) else draws
-        )
-
-    @property
-    def columns(self) -> Draws | Sequence[str]:
-        return self.source if isinstance(self.source, Draws) else self.source.parameters
+    source: Draws | Target
+    setup_seconds: float
 
     def party(self, alignment: Alignment, seed: int) -> Party:
         if isinstance(self.source, Draws):
             return given(self.label, alignment.columns(self.label, self.source))
-        engine = _Aligned(self.source, self.label, alignment, alignment.names, self.source.versions)
-        return Sampler(self.label, engine=engine, seed=seed, setup_seconds=self.setup_seconds)
-
-
-@dataclass
-class _Aligned:
-    program: Engine
-    label: str
-    alignment: Alignment
-    parameters: Sequence[str]
-    versions: Mapping[str, str]
-
-    def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        run = self.program.sample(seeds, samples, warmup)
-        draws = self.alignment.columns(self.label, Draws(tuple(self.program.parameters), tuple(run.draws)))
-        return replace(run, draws=np.stack(draws.chains), warmup=None)
-
-
-def _program(source: Any, data: Any) -> Engine | None:
-    if isinstance(source, str | PathLike):
-        text = fspath(source)
-        if text.lower().endswith(".stan"):
-            return _engine(load("stan", "programs")(text, data))
-        if not text.rpartition(":")[0].endswith(".py"):
-            return None
-        source = load_function(text)
-    if callable(source) and not type(source).__module__.startswith("pymc"):
-        try:
-            source = source()
-        except Exception as error:
-            raise InputError(f"The function for a PyMC model raised {describe(error)}.") from error
-        return _engine(load("pymc", "programs")(source))
-    return _engine(load("pymc", "programs")(source)) if type(source).__module__.startswith("pymc") else None
-
-
-def _engine(runner: Any) -> Engine:
-    columns = [
-        name for name in (*columns_of(runner.variables), *runner.derived) if name not in runner.internal
-    ]
-    return runner.engine(runner.engines[0], columns)
+        shared = partial(alignment.columns, self.label)
+        return side_sampler(
+            self.label, self.source, shared, alignment.names, seed=seed, setup_seconds=self.setup_seconds
+        )
 
 
 def _admitting(result: ModelResult, alignment: Alignment, *, asked: bool) -> ModelResult:

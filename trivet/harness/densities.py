@@ -1,50 +1,161 @@
-"""Are the engines' densities one model? That tells a different model from a broken sampler."""
+"""Are the parties' densities one model? That tells a different model from a broken sampler."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
+from trivet.diagnosis.ports import Match, Mismatch, Pair, Side, Terms, examine, find_terms
 from trivet.distributions import spread_of_points
 from trivet.engine import Array, HasDensity
+from trivet.errors import EngineError, listing
+from trivet.harness.charts import Chart
+from trivet.harness.engines import Update
 from trivet.system.seeds import derive
 from trivet.targets import Target
 from trivet.verdict.findings import Cause, ModelResult
-from trivet.verdict.parties import Sampler
+from trivet.verdict.parties import FIRST_DRAWS, Party, Sampler
 from trivet.verdict.wording import joined
 
 POINTS = 16
+_LEAST_DRAWS = 500
+_SLOW_TO_START = {"pymc", "numpyro"}  # engines that compile in every process
 
 
 @dataclass(frozen=True)
 class DensityCheck:
-    engines: list[str]
-    gap: float  # the range of their difference over the points, or 0 if it is within rounding
-    suspects: list[str]
+    notes: tuple[str, ...] = ()
+    mismatch: Mismatch | None = None
+    differing: tuple[str, ...] = ()  # the parties between which it was found
+    suspects: tuple[str, ...] = ()
 
     def applied(self, result: ModelResult) -> ModelResult:
-        """`result` with this finding. Engines with different densities never agree."""
-        if len(self.engines) < 2:
+        """`result` with this finding. Parties with different densities never agree, but within a margin."""
+        result = replace(result, notes=(*result.notes, *self.notes))
+        if not (found := self.mismatch):
             return result
-        subject = f"The log densities of {joined(self.engines)}"
-        if not self.gap:
-            return replace(
-                result, notes=(*result.notes, f"{subject} match, up to a constant, at {POINTS} points.")
-            )
-        text = f"{subject} don't differ by a constant (off by up to {self.gap:.3g}), so the model differs."
+        terms = f" The difference is in the terms of {listing(found.culprits, 5)}." if found.culprits else ""
+        text = (
+            f"{joined(self.differing)} are different models, as their log densities don't differ by a "
+            f"constant.{terms} {found.shift}"
+        ).strip()
+        if result.margin and result.verdict != "disagree":
+            return replace(result, notes=(f"{text} {found.form} The margin decides.", *result.notes))
         return replace(
             result,
             verdict="disagree",
             sentence=f"{result.sentence} {text}" if result.verdict == "disagree" else f"Disagree: {text}",
             suspects=tuple(dict.fromkeys([*result.suspects, *self.suspects])),
-            causes=(*result.causes, Cause("different-model", "Mend the engine's density, not its sampler.")),
+            causes=(Cause("different-model", found.form), *result.causes),
+            culprits=found.culprits or result.culprits,
         )
 
 
+@dataclass(frozen=True)
+class Port:
+    """A party with a density. Without a sampler, it is only evaluated at the others' draws."""
+
+    name: str
+    chart: Chart
+    sampler: Sampler | None = None
+
+    @property
+    def cost(self) -> int:
+        target = self.chart.target
+        return 1 if target.model else 2 * (next(iter(target.engines())) in _SLOW_TO_START)
+
+
+def compare_ports(
+    ports: Sequence[Port], seed: int, update: Update, labels: Collection[str] = ()
+) -> DensityCheck:
+    """At the first draws of each port in turn, the cheapest first, until a difference shows."""
+    caveats: dict[tuple[str, ...], str] = {}
+    failures = []
+    for pilot in sorted(ports, key=lambda port: port.cost):
+        others = [port for port in ports if port is not pilot and pilot.chart.meeting(port.chart)]
+        if not (others and pilot.sampler):
+            continue
+        update(f"{pilot.name}: first draws")
+        try:
+            pilot.sampler.start()
+        except EngineError as error:  # a slip may have left it improper, which another's draws can show
+            failures.append(error)
+            continue
+        update("comparing the densities")
+        found = {other.name: _examined(pilot, other, pilot.sampler, seed, labels) for other in others}
+        if differing := {name: one for name, one in found.items() if isinstance(one, Mismatch)}:
+            alike = all(
+                _examined(one, other, pilot.sampler, seed, labels) == Match()
+                for one, other in combinations(others, 2)
+            )
+            backed = Match() in found.values()
+            suspects = tuple(differing) if backed else (pilot.name,) if len(others) > 1 and alike else ()
+            name, mismatch = next(iter(differing.items()))
+            return DensityCheck((), mismatch, _in_order(ports, pilot.name, name), suspects)
+        for name, one in found.items():
+            assert isinstance(one, Match)
+            both = _in_order(ports, pilot.name, name)
+            caveats[both] = one.caveat or caveats.get(both, "")
+    if failures:
+        raise failures[0]
+    for first, second in combinations(ports, 2):
+        caveats.setdefault((first.name, second.name), "aren't over the same parameters")
+    return DensityCheck(tuple(_note(both, caveat) for both, caveat in caveats.items()))
+
+
+def against_target(
+    port: Port | None, target: Target, seed: int, update: Update, labels: Collection[str]
+) -> DensityCheck:
+    """The target is taken to be right, so it is the port that a difference accuses."""
+    if not (port and port.sampler):
+        return DensityCheck()
+    names = port.sampler.engine.parameters
+    if not (chart := Chart.of(target, lambda draws: draws.select(names), None)):
+        return DensityCheck()
+    name = target.name if target.name != port.name else "the target"
+    found = compare_ports([Port(name, chart), port], seed, update, labels)
+    return replace(found, suspects=(port.name,)) if found.mismatch else found
+
+
+def unsampled(parties: Sequence[Party]) -> ModelResult:
+    """What little was drawn, where the densities have settled the verdict."""
+    drawn = {party.name: party.result() for party in parties if isinstance(party, Sampler) and party.rounds}
+    note = f"The densities settled it, so only the first draws of {joined(list(drawn))} were made."
+    return ModelResult("comparison", "", drawn, notes=(note,))
+
+
+def _in_order(ports: Sequence[Port], *names: str) -> tuple[str, ...]:
+    return tuple(port.name for port in ports if port.name in names)
+
+
+def _note(names: Sequence[str], caveat: str) -> str:
+    if caveat:
+        return f"The log densities of {joined(names)} {caveat}, so the draws decide."
+    return f"The log densities of {joined(names)} match, up to a constant, at their draws and beyond."
+
+
+def _examined(
+    one: Port, other: Port, source: Sampler, seed: int, labels: Collection[str]
+) -> Match | Mismatch:
+    if not (columns := one.chart.meeting(other.chart)):
+        return Match("aren't over the same parameters")
+    names, targets = [column.name for column in columns], (one.chart.target, other.chart.target)
+    place = {name: at for at, name in enumerate(source.summary.names)}
+    draws = np.concatenate(source.given)[:, [place[name] for name in names]]
+    rng = np.random.default_rng(derive(seed, "densities"))
+    most = int(np.clip(min(target.evaluations for target in targets) // 4, _LEAST_DRAWS, FIRST_DRAWS))
+    first, second = (Side(port.name, port.chart.over(names)) for port in (one, other))
+    pair = Pair(first, second, columns, rng.permutation(draws)[:most], rng)
+    kinds = {getattr(target.describe(), "kind", "formula") for target in targets}
+    return examine(pair, one_language=len(kinds) == 1, labels=labels)
+
+
 def check_densities(target: Target, samplers: Sequence[Sampler], seed: int) -> DensityCheck:
+    """Of a formula's engines, before they sample. The harness's own density says whose is off."""
     engines = {s.name: s.engine for s in samplers if isinstance(s.engine, HasDensity)}
     if len(engines) < 2 or not (target.model and target.log_density):
-        return DensityCheck([], 0, [])
+        return DensityCheck()
     rng = np.random.default_rng(derive(seed, "densities"))
     points = spread_of_points(target.model, rng, POINTS)
     values = {name: engine.log_density(points) for name, engine in engines.items()}
@@ -54,10 +165,16 @@ def check_densities(target: Target, samplers: Sequence[Sampler], seed: int) -> D
     with np.errstate(invalid="ignore"):
         moved = np.nan_to_num(abs(nudged - umpire) / np.maximum(abs(umpire), 1), posinf=0)
     allowed = 1e-5 + (1e-8 + 10 * np.median(moved)) * abs(umpire)
-    first, *others = values.values()
-    gap = max(_gap(first, other, allowed) for other in others)
-    suspects = [name for name, own in values.items() if gap and _gap(own, umpire, allowed)]
-    return DensityCheck(list(engines), gap, suspects)
+    if not (odd := [name for name, own in values.items() if _gap(next(iter(values.values())), own, allowed)]):
+        note = f"The log densities of {joined(list(engines))} match, up to a constant, at {POINTS} points."
+        return DensityCheck((note,))
+    suspects = tuple(name for name, own in values.items() if _gap(own, umpire, allowed))
+    both = sorted((next(iter(engines)), odd[0]), key=lambda name: name in suspects)
+    first, second = (Side(name, engines[name].log_density) for name in both)
+    pair = Pair(first, second, target.variables, spread_of_points(target.model, rng, 4 * POINTS), rng)
+    terms = find_terms(pair) if pair.overlap else Terms()
+    form = f"{terms.text} Mend the engine's density, not its sampler.".strip()
+    return DensityCheck((), Mismatch(terms.culprits, form, ""), tuple(both), suspects)
 
 
 def _gap(first: Array, second: Array, allowed: Array) -> float:

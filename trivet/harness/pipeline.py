@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from trivet.engine import Array
 from trivet.harness.engines import Update
 from trivet.targets import Target
+from trivet.verdict.equivalence import settle_within
 from trivet.verdict.findings import ModelResult
 from trivet.verdict.labels import Relabelling, find_relabelling
 from trivet.verdict.look import Goal
@@ -45,20 +46,21 @@ class Pipeline:
             if isinstance(party, Sampler) and not party.rounds:
                 self.update(f"{party.name}: first draws")
                 party.start()
+        rule = settle_within if self.goal.margin and len(parties) > 1 else settle
         if self.target:  # whose reference has settled whether any labels switch
             relabelling = next((party.relabel for party in parties if party.relabel), None)
             _relabel([party for party in held if relabelling and not party.relabel], relabelling)
-            return replace(settle(parties, self.goal, self.update, anchor), relabelling=relabelling)
+            return replace(rule(parties, self.goal, self.update, anchor), relabelling=relabelling)
         names, chains = parties[0].summary.names, [party.chains for party in held]
         if relabelling := find_relabelling(names, chains, self.exchangeable):
             _relabel(held, relabelling)
-            outcome = replace(settle(parties, self.goal, self.update), relabelling=relabelling)
+            outcome = replace(rule(parties, self.goal, self.update), relabelling=relabelling)
             if outcome.verdict == "agree" and not relabelling.certain:
                 return replace(outcome, verdict="inconclusive", doubt="labels")
             if outcome.verdict != "disagree" or relabelling.certain or relabelling.switches:
                 return outcome
             _relabel(held, None)  # it doesn't help, so the difference is given under the user's own names
-        return settle(parties, self.goal, self.update, anchor)
+        return rule(parties, self.goal, self.update, anchor)
 
 
 def _relabel(parties: Sequence[Chains], relabelling: Relabelling | None) -> None:

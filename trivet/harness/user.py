@@ -1,12 +1,16 @@
-"""The party `user`: a function, a command or some draws."""
+"""A party of the user's own: a function, a command, some draws or a program."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
 from typing import Any
 
+import numpy as np
+
 from trivet.draws import CommandSampler, Draws, FunctionSampler, load_draws, match, rename
 from trivet.errors import InputError
+from trivet.harness.sides import shown_columns, side_sampler
+from trivet.system import provenance
 from trivet.targets import Target, names_a_program
 from trivet.verdict.parties import CHAINS, Chains, Sampler, trace
 
@@ -21,6 +25,14 @@ class User:
     command: str | None
     draws: Draws | None
     options: Mapping[str, Any]
+    name: str = USER
+    program: Target | None = None  # a model of the user's own, which is sampled as a party
+
+    @classmethod
+    def named(cls, name: str, source: Draws | Target, options: Mapping[str, Any]) -> "User":
+        if isinstance(source, Draws):
+            return cls(None, None, rename(source, options["map"]), options, name)
+        return cls(None, None, None, options, name, source)
 
     @classmethod
     def of(
@@ -43,7 +55,7 @@ class User:
             if isinstance(one, str | PathLike) and names_a_program(fspath(one)):
                 raise InputError(
                     f"{one} is a program, not a file of draws. A model comes first, a sampler goes with "
-                    "--sampler, and `trivet compare` takes two programs."
+                    "--sampler, and a second program with --party NAME=PROGRAM."
                 )
         if draws is not None:
             draws = load_draws(
@@ -55,16 +67,17 @@ class User:
                 decimal=decimal,
             )
             draws = rename(draws, options["map"])
+        for word in command.split() if isinstance(command, str) else ():
+            provenance.note(word.strip("'\""))  # only the words that are files are kept
         return cls(sampler, command, draws, options)
 
     def party(self, target: Target, seed: int) -> Chains:
         """The party, with its first draws. Bad input shows here, before any engine runs."""
         if self.draws is not None:
-            only = self.options["only"]
-            draws = match(
-                self.draws, target.parameters, only=only, model=target.model, optional=target.derived
-            )
-            return given(USER, draws, **_knowledge(target, draws.names))
+            draws = self._matched(self.draws, target)
+            return given(self.name, draws, **_knowledge(target, draws.names))
+        if self.program:
+            return self._sampled(self.program, target, seed)
         options = {"wanted": target.parameters, "optional": target.derived, **self.options}
         engine = (
             FunctionSampler(self.sampler, target.subject, **options)
@@ -72,6 +85,23 @@ class User:
             else CommandSampler(self.command or "", target.subject, target.write_data, **options)
         )
         sampler = Sampler(USER, engine=engine, seed=seed, **_knowledge(target, engine.parameters))
+        sampler.start()
+        return sampler
+
+    def _matched(self, draws: Draws, target: Target) -> Draws:
+        try:
+            only = self.options["only"]
+            return match(draws, target.parameters, only=only, model=target.model, optional=target.derived)
+        except InputError as error:
+            raise InputError(str(error) if self.name == USER else f"{self.name}: {error}") from None
+
+    def _sampled(self, program: Target, target: Target, seed: int) -> Chains:
+        def shared(draws: Draws) -> Draws:
+            return self._matched(rename(draws, self.options["map"]), target)
+
+        columns = tuple(shown_columns(program))
+        names = shared(Draws(columns, (np.empty((0, len(columns))),))).names
+        sampler = side_sampler(self.name, program, shared, names, seed=seed, **_knowledge(target, names))
         sampler.start()
         return sampler
 
@@ -86,6 +116,7 @@ def _knowledge(target: Target, names: Sequence[str]) -> dict[str, Any]:
 
 def given(name: str, draws: Draws, **knowledge: Any) -> Chains:
     party = Chains(name, fixed=True, divergences=draws.divergences, notes=[*draws.notes], **knowledge)
+    party.versions = draws.versions
     party.hold(draws.names, list(draws.chains))
     step = party.order.interleaved  # a trace shows one of the chains that took turns
     warmup = draws.warmup and [chain[::step] for chain in draws.warmup]

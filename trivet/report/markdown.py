@@ -3,7 +3,7 @@
 import html
 import re
 
-from trivet.report import summaries
+from trivet.report import record, summaries
 from trivet.report.table import Cell, Table
 from trivet.system.outputs import SIGNATURE
 from trivet.system.text import printable
@@ -34,15 +34,20 @@ def to_markdown(result: Findings) -> str:
         blocks += _facts(model)
         if not summaries.is_routine(model, result):
             blocks += map(table_markdown, summaries.tables(model, _ROWS))
-    versions = ", ".join(f"{name} {number}" for name, number in summaries.versions(result).items())
-    blocks += ["---", escape(summaries.repeat(result)), escape(versions)]
+    run = "\n".join(f"- {escape(f'{label}: {text}')}" for label, text in record.facts(result).items())
+    blocks += [
+        "## This run",
+        run,
+        *map(table_markdown, record.tables(result)),
+        escape(summaries.repeat(result)),
+    ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _facts(model: ModelResult) -> list[str]:
     blocks = [f"> {escape(cause)}" for cause in summaries.causes(model)]
-    facts = summaries.resolved(model.description).items() if model.description else ()
-    listed = [f"{label}: {text}" for label, text in facts] + summaries.notes(model)
+    facts = (summaries.resolved(model.description) if model.description else {}) | record.coverage(model)
+    listed = [f"{label}: {text}" for label, text in facts.items()] + summaries.notes(model)
     return [*blocks, "\n".join(f"- {escape(item)}" for item in listed)]
 
 

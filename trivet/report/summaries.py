@@ -73,13 +73,6 @@ def repeat(result: Findings) -> str:
     return f"Seed {result.seed}: repeat this run with --seed {result.seed}, or seed={result.seed} in Python."
 
 
-def versions(result: Findings) -> dict[str, str]:
-    parties = (party for model in result.models for party in model.engines.values())
-    return {name: number for party in parties for name, number in party.versions.items()} | {
-        **result.versions
-    }
-
-
 def _left_out(count: int, noun: str) -> str:
     return f"; {counted(count, f'more {noun}')} in the JSON" if count > 0 else ""
 
@@ -94,7 +87,8 @@ def findings(view: Selection, most: int) -> Table:
         [f.party, f.other, f.quantity, STATISTICS[f.statistic], f.text, _times(excess(f))]
         for f in view.findings[:most]
     ]
-    caption = f"Differences beyond the Monte Carlo band{_left_out(len(view.findings) - most, 'difference')}"
+    band = "the margin and its Monte Carlo band" if view.model.margin else "the Monte Carlo band"
+    caption = f"Differences beyond {band}{_left_out(len(view.findings) - most, 'difference')}"
     return Table(
         ["party", "against", "quantity", "statistic", "difference", "× band"], rows, caption, labels=5
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import isfinite
 
-from trivet.report import figures, summaries
+from trivet.report import figures, record, summaries
 from trivet.report.page import Block, Callout, Caption, Legend, Section, render_page
 from trivet.report.selection import Selection
 from trivet.report.table import Cell, Row, Table
@@ -23,8 +23,9 @@ def to_html(result: Findings) -> str:
         notes = [note for note in summaries.notes(model) if note not in common]
         folded = summaries.is_routine(model, result)
         sections.append(Section(model.name, [*opening, *_evidence(model, notes)], model.verdict, folded))
-    run = {"Seed": str(result.seed)} | ({"False-alarm rate": f"{result.alpha:g}"} if result.alpha else {})
-    sections.append(Section("This run", [summaries.repeat(result), run | summaries.versions(result)]))
+    sections.append(
+        Section("This run", [record.facts(result), *record.tables(result), summaries.repeat(result)])
+    )
     details: list[Block] = [*common] if several else [*map(Callout, summaries.causes(result.models[0]))]
     title = f"trivet: {counted(len(result.models), 'model') if several else result.models[0].name}"
     return render_page(title, result.sentence, sections, verdict=result.verdict, details=details)
@@ -46,7 +47,8 @@ def _evidence(model: ModelResult, notes: list[str]) -> list[Block]:
     view = Selection(model)
     legend = Legend(figures.colours(view))
     blocks: list[Block] = [summaries.findings(view, _ROWS // 2)] if view.findings else []
-    blocks += [summaries.resolved(model.description), *notes] if model.description else notes
+    facts = (summaries.resolved(model.description) if model.description else {}) | record.coverage(model)
+    blocks += [facts, *notes] if facts else notes
     if view.listed(_ROWS):
         blocks.append(Section("Estimates", [figures.intervals(view, _ROWS), legend]))
     if view.families:
@@ -55,9 +57,11 @@ def _evidence(model: ModelResult, notes: list[str]) -> list[Block]:
         reading = f"Lines are each party's means, over the 95% intervals of {view.reference}. Dots are off."
         blocks.append(Section(table.caption, [replace(table, caption=""), Caption(reading), plots, legend]))
     if model.differences:
+        band = "it is Monte Carlo error; outside, it is real"
+        band = "it may be within the margin; outside, it isn't" if model.margin else band
         reading = (
-            "A dot is a party's difference from another. In the grey band it is Monte Carlo error; "
-            "outside, it is real. Dots stop at three bands, and of hundreds only the largest are drawn."
+            f"A dot is a party's difference from another. In the grey band {band}. "
+            "Dots stop at three bands, and of hundreds only the largest are drawn."
         )
         blocks.append(Section("Differences", [Caption(reading), *figures.differences(view, _ROWS), legend]))
     shown = view.listed(_PLOTS) or view.names[:_TRACES]

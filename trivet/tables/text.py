@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from trivet.errors import InputError, suggestion
-from trivet.system import limits
+from trivet.system import limits, provenance
 
 _MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
@@ -29,6 +29,7 @@ def require_file(path: Path, most_bytes: int) -> None:
     if not size:
         raise InputError(f"{path} is empty.")
     limits.require(f"bytes in {path.name}", size, most_bytes)
+    provenance.note(path)
 
 
 @contextmanager

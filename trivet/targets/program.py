@@ -51,6 +51,12 @@ class Program:
                 f"not {type(source).__name__}."
             )
 
+    @property
+    def files(self) -> list[str | PathLike[str]]:
+        """Its source and its data, where those are files."""
+        given = (self.source, *self._arguments, *self._keywords.values())
+        return [one for one in given if isinstance(one, str | PathLike) and isinstance(self.source, Path)]
+
     @cached_property
     def runner(self) -> Runner:
         return load(self._language or "", "programs")(self.source, *self._arguments, **self._keywords)

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,6 +12,7 @@ from trivet.draws.function import describe, load_name
 from trivet.errors import InputError, TrivetError
 from trivet.model import Model
 from trivet.names import by_stem
+from trivet.system import provenance
 from trivet.system.progress import progress
 from trivet.targets.density import Density
 from trivet.targets.distribution import DistributionRunner
@@ -32,12 +33,14 @@ def names_a_program(text: str) -> bool:
     return Path(text).suffix.lower() in LANGUAGES or text.rpartition(":")[0].endswith(".py")
 
 
-def as_targets(models: TargetLike | Sequence[TargetLike], data: Any = None) -> list[Target]:
-    """The targets of one call, with a number added to any name that repeats."""
+def as_targets(
+    models: TargetLike | Sequence[TargetLike], data: Any = None, others: Iterable[Any] = ()
+) -> list[Target]:
+    """The targets of one call, with a number added to any name that repeats. `data` may be for `others`."""
     several: Any = models if isinstance(models, list | tuple) else [models]
     if not several:
         raise InputError("There are no models to check.")
-    if data is not None and not any(map(_is_program_file, several)):
+    if data is not None and not any(map(_is_program_file, [*several, *others])):
         raise InputError("--data goes with a Stan or JAGS file. Any other model holds its own data.")
     targets = [as_target(one, data if _is_program_file(one) else None) for one in several]
     names = [target.name for target in targets]
@@ -76,6 +79,7 @@ def _is_program_file(given: Any) -> bool:
 def _program_target(given: Any, data: Any) -> Target:
     name = None
     if _is_program_file(given):
+        provenance.note(given)
         given = Program(given, data)
     elif isinstance(given, str | PathLike):
         name = Path(fspath(given).rpartition(":")[0]).stem
@@ -92,6 +96,8 @@ def _program_target(given: Any, data: Any) -> Target:
     if not isinstance(given, Program) and not library_of(given):
         raise InputError(f"The model must be {_KINDS}, or a model file's path, not {type(given).__name__}.")
     program = given if isinstance(given, Program) else Program(given)
+    for file in program.files:
+        provenance.note(file)
     return ProgramTarget(name or program.name, given, program.reread())
 
 

@@ -20,7 +20,7 @@ def round_up(value: float, digits: int = 2) -> float:
 def remedy(party: Party, contest: Contest, goal: Goal) -> str:
     """What to do about `party`, which keeps its contest from agreeing."""
     enough, partner = goal.enough(contest.first, contest.second), contest.partner(party)
-    if party.stored:
+    if party.stored and not party.fixed:
         return f"Store {party.name} again with --resolution {enough:g}, or ask for a coarser one."
     if hindrance := _hindrance(party):
         return hindrance

@@ -206,6 +206,9 @@ class DependenceTests:
             found[3:5],
             allowance=found[5],
         )
+        # A total's variance is measured as its SD would be, by a log ratio.
+        sizes = [2 * max(lead.values) if lead.statistic == _OVERALL else 1 for lead in chosen]
+        tests = replace(tests, scale=tests.scale / np.array(sizes))
         # One statistic may be found under several orders. It is reported once, at its worst.
         tests = tests.where(np.argsort(-abs(tests.z)))
         keys = np.char.add(tests.quantity, tests.statistic)

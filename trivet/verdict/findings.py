@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from trivet.engine import Array
 from trivet.model.description import Description
+from trivet.system.provenance import Provenance
 
 type Verdict = Literal["agree", "disagree", "inconclusive"]
 
@@ -128,6 +129,7 @@ class ModelResult:
     notes: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()  # what the verdict is limited to, as clauses of its sentence
     not_compared: tuple[str, ...] = ()  # parameters that the verdict says nothing about
+    margin: float | None = None  # within which differences were accepted. Their bands include it
 
     def to_dict(self) -> dict[str, Any]:
         entry: dict[str, Any] = {"name": self.name, "sentence": self.sentence, "notes": self.notes}
@@ -135,6 +137,7 @@ class ModelResult:
             entry |= {
                 "verdict": self.verdict,
                 "resolution": self.resolution,
+                "margin": self.margin,
                 "not_compared": self.not_compared,
                 "suspects": self.suspects,
                 "culprits": self.culprits,
@@ -157,6 +160,7 @@ class Findings:
     seed: int
     alpha: float | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
+    provenance: Provenance | None = None
 
     @property
     def verdict(self) -> Verdict | None:
@@ -187,9 +191,11 @@ class Findings:
             limited = [model for model in self.models if model.scope]
             scope = "; ".join(f"{model.name} {', '.join(model.scope)}" for model in limited[:3])
             scope += f"; and {len(limited) - 3} more models in part" if len(limited) > 3 else ""
+            margin = self.models[0].margin if all(model.margin for model in self.models) else None
+            how = f"Monte Carlo error, at a resolution of {self.resolution:.2g}"
             return (
                 f"Agree{f' ({scope})' if scope else ''}: on all {len(self.models)} models the posteriors "
-                f"match within Monte Carlo error, at a resolution of {self.resolution:.2g}."
+                f"match within {f'the margin of {margin:g}' if margin else how}."
             )
         return " ".join(f"[{m.name}] {m.sentence}" for m in self.models if m.verdict == self.verdict)
 
@@ -201,6 +207,7 @@ class Findings:
             sentence=self.sentence,
             seed=self.seed,
             versions=self.versions,
+            **(asdict(self.provenance) if self.provenance else {}),
             models=[model.to_dict() for model in self.models],
         )
 

@@ -33,6 +33,7 @@ class Goal:
     resolution: float | None = None
     budget: int = BUDGET
     surplus: float = 10  # times the ESS needed, for a reference whose error recurs in every run
+    margin: float | None = None  # differences within it are accepted
 
     def __post_init__(self) -> None:
         if not 0 < self.alpha <= 0.5:
@@ -41,6 +42,8 @@ class Goal:
             raise InputError(
                 f"--resolution is in posterior SDs, above 0 and at most 1, not {self.resolution}."
             )
+        if self.margin is not None and not 0 < self.margin < 1:
+            raise InputError(f"--margin is in posterior SDs, above 0 and below 1, not {self.margin}.")
         if self.budget < 1000:
             raise InputError(f"--budget must be at least 1,000 draws, not {self.budget}.")
 
@@ -70,8 +73,13 @@ class Contest:
 
     first: Party
     second: Party
-    tests: Tests
+    measured: Tests
     alpha: float
+    margin: float = 0.0
+
+    @cached_property
+    def tests(self) -> Tests:
+        return self.measured.beyond(self.margin) if self.margin else self.measured
 
     @property
     def names(self) -> tuple[str, str]:
@@ -125,13 +133,14 @@ class Contest:
 class Look:
     """Every pair of parties compared, with `alpha` shared among all their tests (Bonferroni)."""
 
-    def __init__(self, parties: Sequence[Party], alpha: float) -> None:
-        self.parties, self.alpha = parties, alpha
+    def __init__(self, parties: Sequence[Party], alpha: float, margin: float | None = None) -> None:
+        self.parties, self.alpha, self.margin = parties, alpha, margin
         # A lone party meets itself: that finds nothing, but measures its precision.
         pairs = list(combinations(parties, 2)) or [(parties[0], parties[0])]
         each = TESTS_SHARE * alpha / len(pairs)
         self.contests = [
-            Contest(one, other, differences(one.summary, other.summary), each) for one, other in pairs
+            Contest(one, other, differences(one.summary, other.summary), each, margin or 0)
+            for one, other in pairs
         ]
 
     def flags(self, *, interim: bool = False) -> set[Flag]:
@@ -151,7 +160,7 @@ class Look:
         parties = [copy(party) for party in self.parties]
         for party in parties:
             party.summary = party.summary.discounted(party.order.caution)
-        return Look(parties, self.alpha)
+        return Look(parties, self.alpha, self.margin)
 
     def starts_far(self, party: Party, strictness: float = 1) -> bool:
         level = strictness * WARMUP_SHARE * self.alpha / len(self.parties)

@@ -27,7 +27,7 @@ class Outcome:
     flags: set[Flag] = field(default_factory=set)
     suspects: list[str] = field(default_factory=list)
     # Why a difference accuses nobody, or why no difference isn't agreement.
-    doubt: Literal["divergences", "shuffled", "copies", "wild", "labels"] | None = None
+    doubt: Literal["divergences", "shuffled", "copies", "wild", "labels", "margin"] | None = None
     relabelling: Relabelling | None = None
 
 
@@ -43,7 +43,7 @@ def settle(
 
     accusation: set[Flag] = set()
     for number in count():
-        look = Look(parties, goal.alpha)
+        look = Look(parties, goal.alpha, goal.margin)
         samplers = _samplers(parties) if number < MOST_ROUNDS else []
         totals = {s.name: total for s in samplers if (total := _next_total(s, look, goal, s is anchor))}
         flags = look.flags()

@@ -26,6 +26,7 @@ class Tests:
     allowance: Array  # how much of the value rounding could explain
     floor: Array  # what rounding adds to the resolution, however many draws there are
     share: Array  # of the false alarms allowed
+    scale: Array  # the error in units of resolution, for a test that doesn't set it
 
     @classmethod
     def of(
@@ -51,6 +52,7 @@ class Tests:
             zeros + allowance,
             zeros,
             zeros + 1,
+            np.sqrt(total),
         )
 
     @classmethod
@@ -73,6 +75,21 @@ class Tests:
 
     def evenly(self) -> "Tests":
         return replace(self, share=np.full(len(self), 1 / max(len(self), 1)))
+
+    @property
+    def unit(self) -> Array:
+        """Each error in units of resolution. So `value / error * unit` is the difference in them."""
+        blur = self.blur.sum(axis=1)
+        return np.where(blur > 0, np.sqrt(blur), self.scale)
+
+    def inflation(self, margin: float) -> Array:
+        """A mean's difference is in SDs, whose own error matters once that difference isn't 0."""
+        return np.where(self.statistic == "mean", np.hypot(1, margin), 1)
+
+    def beyond(self, margin: float) -> "Tests":
+        """Tests of whether each difference exceeds `margin`, which is in units of resolution."""
+        allowance = self.allowance + margin * self.error / self.unit
+        return replace(self, allowance=allowance, error=self.error * self.inflation(margin))
 
     @cached_property
     def z(self) -> Array:

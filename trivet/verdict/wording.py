@@ -10,6 +10,7 @@ from trivet.errors import listing
 from trivet.verdict.advice import remedy, round_up
 from trivet.verdict.dependence_tests import screened_names
 from trivet.verdict.differences import blurred
+from trivet.verdict.equivalence import furthest
 from trivet.verdict.findings import JOINT, STATISTICS, Difference, ModelResult
 from trivet.verdict.look import WILD, Contest, Look, ailment
 from trivet.verdict.margin_tests import MarginTests, heavy_tailed
@@ -30,7 +31,14 @@ def model_result(name: str, outcome: Outcome) -> ModelResult:
     look = outcome.look
     found = [one for contest in look.contests for one in _differences(contest)]
     found.sort(key=lambda one: -abs(one.value) / one.band)
-    if outcome.verdict == "agree":
+    margin = look.margin if len(look.parties) > 1 else None
+    if outcome.verdict == "agree" and margin:
+        bound = min(round_up(furthest(look).bound), margin)
+        sentence = (
+            f"Agree: {joined([party.name for party in look.parties])} match within the margin of {margin:g} "
+            f"(every difference is shown to be under {bound:g} posterior SDs)."
+        )
+    elif outcome.verdict == "agree":
         sentence = agreement([party.name for party in look.parties], look.resolution)
     else:
         sentence = (_disagreement if outcome.verdict == "disagree" else _doubt)(outcome, found)
@@ -52,6 +60,7 @@ def model_result(name: str, outcome: Outcome) -> ModelResult:
         differences=tuple(found),
         notes=tuple(dict.fromkeys(notes)),
         scope=tuple(scope),
+        margin=margin,
     )
 
 
@@ -125,9 +134,14 @@ def _evidence(look: Look, found: Sequence[Difference]) -> str:
     worst = min(real, key=lambda one: (one.quantity in _WHOLE, one.statistic not in _ROUTINE))
     if constant := _constant(look, worst):
         return constant
+    allows = (
+        f"the margin of {look.margin:g} and Monte Carlo error allow"
+        if look.margin
+        else "Monte Carlo error allows"
+    )
     return (
         f"Against {worst.other}, the {STATISTICS[worst.statistic]} of {worst.quantity} in {worst.party} "
-        f"differs by {worst.text}, {abs(worst.value) / worst.band:.1f} times what Monte Carlo error allows."
+        f"differs by {worst.text}, {abs(worst.value) / worst.band:.1f} times what {allows}."
     )
 
 
@@ -185,6 +199,8 @@ def _doubt(outcome: Outcome, found: Sequence[Difference]) -> str:
                 "any of the other party's. They are too few to test on ranks, and too far out to pass over. "
                 "Look at those draws, or take ten times as many."
             )
+        case "margin":
+            return _undecided(look)
         case "labels":
             assert outcome.relabelling
             return (
@@ -206,6 +222,31 @@ def _doubt(outcome: Outcome, found: Sequence[Difference]) -> str:
         limit = f"the pair {limit.replace(' ~ ', ' and ')}" if " ~ " in limit else limit
         why = f"but not smaller ones: {party.name} has too few effective draws of {limit}"
     return f"Inconclusive: {ruled_out} {why}. {_reached(look)} {remedy(party, contest, outcome.goal)}"
+
+
+def _undecided(look: Look) -> str:
+    """What is shown to be neither inside the margin nor outside it."""
+    (contest, at, size, bound), margin = furthest(look), look.margin or 0
+    if at < 0 or contest.floor > MOST_FLOOR * margin:
+        return _too_rounded(contest)
+    tests, party = contest.measured, max(contest.first, contest.second, key=contest.blur)
+    error, shown = bound - size, abs(tests.z[at]) > contest.critical[at]
+    # A size that chance explains may well be 0. Twice the room covers the noise of the next run.
+    growth = (2 * error / max(abs(margin - size * shown), 1e-9)) ** 2 * (1 if shown else 2)
+    more = "a larger --budget" if isinstance(party, Sampler) and not party.fixed else "more draws"
+    short = [
+        one.name for one in (contest.first, contest.second) if contest.blur(one) > contest.blur(party) / 4
+    ]
+    advice = (
+        f"About {round_up(max(growth, 2)):g} times the draws of {joined(short)} should settle it"
+        if growth < 100
+        else f"It lies so near the margin that even {more} may not settle it"
+    )
+    return (
+        f"Inconclusive: the {STATISTICS[tests.statistic[at]]} of {tests.quantity[at]} differs by about "
+        f"{size:.2g} posterior SDs between {joined(contest.names)}, and perhaps by {round_up(bound):g}, "
+        f"so it is shown to be neither inside the margin of {margin:g} nor outside it. {advice}."
+    )
 
 
 def _too_rounded(contest: Contest) -> str:

@@ -1,0 +1,68 @@
+"""What a reviewer needs beside the verdict: what was run, on which files, and by what criterion."""
+
+from collections.abc import Sequence
+
+from trivet.names import by_stem
+from trivet.report.table import Row, Table
+from trivet.verdict.findings import Findings, ModelResult
+
+_NAMED = 150  # parameters and arrays
+_STATISTICS = "means, SDs, interval ends, tails, shape and dependence"
+
+
+def facts(result: Findings) -> dict[str, str]:
+    given = result.provenance
+    found = {"Date": f"{given.date} (UTC)", "Command": given.command} if given else {}
+    if result.verdict:
+        found |= {"Criterion": criterion(result), "Verdict": result.verdict}
+    return found | {"Seed": str(result.seed)}
+
+
+def criterion(result: Findings) -> str:
+    rate = f" Right samplers are accused in at most {100 * result.alpha:g}% of runs." if result.alpha else ""
+    if margin := next((model.margin for model in result.models if model.margin), None):
+        return (
+            f"Equivalence within a margin of {margin:g} posterior SDs. To agree, every difference in a mean, "
+            "SD, interval end or measured correlation must be shown to be inside it, with 99% confidence. To "
+            f"disagree, one in {_STATISTICS} must be shown to be outside it.{rate}"
+        )
+    return (
+        f"No difference beyond Monte Carlo error in {_STATISTICS}, nor between log densities that can be "
+        f"compared. To agree, the chains must also be healthy, and reach the stated resolution.{rate}"
+    )
+
+
+def coverage(model: ModelResult) -> dict[str, str]:
+    if not model.verdict:
+        return {}
+    left_out = set(model.not_compared)
+    names = dict.fromkeys(name for party in model.engines.values() for name in party.parameters)
+    return {
+        "Compared": _by_array([name for name in names if name not in left_out]),
+        "Not compared": _by_array(model.not_compared) or "no parameter was left out",
+    }
+
+
+def _by_array(names: Sequence[str]) -> str:
+    parts = [
+        ", ".join(elements) if len(elements) < 3 else f"{array} ({len(elements):,} elements)"
+        for array, elements in by_stem(names).items()
+    ]
+    return ", ".join(parts[:_NAMED]) + (f", and {len(parts) - _NAMED:,} more" if parts[_NAMED:] else "")
+
+
+def tables(result: Findings) -> list[Table]:
+    inputs = result.provenance.inputs if result.provenance else ()
+    files: list[Row] = [[one.name, one.sha256, f"{one.bytes:,}"] for one in inputs]
+    software = {
+        (name, ", ".join(map(" ".join, versions.items())) or "not recorded"): None
+        for name, versions in [
+            *((name, party.versions) for model in result.models for name, party in model.engines.items()),
+            ("this check", result.versions),
+        ]
+    }
+    every = (
+        Table(["input", "SHA-256", "bytes"], files, labels=2),
+        Table(["party", "software"], [list(row) for row in software], labels=2),
+    )
+    return [table for table in every if table.rows]
