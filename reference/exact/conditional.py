@@ -6,8 +6,8 @@ The unknowns are eliminated in three blocks:
 2. those that share a prior scale, in the singular basis that makes them independent;
 3. the few others, by a small least-squares problem at each point.
 
-A point is [axis, point]. Its axes are the logs of: sigma, the learnt scale, and for each Student-t
-prior the SD of the normal that it is a mixture of. A model has only the axes that it needs.
+A point is [axis, point]. Its axes are those of sigma and of the learnt scale, and for each prior that is a
+mixture of normals, the log of their SD. A model has only the axes that it needs.
 """
 
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from trivet.engine import Array
-from trivet.model import Model, Prior
 
 from .design import Design, refuse
+from .scales import MIXTURES
 
 _COLLINEAR = 1e-11  # of a column's length, what must be left once the earlier columns are removed
 _MOST_STIFFNESS = 1e8  # rounding in the singular values is magnified by this ratio
@@ -37,11 +37,10 @@ class _Given:
 
 
 class Conditional:
-    def __init__(self, model: Model, design: Design) -> None:
+    def __init__(self, design: Design) -> None:
         self._design = design
-        self.scales = ["sigma"] * design.noise + ([design.learnt] if design.learnt else [])
-        self._priors = [model.priors[name] for name in self.scales]
-        self.dimensions = len(self.scales) + len(design.student_dfs)
+        self.scales = [scale for scale in (design.noise, design.learnt) if scale]
+        self.dimensions = len(self.scales) + len(design.mixtures)
         self._eliminate("learnt" if design.learnt else "fixed")
         if not design.learnt and self._stiffness(self._typical_error, 1.0) > _MOST_STIFFNESS:
             self._eliminate(None)
@@ -70,7 +69,7 @@ class Conditional:
         self._shared, self._others = len(shared), len(others)
         self._singular = np.pad(singular, (0, len(others) + 1))[:, None]
         self._rows = np.vstack([left.T @ factor[second, third], factor[third, third]])
-        self._students = np.flatnonzero(kinds[others] == "student")
+        self._mixed = np.flatnonzero(kinds[others] == "mixed")
         self._spare_rows = design.rows - len(flat) - len(shared)
         spread = np.linalg.norm(factor[len(flat) :, -1])
         least = abs(factor[-1, -1]) if abs(factor[-1, -1]) > 1e-12 * spread else spread
@@ -84,11 +83,16 @@ class Conditional:
 
     def landmarks(self) -> list[list[float]]:
         """For each axis, the places around which the data or the prior could put a mode."""
-        marks = [[self._typical_error]] * self._design.noise
+        marks = [self._typical_error] * bool(self._design.noise)
         if self._design.learnt:
-            marks.append([self._typical_error / (self._largest or 1.0)])
-        marks = [[*data, *_prior_landmarks(prior)] for data, prior in zip(marks, self._priors, strict=True)]
-        return [list(np.log(axis)) for axis in marks] + [[0.0]] * len(self._students)
+            marks.append((1.0 if self._design.relative else self._typical_error) / (self._largest or 1.0))
+        own = [scale.landmarks(mark) for scale, mark in zip(self.scales, marks, strict=True)]
+        return own + [[0.0]] * len(self._mixed)
+
+    def values(self, points: Array) -> Array:
+        """[scale, point]"""
+        values = [scale.value(axis) for scale, axis in zip(self.scales, points, strict=False)]
+        return np.reshape(values, (len(self.scales), points.shape[1]))
 
     def require_precision(self, points: Array) -> None:
         sigma, scale, _ = self._split(points)
@@ -100,12 +104,12 @@ class Conditional:
 
     @np.errstate(all="ignore")
     def log_density(self, points: Array) -> Array:
-        """[point]: the posterior density of the log scales, up to a constant."""
+        """[point]: the posterior density on the axes, up to a constant."""
         density = np.concatenate([self._given(block).log_evidence for block in self.blocks(points)])
-        for prior, log_scale in zip(self._priors, points, strict=False):
-            density += _log_prior(prior, log_scale) + log_scale
-        for df, log_sd in zip(self._design.student_dfs, points[len(self.scales) :], strict=True):
-            density -= df * (log_sd + 0.5 * np.exp(-2 * log_sd))  # 1/SD² is gamma(df/2, df/2)
+        for scale, axis in zip(self.scales, points, strict=False):
+            density += scale.log_density(axis)
+        for prior, log_sd in zip(self._design.mixtures, points[len(self.scales) :], strict=True):
+            density += MIXTURES[prior.kind](log_sd, prior.df)
         return np.where(np.isnan(density), -np.inf, density)
 
     def moments(self, points: Array) -> tuple[Array, Array]:
@@ -137,9 +141,11 @@ class Conditional:
         return [points[:, start : start + step] for start in range(0, points.shape[1], step)]
 
     def _split(self, points: Array) -> tuple[Array, Array, Array]:
-        scales, one = np.exp(points), np.ones(points.shape[1])
-        sigma = scales[0] if self._design.noise else one
-        return sigma, scales[len(self.scales) - 1] if self._design.learnt else one, scales[len(self.scales) :]
+        """Sigma, the shared block's SD, and the SD of each mixture's normal."""
+        design, values, one = self._design, self.values(points), np.ones(points.shape[1])
+        sigma, mixing = values[0] if design.noise else one, np.exp(points[len(values) :])
+        mixing[[at for at, prior in enumerate(design.mixtures) if prior.times_sigma]] *= sigma
+        return sigma, values[-1] * (sigma if design.relative else 1) if design.learnt else one, mixing
 
     def _given(self, points: Array) -> _Given:
         sigma, scale, mixing = self._split(points)
@@ -149,7 +155,7 @@ class Conditional:
         columns = np.zeros((others + 1, rows + others, len(sigma)))
         np.divide(self._rows.T[:, :, None], np.sqrt(variance), out=columns[:, :rows])
         columns[range(others), range(rows, rows + others)] = 1
-        columns[self._students, rows + self._students] = 1 / mixing
+        columns[self._mixed, rows + self._mixed] = 1 / mixing
 
         triangle = np.zeros((others, others + 1, len(sigma)))
         log_evidence = -self._spare_rows * np.log(sigma) - np.log(mixing).sum(axis=0)
@@ -180,36 +186,3 @@ def _back_substitute(triangle: Array, right: Array) -> Array:
     for j in reversed(range(len(triangle))):
         solution[j] = (right[j] - np.einsum("cp,cp->p", triangle[j, :-1], solution)) / triangle[j, j]
     return solution
-
-
-def _log_prior(prior: Prior, log_scale: Array) -> Array:
-    scale = np.exp(log_scale)
-    match prior.kind:
-        case "flat":
-            return np.zeros_like(scale)
-        case "normal":
-            return -0.5 * ((scale - prior.loc) / prior.scale) ** 2
-        case "student_t" | "cauchy":
-            return -(prior.df + 1) / 2 * np.log1p(((scale - prior.loc) / prior.scale) ** 2 / prior.df)
-        case "exponential":
-            return -prior.args[0] * scale
-        case "gamma":
-            return (prior.args[0] - 1) * log_scale - prior.args[1] * scale
-        case "inv_gamma":
-            return -(prior.args[0] + 1) * log_scale - prior.args[1] / scale
-    refuse(f"a scale has the prior {prior}")
-
-
-def _prior_landmarks(prior: Prior) -> list[float]:
-    match prior.kind:
-        case "normal" | "student_t" | "cauchy":
-            return [value for value in (prior.loc, prior.scale) if value > 0]
-        case "exponential":
-            return [1 / prior.args[0]]
-        case "gamma":
-            return [prior.args[0] / prior.args[1]]
-        case "inv_gamma":
-            return [prior.args[1] / prior.args[0]]
-        case "flat":
-            return []
-    refuse(f"a scale has the prior {prior}")

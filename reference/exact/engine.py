@@ -25,10 +25,11 @@ class Exact:
         design = standardise(model)
         self.parameters = model.parameters
         self.versions = self.installed_versions()
-        self._conditional = Conditional(model, design)
+        self._conditional = Conditional(design)
         self._grid, self._mean, self._sd = integrate(self._conditional)
         self._normals = len(design.names)
-        position = {name: j for j, name in enumerate([*design.names, *self._conditional.scales])}
+        scales = [scale.name for scale in self._conditional.scales]
+        position = {name: j for j, name in enumerate([*design.names, *scales])}
         self._order = [position[name] for name in model.parameters]
 
     @staticmethod
@@ -48,8 +49,7 @@ class Exact:
             rng = np.random.default_rng(seed)
             done = 0
             for points in self._conditional.blocks(self._draw_scales(samples, rng)):
-                scales = np.exp(points[: len(self._conditional.scales)])
-                values = np.vstack([self._conditional.draw(points, rng), scales])
+                values = np.vstack([self._conditional.draw(points, rng), self._conditional.values(points)])
                 chain[done : done + points.shape[1]] = values[self._order].T
                 done += points.shape[1]
         return Run(draws)

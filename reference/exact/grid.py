@@ -1,4 +1,4 @@
-"""The trapezoid rule over the log scales, on a grid that is widened and refined until it checks out.
+"""The trapezoid rule over the scales' axes, on a grid that is widened and refined until it checks out.
 
 The integrands are analytic and decay, so the rule's error falls geometrically with the step: halving
 the step at least squares it. A grid is accepted when its even and odd nodes agree.
@@ -138,7 +138,7 @@ class _Box:
 
 def _quantities(conditional: Conditional, points: Array) -> tuple[Array, Array]:
     means, variances = conditional.moments(points)
-    scales = np.exp(points[: len(conditional.scales)])
+    scales = conditional.values(points)
     return np.vstack([means, scales]), np.vstack([variances, np.zeros_like(scales)])
 
 

@@ -53,7 +53,9 @@ def scale_quantiles(grid: Grid, conditional: Conditional, axis: int, levels: Arr
         return 0.5 + sici(np.pi * distance)[0] @ weights / np.pi, np.sinc(distance) @ weights / step
 
     inner = np.interp(ndtr(np.linspace(-4.5, 4.5, 19)), np.cumsum(weights), places)
-    return np.exp(_invert(distribution, np.union1d(inner, places[[0, -1]]), levels, 1e-7))
+    return conditional.scales[axis].value(
+        _invert(distribution, np.union1d(inner, places[[0, -1]]), levels, 1e-7)
+    )
 
 
 def _mixture(weights: Array, means: Array, sds: Array) -> Distribution:
