@@ -1,32 +1,29 @@
-"""The way between the model's parameters and the coordinates in which NUTS samples the program."""
+"""The way from the model's parameters to the coordinates in which NUTS samples the program."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from trivet.reference.exports.variables import on_prior_scale, scalars, stated_support, suffix
 
 from trivet.engine import Array
 from trivet.model import GroupTerm, Model
-from trivet.model.exported import Variables, correlation_factor, suffix
+from trivet.model.exported import correlation_factor
 
-from .emitter import by_scale, coarse_to_fine, leaning_first, scale_name
+from .layout import block_of, blocks, coarse_to_fine, free_name, is_shrunk, leaning_first
 from .tuning import Tuning
 
 
-def reported(model: Model) -> tuple[list[str], list[int], int]:
-    """The program's variables that hold the parameters, and each parameter's place in them, end to end."""
-    held: dict[str, tuple[str | None, ...]] = {}
-    for parameter, predictor in model.predictors.items():
-        held[f"b{suffix(parameter)}_Intercept"] = predictor.coefficients[: predictor.centred]
-        held[f"b{suffix(parameter)}"] = predictor.coefficients[predictor.centred :]
-    held |= {scale_name(variable): (name,) for name, variable in Variables(model).scales.items()}
-    for t, term in enumerate(model.terms, 1):
-        matrix = np.full((len(term.sds),) * 2, None)
-        matrix[np.tril_indices(len(matrix), -1)] = term.cors or None
-        held |= {f"cor_{t}": tuple(matrix.flat), f"r_{t}": term.effects}
-    held = {variable: names for variable, names in held.items() if model.supports.keys() & names}
-    places = {name: at for at, name in enumerate(name for names in held.values() for name in names)}
-    return list(held), [places[name] for name in model.parameters], sum(map(len, held.values()))
+def in_prior_basis(model: Model, point: Array) -> dict[str, float]:
+    """A point's values as `Coordinates` takes them."""
+    value = dict(zip(model.parameters, point.tolist(), strict=True))
+    for predictor in model.predictors.values():
+        shift = predictor.centres @ [value[name] for name in predictor.coefficients]
+        if predictor.centred:
+            value[predictor.prior_names[0]] = value[predictor.coefficients[0]] + shift
+        for key, name in zip(predictor.threshold_priors, predictor.thresholds, strict=True):
+            value[key] = value[name] - shift
+    return value
 
 
 class Coordinates:
@@ -40,60 +37,89 @@ class Coordinates:
     ) -> None:
         self.parts: dict[str, Array] = {}
         self.log_jacobian = 0.0  # of the parameters with respect to the coordinates, up to a constant
-        self._model, self._data, self._value = model, data, {**value, **model.constants}
-        self._scales = Variables(model).scales
-        self._tuning = tuning
-        for name, variable in self._scales.items():
+        self._model, self._tuning, self._data, self._value = model, tuning, data, {**value, **model.constants}
+        for name, variable in scalars(model).items():
             if name not in model.constants and name not in tuning.paired:
-                self._bounded(name, scale_name(variable))
-        for parameter, predictor in model.predictors.items():
-            eta = self._coefficients(parameter)
-            for t, term in coarse_to_fine(model, predictor):
-                eta = self._effects(t, term, eta)
+                self._scalar(variable, name)
+        self._etas = {parameter: self._predictor(parameter) for parameter in model.predictors}
+        for t, term in coarse_to_fine(model):
+            self._effects(t, term)
+        if model.ar and model.ar.latent:
+            self._scaled("err", self._values(model.ar.errors), self._value["sderr"])
 
     @property
     def vector(self) -> Array:
         return np.concatenate(list(self.parts.values()), axis=None)
 
-    def _bounded(self, name: str, variable: str) -> None:
-        x, support = self._value[name], self._model.supports[name]
-        above, below = (
-            np.log(gap) if np.isfinite(gap) else 0 for gap in (x - support.lower, support.upper - x)
-        )
-        self.parts[variable] = np.array(above - below if np.isfinite(support.lower) else x)
-        self.log_jacobian += above + below
+    def _values(self, keys: Any) -> Array:
+        return np.array([self._value[key] for key in keys])
 
-    def _coefficients(self, parameter: str) -> Array:
-        """Returns the predictor so far, as `_effects` does."""
-        predictor, of = self._model.predictors[parameter], suffix(parameter)
-        b = np.array([self._value[name] for name in predictor.prior_names])
-        eta = self._data.get(f"offsets{of}", np.zeros(()))
+    def _scalar(self, variable: str, key: str) -> None:
+        self.parts[free_name(variable, key, self._model.priors[key].power)] = np.array(self._unbounded(key))
+
+    def _unbounded(self, key: str) -> float:
+        power, support = self._model.priors[key].power, stated_support(self._model, key)
+        x = on_prior_scale(self._value[key], power)
+        if power != 1:
+            self.log_jacobian -= (power - 1) * np.log(self._value[key])
+        logs = [np.log(gap) for gap in (x - support.lower, support.upper - x) if gap != np.inf]
+        self.log_jacobian += sum(logs)
+        return logs[0] - sum(logs[1:]) if logs else x
+
+    def _predictor(self, parameter: str) -> Array:
+        """Returns the predictor, but for its group terms."""
+        model, data = self._model, self._data
+        predictor, of = model.predictors[parameter], suffix(model, parameter)
+        eta, keys = data.get(f"offsets{of}", np.zeros(())), predictor.prior_names[predictor.centred :]
         if predictor.centred:
-            intercept, b = b[0], b[1:]
-            eta = eta + intercept * self._data.get("ones", 1)
-            if scale := self._model.priors[predictor.prior_names[0]].scale_name:
-                self._shrunk(f"Intercept{of}", intercept, scale)
+            eta = eta + self._value[key := predictor.prior_names[0]] * data.get("ones", 1)
+            if is_shrunk(block_of(model, key)):
+                self._shrunk(f"Intercept{of}", np.array(self._value[key]), key)
             else:
-                self.parts[f"Intercept{of}"] = intercept
-        blocks = by_scale(self._model, predictor)
-        for scale, places in blocks.items():
-            if scale:
-                self._shrunk(f"b{of}_{self._scales[scale]}", b[places], scale)
-            else:
-                name = f"b{of}" if len(blocks) == 1 else f"b{of}_rest__"
-                self.parts[name] = np.linalg.solve(self._data[f"basis{of}"], b[places])
-        return eta + self._data[f"X{of}"] @ b if blocks else eta
+                self._scalar(f"Intercept{of}", key)
+        for kind, variable, places in blocks(model, parameter):
+            self._block(parameter, kind, variable, [keys[at] for at in places])
+        if keys:
+            eta = eta + data[f"X{of}"] @ self._values(keys)
+        if predictor.thresholds:
+            thresholds = self._values(predictor.threshold_priors)
+            self.parts["thresholds__"] = np.r_[thresholds[0], gaps := np.log(np.diff(thresholds))]
+            self.log_jacobian += gaps.sum()
+        for smooth in predictor.smooths:
+            s, effects = model.smooths.index(smooth) + 1, self._values(smooth.effects)
+            self._scaled(f"s_{s}", effects @ data[f"axes_{s}"], self._value[smooth.sd])
+            eta = eta + data[f"Zs_{s}"] @ effects
+        return eta
 
-    def _shrunk(self, key: str, b: Array, scale: str) -> None:
-        away = b - self._data[f"{key}_location"]
-        self._standardised(key, away, away / self._value[scale], self._value[scale])
+    def _block(self, parameter: str, kind: str, variable: str, keys: list[str]) -> None:
+        b, of = self._values(keys), suffix(self._model, parameter)
+        if kind == "horseshoe":
+            horseshoe = self._model.horseshoes[parameter]
+            self.parts[f"hs_local{of}__"] = np.array([self._unbounded(name) for name in horseshoe.local])
+            slab = horseshoe.slab_scale * np.sqrt(self._value[horseshoe.slab])
+            spike = self._value[horseshoe.overall] * self._values(horseshoe.local)
+            self._scaled(variable, b, 1 / np.hypot(1 / slab, 1 / spike))
+        elif is_shrunk(kind):
+            self._shrunk(variable, b, keys[0])
+        elif kind == "rest":
+            self.parts[f"{variable}__"] = np.linalg.solve(self._data[f"basis{of}"], b)
+        else:
+            self.parts[f"{variable}__"] = np.array([self._unbounded(key) for key in keys])
 
-    def _standardised(self, key: str, centred: Array, z: Array, sd: float) -> None:
+    def _shrunk(self, variable: str, b: Array, key: str) -> None:
+        prior = self._model.priors[key]
+        sd = self._value[str(prior.scale_name)] * (self._value["sigma"] if prior.times_sigma else 1)
+        self._scaled(variable, b - self._data[f"{variable}_location"], sd)
+
+    def _scaled(self, key: str, effects: Array, sd: Array | float) -> None:
+        self._standardised(key, effects, effects / sd, sd)
+
+    def _standardised(self, key: str, centred: Array, z: Array, sd: Array | float) -> None:
         """`centred` is the program's `mean + sd * z`."""
         threshold = self._data[f"threshold_{key}"]
         stretch = np.hypot(sd, threshold)
         self.parts[f"z_{key}__"] = (centred * sd + z * threshold**2) / stretch
-        self.log_jacobian += z.size * np.log(sd / stretch)
+        self.log_jacobian += np.broadcast_to(np.log(sd / stretch), z.shape).sum()
 
     def _partial_correlations(self, L: Array) -> Array:
         rows, columns = np.tril_indices(len(L), -1)
@@ -111,27 +137,26 @@ class Coordinates:
         ratio = np.sign(gap) * np.log(((at_mean + abs(gap)) / 2) ** 2 / xz)
         return np.array([np.log(at_mean), ratio, np.log(intercept * slope * (1 - cosine) / perimeter)])
 
-    def _effects(self, t: int, term: GroupTerm, eta: Array) -> Array:
-        size = len(term.sds)
-        L = correlation_factor(np.array([self._value[name] for name in term.cors]), size)
-        sds = np.array([self._value[name] for name in term.sds])
+    def _effects(self, t: int, term: GroupTerm) -> None:
+        size, sds = len(term.sds), self._values(term.sds)
+        L = correlation_factor(self._values(term.cors), size)
         if column := self._tuning.leaning.get(term.sds):
             partial = self._partial_correlations(_lower_factor(L[leaning_first(size, column)]))
             sides = self._sides(sds[0], sds[column] * self._tuning.shears[term.sds][0, column], partial[0])
             self.parts[f"scales_{t}__"] = np.r_[sides, np.arctanh(partial[1:])]
         elif term.cors and term.cors[0] not in self._model.constants:
-            self.parts[f"L_{t}"] = np.arctanh(self._partial_correlations(L))
-        factor = L * sds[:, None]
-        effects = np.reshape([self._value[name] for name in term.effects], (-1, size)).T
+            self.parts[f"L_{t}__"] = np.arctanh(self._partial_correlations(L))
+        factor, effects = L * sds[:, None], self._values(term.effects).reshape(-1, size).T
         if (shear := self._tuning.shears.get(term.sds)) is not None:
             factor, effects = _lower_factor(shear @ factor), shear @ effects
-        for c, z in enumerate(np.linalg.solve(factor, effects)):
-            own, level = f"{t}_{c + 1}", self._data[f"J_{t}"]
-            base = np.bincount(level, self._data[f"W_{own}"] * eta, len(z))
-            base -= self._data.get(f"fit_{own}", 0)
-            self._standardised(own, effects[c] + base, z, factor[c, c])
-            eta = eta + effects[c][level] * self._data[f"Z_{own}"]
-        return eta
+        independent = effects
+        if (root := self._data.get(f"root_{t}")) is not None:
+            independent = effects @ root / (root**2).sum(axis=0)
+        for c, z in enumerate(np.linalg.solve(factor, independent)):
+            own, level, eta = f"{t}_{c + 1}", self._data[f"J_{t}"], self._etas[term.feeds[c]]
+            base = np.bincount(level, self._data[f"W_{own}"] * eta, len(z)) if root is None else 0
+            self._standardised(own, independent[c] + base - self._data.get(f"fit_{own}", 0), z, factor[c, c])
+            self._etas[term.feeds[c]] = eta + effects[c][level] * self._data[f"Z_{own}"]
 
 
 def _lower_factor(root: Array) -> Array:

@@ -1,18 +1,19 @@
 """The `pymc` engine: the program that `export` prints, sampled by nutpie."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from trivet.reference.exports.table import Table
 
 from trivet.engine import Array, Run
-from trivet.model import Model
-from trivet.model.exported import Variables, suffix
+from trivet.model import Feature, Model
 from trivet.system.runtime import serial_blas, version
 
 from .bridges import height, resample, survey
-from .coordinates import Coordinates, reported
+from .coordinates import Coordinates, in_prior_basis
 from .emitter import emit
 from .internals import kernel_target
 from .nuts import Chain, run_chains, until_smooth
@@ -21,6 +22,16 @@ from .tuning import Tuning
 _WARMUP = 400
 # Over a bridge, warm-up must see both modes, and each draw that is kept is chosen from several.
 _BRIDGED_WARMUP, _BRIDGED_DRAWS = 2000, 4
+# These tie parameters together in ways that no device undoes.
+_RIDGED = {
+    Feature.SMOOTH,
+    Feature.KNOWN_COVARIANCE,
+    Feature.BOUNDS,
+    Feature.CENSORING,
+    Feature.TRUNCATION,
+    Feature.AR,
+    Feature.LATENT_AR,
+}
 
 
 class PyMC:
@@ -36,10 +47,12 @@ class PyMC:
         with serial_blas():
             self._model, self._tuning = model, Tuning(model)
             program = emit(model, self._tuning)
-            self._data = program.arrays(Variables(model).data())
-        variables, self._places, self._width = reported(model)
+            self._data = program.arrays(Table(model).arrays)
+        held = [name for names in program.held.values() for name in names.flat]
+        places = {name: at for at, name in enumerate(held)}
+        self._places, self._width = [places[name] for name in model.parameters], len(held)
         parts = Coordinates(model, self._tuning, self._data, self._tuning.start).parts
-        self._bind = partial(Kernel, program, parts=parts, reported=variables)
+        self._bind = partial(Kernel, program, parts=parts)
         self._kernel = self._bind(self._data)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
@@ -62,8 +75,9 @@ class PyMC:
             return [unbridged(*chain) for chain in drawn]
 
         # A scale that rests on few values has a long tail, which needs smaller steps. So does a bridge.
-        few = self._model.hyperscales or any(len(term.levels) < 8 for term in self._model.terms)
-        return until_smooth(chains, samples, 0.9 if few or bumps else 0.8)
+        model = self._model
+        few = model.hyperscales or model.smooths or any(len(term.levels) < 8 for term in model.terms)
+        return until_smooth(chains, samples, 0.95 if model.horseshoes else 0.9 if few or bumps else 0.8)
 
     def _target(self, kernel: Any, point: Array | None) -> Any:
         """What a chain samples, from this point or else from near the least-squares fit."""
@@ -71,9 +85,13 @@ class PyMC:
         def start(seed: int) -> Array:
             if point is not None:
                 return self._coordinates(point).vector
-            return Coordinates(
-                self._model, self._tuning, self._data, self._tuning.starting_point(seed)
-            ).vector
+            for boldness in 0.5 ** np.arange(30):
+                value = self._tuning.starting_point(seed, boldness)
+                if kernel.can_start(
+                    vector := Coordinates(self._model, self._tuning, self._data, value).vector
+                ):
+                    break
+            return vector
 
         return kernel_target(kernel, self._width, start)
 
@@ -110,24 +128,23 @@ class PyMC:
         """nutpie's low-rank metric where the devices leave correlations, and otherwise its diagonal one."""
         model, size = self._model, len(self.parameters)
         ridges = bool(model.hyperscales) or any(len(term.sds) > 1 for term in model.terms)
+        ridges |= len(model.predictors) > 1 or len(model.auxiliary) > 1 or bool(model.features & _RIDGED)
         if size > 100:  # more dimensions than draws to learn from, so only strong correlations are trusted
             strong_only = {"low_rank": True, "mass_matrix_gamma": 1.0, "mass_matrix_eigval_cutoff": 20.0}
             return strong_only if ridges and size <= 2000 else {"low_rank": False}
         unequal_rows = not model.terms and model.link != "identity"  # which QR weighs alike
         return {"low_rank": ridges or unequal_rows or any(self._tuning.thresholds.values())}
 
+    @np.errstate(all="ignore")
     def log_density(self, points: Array) -> Array:
         """The compiled density that NUTS sees, at each point's coordinates, less Jacobian and bridges."""
-        kernel, placed = self._bridged[0], map(self._coordinates, points)
+        kernel, seen = self._bridged[0], np.full(len(points), -np.inf)
         with serial_blas():
-            seen = np.array([kernel.log_density(at.vector) - at.log_jacobian for at in placed])
-        return seen - self._height(points)
+            for at, point in enumerate(points):
+                with suppress(ValueError):  # a point outside the support has no coordinates
+                    placed = self._coordinates(point)
+                    seen[at] = kernel.log_density(placed.vector) - placed.log_jacobian
+        return np.nan_to_num(seen - self._height(points), nan=-np.inf, neginf=-np.inf, posinf=np.inf)
 
     def _coordinates(self, point: Array) -> Coordinates:
-        value = dict(zip(self.parameters, point.tolist(), strict=True))
-        for parameter, predictor in self._model.predictors.items():
-            if predictor.centred:
-                intercept, *b = (value[name] for name in predictor.coefficients)
-                shift = self._data[f"means_X{suffix(parameter)}"] @ b if b else 0
-                value[predictor.prior_names[0]] = intercept + shift
-        return Coordinates(self._model, self._tuning, self._data, value)
+        return Coordinates(self._model, self._tuning, self._data, in_prior_basis(self._model, point))

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import batched
 from pathlib import Path
@@ -67,9 +67,7 @@ def require_numba() -> None:
 class Kernel:
     """A program's compiled functions of one vector of coordinates, bound to its arrays."""
 
-    def __init__(
-        self, program: Program, data: Mapping[str, Any], parts: Mapping[str, Array], reported: Sequence[str]
-    ) -> None:
+    def __init__(self, program: Program, data: Mapping[str, Any], parts: Mapping[str, Array]) -> None:
         require_numba()
         ends = np.cumsum([0, *(part.size for part in parts.values())])
         arrays = {
@@ -85,20 +83,27 @@ class Kernel:
             notify("Compiling PyMC's model (once for this kind of model).")
             from .lowering import lower
 
-            return lower(program, arrays, list(parts), reported)
+            return lower(program, arrays, list(parts))
 
         source = _source(arrays)
-        folder = _folder((program.definition, source, list(arrays), list(parts), reported))
+        folder = _folder((program.definition, source, list(arrays), list(parts)))
         if folder not in _loaded:
             _loaded[folder] = _functions(folder, source, compile_graphs)
         self.density, self.expand = _loaded[folder]["density"], _loaded[folder]["expand"]
 
     def log_density(self, point: Array) -> float:
         """What NUTS sees at these coordinates."""
+        return self._evaluate(point)[1]
+
+    def can_start(self, point: Array) -> bool:
+        """Whether the density and its gradient are finite there."""
+        return self._evaluate(point)[0] == 0
+
+    def _evaluate(self, point: Array) -> tuple[int, float]:
         function, logp = self.density.ctypes, np.full(1, np.nan)
         arrays = zip((point, np.empty(self.size), logp, self.table), function.argtypes[1:], strict=True)
-        function(self.size, *(array.ctypes.data_as(kind) for array, kind in arrays))
-        return float(logp[0])
+        status = function(self.size, *(array.ctypes.data_as(kind) for array, kind in arrays))
+        return status, float(logp[0])
 
 
 def _source(arrays: Mapping[str, Any]) -> str:

@@ -3,13 +3,16 @@
 nutpie's own compiler fixes the sizes, and takes seconds in every process.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import graph_inputs, graph_replace, node_rewriter, rewrite_graph
-from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph import ancestors, graph_replace, rewrite_graph
+from pytensor.tensor.basic import MakeVector
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.math import Sum
 
 from .emitter import Program
 from .internals import numba_function
@@ -17,11 +20,9 @@ from .internals import numba_function
 
 # With fast math, a draw's last digits would depend on whether the code came from the cache.
 @pytensor.config.change_flags(floatX="float64", numba__fastmath=False)
-def lower(
-    program: Program, arrays: Mapping[str, Any], free: Sequence[str], reported: Sequence[str]
-) -> dict[str, Any]:
+def lower(program: Program, arrays: Mapping[str, Any], free: Sequence[str]) -> dict[str, Any]:
     """`evaluate` gives the log density and its gradient, and `report` the reported values, end to end."""
-    model = program.build(dict(arrays))
+    model, made = program.build(dict(arrays))
     inputs = {name: pt.tensor(name, dtype=str(a.dtype), shape=(None,) * a.ndim) for name, a in arrays.items()}
     point, ends = pt.dvector("point"), inputs["ends"]
     values = [model.rvs_to_values[model[name]] for name in free]
@@ -35,10 +36,9 @@ def lower(
         arguments = [point, *inputs.values()]
         return numba_function(pytensor.function(arguments, graph, mode="NUMBA", on_unused_input="ignore"))
 
-    logp = rewrite_graph(model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"])
-    logp = _without_normalisers(logp, values)
+    logp = log_density(model)
     gradient: Any = pt.grad(logp, values, disconnected_inputs="ignore")
-    shown = model.replace_rvs_by_values([model[name] for name in reported])
+    shown = model.replace_rvs_by_values(list(made.values()))
     return {"evaluate": compiled(logp, _end_to_end(gradient)), "report": compiled(_end_to_end(shown))}
 
 
@@ -46,12 +46,34 @@ def _end_to_end(tensors: Sequence[Any]) -> Any:
     return pt.concatenate([tensor.ravel() for tensor in tensors])
 
 
-def _without_normalisers(logp: Any, variables: list[Any]) -> Any:
-    """Every log-gamma of data alone only adds a constant, and for counts it is most of a row's cost."""
+def log_density(model: Any) -> Any:
+    """A model's log density, less any term that has a log-gamma of data alone: most of a count's cost."""
+    logp = rewrite_graph(model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"])
+    free = {variable.name for variable in model.value_vars}
 
-    @node_rewriter([pt.gammaln])
-    def as_zero(_graph: Any, node: Any) -> list[Any] | None:
-        varies = {variable.name for variable in variables} & {v.name for v in graph_inputs(node.inputs)}
-        return None if varies else [pt.zeros_like(node.inputs[0], dtype=node.outputs[0].dtype)]
+    @cache
+    def varies(variable: Any) -> bool:
+        return any(map(varies, variable.owner.inputs)) if variable.owner else variable.name in free
 
-    return rewrite_graph(logp, include=[], custom_rewrite=in2out(as_zero))
+    @cache
+    def lightened(term: Any) -> Any:
+        if not varies(term):
+            costly = any(part.owner and part.owner.op == pt.gammaln for part in ancestors([term]))
+            return pt.zeros_like(term) if costly else term
+        if not (node := term.owner) or not (places := _summands(node, varies)):
+            return term
+        inputs = [lightened(each) if at in places else each for at, each in enumerate(node.inputs)]
+        return node.op.make_node(*inputs).outputs[term.index]
+
+    return lightened(logp)
+
+
+def _summands(node: Any, varies: Callable[[Any], bool]) -> Sequence[int]:
+    """The inputs to which a constant can be added without changing more than a constant of the output."""
+    places = range(len(node.inputs))
+    if node.op in (pt.add, pt.sub, pt.neg) or isinstance(node.op, Sum | DimShuffle | MakeVector):
+        return places
+    if node.op == pt.switch:  # PyMC's branches on a parameter have the same normaliser, or no density
+        return places[1:]
+    varying = [at for at in places if varies(node.inputs[at])]
+    return varying if node.op == pt.mul and len(varying) == 1 else ()

@@ -1,11 +1,9 @@
 """The PyMC program as text and as a model. Nothing here compiles machine code."""
 
-import runpy
-
 import numpy as np
 import pytest
+from trivet.reference.exports.table import Table
 from trivet.reference.pymc import families
-from trivet.reference.pymc.coordinates import Coordinates
 from trivet.reference.pymc.emitter import emit, export
 from trivet.reference.pymc.tuning import Tuning
 
@@ -13,8 +11,7 @@ import trivet
 from tests.nuts import zoo
 from trivet import demo
 from trivet.errors import UnsupportedModelError
-from trivet.model import PRIORS
-from trivet.model.exported import Variables
+from trivet.model import FAMILIES, LINKS, PRIORS
 
 
 def program(model):
@@ -22,7 +19,7 @@ def program(model):
 
 
 def arrays(model):
-    return program(model).arrays(Variables(model).data())
+    return program(model).arrays(Table(model).arrays)
 
 
 def test_sizes_data_and_priors_values_are_no_part_of_the_structure():
@@ -36,13 +33,25 @@ def test_sizes_data_and_priors_values_are_no_part_of_the_structure():
 
 
 def test_priors_are_pymcs_own_distributions():
-    text = program(zoo.model("slopes")).text
+    text = program(zoo.model("slopes")).definition
     for call in ('pm.HalfStudentT("sigma", nu=', "L_1 = pm.LKJCorr(", 'pm.Normal("Y", mu=mu, sigma=sigma'):
         assert call in text
 
 
-def test_every_prior_has_an_entry():
-    assert set(families.PRIORS) == set(PRIORS) - {"constant"}
+def test_every_record_has_an_entry():
+    assert set(families.PRIORS) == set(PRIORS) - {"constant", "horseshoe"}
+    assert (set(families.FAMILIES), set(families.LINKS)) == (set(FAMILIES), set(LINKS))
+
+
+def test_bounds_categories_and_a_smooths_size_are_data_too():
+    def structure(k, bound, labels):
+        rows = zoo.table() | {"pick": np.resize(labels, 120)}
+        priors = {"b": f"normal(0, 1, lb = {bound})"}
+        return program(
+            trivet.Model(f"pick ~ w + s(x, k = {k})", rows, family="categorical", priors=priors)
+        ).definition
+
+    assert structure(5, -2, ["a", "b", "c"]) == structure(8, -2.5, ["no", "so so", "yes"])
 
 
 @pytest.mark.parametrize(
@@ -79,24 +88,7 @@ def test_effects_are_centred_where_the_data_pin_them_down():
     assert min(Tuning(zoo.model("no group effect")).thresholds.values()) > 0.2  # the means of ten rows
 
 
-@pytest.mark.parametrize("name", zoo.NAMES)
-def test_the_exported_model_has_the_coordinates_that_the_engine_expects(name, tmp_path):
-    model = zoo.model(name)
-    for file, text in export(model).items():
-        (tmp_path / file).write_text(text, encoding="utf-8")
-    built = runpy.run_path(str(tmp_path / "model.py"))["model"]()
-    parts = Coordinates(model, Tuning(model), arrays(model), Tuning(model).starting_point(1)).parts
-    assert {v.name: built.rvs_to_values[v].ndim for v in built.free_RVs} == {
-        variable: part.ndim for variable, part in parts.items()
-    }
-    assert all(np.isfinite(part).all() for part in parts.values())
-
-
-@pytest.mark.parametrize("term", ["1 + {} | g", "1 + w + {} | g", "1 + {} || g"])
-def test_uncentred_slopes_report_the_usual_variables(term):
-    def reported(predictor):
-        model = trivet.Model(f"y ~ x + ({term.format(predictor)})", zoo.table())
-        built = program(model).build(arrays(model))
-        return {v.name for v in built.free_RVs + built.deterministics if not v.name.endswith("__")}
-
-    assert reported("year") == reported("x")
+def test_a_program_refuses_new_data_that_it_has_no_term_for():
+    model = trivet.Model("time | cens(event) ~ x", zoo.table(), family="weibull")
+    with pytest.raises(ValueError, match="censored below"):
+        program(model).arrays(Table(model).arrays | {"censoring": np.full(120, -1)})

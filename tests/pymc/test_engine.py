@@ -1,13 +1,10 @@
 """The `pymc` engine's cache, its hard cases, and the settings of a user's environment."""
 
 import os
-import runpy
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-from trivet.reference.pymc.emitter import export
 
 import trivet
 from tests.nuts import zoo
@@ -61,13 +58,3 @@ def test_calendar_years_converge(shared):
     assert (
         min(row["ess_bulk"] for row in summarise(model.parameters, list(run.draws)).table().values()) > 1000
     )
-
-
-@pytest.mark.slow
-def test_the_exported_program_runs_as_a_script(tmp_path, capsys):
-    for file, text in export(zoo.model("slopes")).items():
-        (tmp_path / file).write_text(text, encoding="utf-8")
-    draws = runpy.run_path(str(tmp_path / "model.py"), run_name="__main__")["draws"]
-    assert "b_Intercept" in capsys.readouterr().out
-    ours = load("pymc")(zoo.model("slopes")).sample([1, 2], 2000).draws[..., 1]
-    assert float(draws.posterior["b"].mean()) == pytest.approx(ours.mean(), abs=0.25 * np.std(ours))

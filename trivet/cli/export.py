@@ -18,8 +18,8 @@ def command(
 ) -> int:
     """Write a readable, standalone program for a model, to keep and extend.
 
-    --out is a folder, which gets model.stan or model.py, and their data in model.json. It can also
-    name the program, by ending in .stan or .py. Without --out the program alone is printed.
+    --out is a folder, which gets model.stan with model.json, or model.py with model_data.csv. It can
+    also name the program, by ending in .stan or .py. Without --out the program alone is printed.
     """
     from trivet.engine import load
     from trivet.system.outputs import to_json
@@ -46,13 +46,16 @@ def _write(files: dict[str, str], out: Path) -> list[Path]:
     if out.suffix != Path(program).suffix or out.is_dir():
         out /= program
     paths = dict(zip([out, *map(out.with_name, others)], files.values(), strict=True))
-    for path, text in paths.items():
-        claim(path)
-        # An exported program is meant to be edited, and still says that trivet wrote it.
-        if path.exists() and path.read_bytes() not in (b"", text.encode()):
+    new = {
+        path: text for path, text in paths.items() if not path.is_file() or path.read_bytes() != text.encode()
+    }
+    for path in new:
+        # An exported program is meant to be edited, and a plain table doesn't say who wrote it.
+        if path.is_file() and path.stat().st_size:
             raise InputError(
                 f"{path} differs from this export, so it stays. Delete it, or choose another --out."
             )
-    for path, text in paths.items():
+        claim(path)
+    for path, text in new.items():
         write_text(path, text)
     return list(paths)

@@ -1,41 +1,10 @@
-"""Speed devices. Nothing imports this file: the emitter copies into a program those that it uses."""
+"""Speed devices. The emitter copies into a program those that it uses."""
 
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-
-
-def fold_rows(data: dict, columns: list[str], groups: list[str]) -> dict:
-    """Fewer rows with the same sum of squared errors, which is all that a normal likelihood sees.
-
-    Rows that share their group effects become their sum, and a QR factorisation keeps what that leaves.
-    Take this out before you change the likelihood, or if you need it row by row.
-    """
-    rows = len(data["Y"])
-    cell = np.zeros(rows, int)
-    for name in groups:
-        cell = np.unique(cell * rows + np.unique(data[name], return_inverse=True)[1], return_inverse=True)[1]
-    table = np.column_stack([data[name] for name in columns])
-    if rows < max(200, 2 * (cell.max() + table.shape[1])):  # too little to gain
-        return {"N_folded": 0}
-    root = np.sqrt(np.bincount(cell))
-    means = np.column_stack([np.bincount(cell, column) for column in table.T]) / root[:, None] ** 2
-    rest = np.linalg.qr(table - means[cell], mode="r")
-    table = np.vstack([means * root[:, None], rest])
-    parts = np.split(table, np.cumsum([data[name][0].size for name in columns])[:-1], axis=1)
-    folded = {name: p.reshape(-1, *data[name].shape[1:]) for name, p in zip(columns, parts, strict=True)}
-    first = np.unique(cell, return_index=True)[1]
-    for name in groups:
-        values = data[name][first] * (root if name.startswith("Z") else 1)
-        folded[name] = np.append(values, np.zeros(len(rest), values.dtype))
-    return folded | {"N_folded": rows - len(table)}
-
-
-def qr_basis(X: np.ndarray, damping: list[float]) -> np.ndarray:
-    """The inverse of R in X = QR. The damping rows stand for the priors, and keep R invertible."""
-    return np.linalg.inv(np.linalg.qr(np.vstack([X, np.diag(damping)]), mode="r"))
 
 
 class QR(pm.distributions.transforms.Transform):
@@ -55,20 +24,6 @@ class QR(pm.distributions.transforms.Transform):
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         # It is a constant, and so can be left out.
         return pt.zeros(())
-
-
-def level_weights(J: np.ndarray, Z: list[np.ndarray], thresholds: list[float]) -> list[np.ndarray]:
-    """For each fully centred column of Z, the rows' weights in its least-squares fit within each level."""
-    weights: list[np.ndarray] = []
-    done: list[np.ndarray] = []
-    for column, threshold in zip(Z[::-1], thresholds[::-1], strict=True):
-        column = column * (threshold == 0)
-        for later, weight in zip(done, weights, strict=True):
-            column = column - later * np.bincount(J, weight * column)[J]
-        size = np.bincount(J, column**2)[J]
-        weights.append(column / np.where(size > 1e-3 * size.mean(), size, np.inf))
-        done.append(column)
-    return weights[::-1]
 
 
 def standard_normals(name: str, threshold: Any, mean: Any, sd: Any, shape: Any) -> Any:
@@ -133,3 +88,14 @@ def bridge(sds: Any, weights: Any, bumps: Any) -> Any:
     """
     place = pt.log(((sds * weights) ** 2).sum()) / 2
     return (bumps[:, 0] * pt.exp(-(((place - bumps[:, 1]) / bumps[:, 2]) ** 2) / 2)).sum()
+
+
+def bounded(name: str, ends: dict, **options: Any) -> Any:
+    """A flat prior within a `lower` bound, an `upper` one or both, where the bounds are data."""
+
+    def bounds(*inputs: Any) -> tuple[Any, Any]:
+        given = dict(zip(ends, inputs[-len(ends) :], strict=True))
+        return given.get("lower"), given.get("upper")
+
+    options["default_transform"] = pm.distributions.transforms.Interval(bounds_fn=bounds)
+    return pm.CustomDist(name, *ends.values(), logp=lambda x, *_: pt.zeros_like(x), **options)
