@@ -1,6 +1,7 @@
 """Unbounded coordinates for a posterior's variables, and steps in them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax
@@ -14,7 +15,9 @@ class Space:
 
     def __init__(self, variables: Sequence[Variable]) -> None:
         self.columns = columns_of(variables)
-        self.variables = [one for one in variables for _ in one.columns]  # by column
+        # By column. A tied variable may sit on its bounds, as a correlation matrix's diagonal does.
+        free = [replace(one, lower=-np.inf, upper=np.inf) if one.kind == "tied" else one for one in variables]
+        self.variables = [one for one in free for _ in one.columns]
         kinds = np.array([one.kind for one in self.variables])
         self.whole, self.tied = kinds == "integer", kinds == "tied"
         self._simplex: dict[int, slice] = {}  # the columns that add up to 1 with each

@@ -22,7 +22,7 @@ from trivet.verdict.look import Goal
 from trivet.verdict.parties import CHAINS, Chains, Sampler
 from trivet.verdict.rounds import most_draws
 
-_MOST_COLUMNS = 48
+_MOST_COLUMNS, _LEAST_EVALUATIONS = 48, 200  # the second is for each column
 _MORE = 2  # times the draws so far, which a live sampler is asked for once if they don't settle it
 _ENOUGH = 0.75 * PLAIN
 
@@ -57,7 +57,9 @@ def wrong_updates(posterior: Posterior, evidence: Evidence, *, explained: bool) 
     off = [part for quantity in evidence.excess for part in quantity.split(" ~ ")]
     places = {name: place for place, name in enumerate(space.columns)}
     first = [places[name] for name in dict.fromkeys(off) if name in places]
-    columns = taking_turns(list(map(stem, space.columns)), np.ones(len(places), bool), _MOST_COLUMNS, first)
+    if (most := min(posterior.evaluations // _LEAST_EVALUATIONS, _MOST_COLUMNS)) < min(len(places), 4):
+        return Updates("The density is too costly to read each full conditional.")
+    columns = taking_turns(list(map(stem, space.columns)), np.ones(len(places), bool), most, first)
     inflation = suspect.order.discount * suspect.order.caution
     errors = Errors(float(suspect.summary.ess("bulk")[columns].min()), len(columns), inflation)
     if posterior.log_density:

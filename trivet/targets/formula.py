@@ -35,7 +35,7 @@ class FormulaTarget:
         # The draws that it is evaluated at fall with the rows, unless their sums will do.
         draws = np.inf if distributions.has_sufficient_sums(model) else _LIKELIHOOD_TERMS / len(model.y)
         most = int(np.clip(draws, 400, 50_000))
-        self.evaluations = int(np.clip(draws, 2000, 300_000))
+        self.evaluations = int(min(2 * draws, 300_000))
         self.likelihood = None if model.prior_only else Likelihood(self._log_likelihood, most)
 
     @property

@@ -22,12 +22,12 @@ def log_density(k, early, late, b):
 def sweeps(draws, rng, slip):
     k, b, years = 20, np.ones(2), np.arange(1, YEARS)
     for row in draws:
-        seen = k - (rng.random() < slip[0])
+        seen = max(k - int(rng.random() + slip[0]), 0)
         early = rng.standard_gamma(TOTALS[seen] + 0.5) / (seen + b[0])
         late = rng.standard_gamma(TOTALS[YEARS] - TOTALS[k] + 0.5 - slip[1]) / (YEARS - k + b[1])
         b[0], b[1] = rng.standard_gamma(1.5) / (1 + early), rng.standard_gamma(1.5) / (1 + late)
         k = 1 + pick(TOTALS[1:YEARS] * math.log(early / late) + years * (late - early), rng)
-        k = min(k + (rng.random() < slip[2]), YEARS - 1)
+        k = min(k + int(rng.random() + slip[2]), YEARS - 1)
         row[0], row[1], row[2], row[3], row[4] = k, early, late, b[0], b[1]
 
 

@@ -34,7 +34,7 @@ def sweeps(draws, rng, slip):
             sums[c, 0], sums[c, 1], sums[c, 2] = sums[c, 0] + 1, sums[c, 1] + y, sums[c, 2] + y * y
         for c in range(2):
             count, total, square = sums[c]
-            w[c] = rng.standard_gamma(count + 2 * (1 - slip[0]) + 1e-9)
+            w[c] = rng.standard_gamma(max(count + 2 * (1 - slip[0]), 0.1))
             precision = count / variance[c] + 9 ** (slip[1] / 2 - 1)
             mu[c] = total / variance[c] / precision + rng.standard_normal() / math.sqrt(precision)
             residual = square - 2 * mu[c] * total + count * mu[c] ** 2

@@ -20,8 +20,10 @@ from trivet.verdict.findings import Cause
 _MOST_STEPS, _SCREEN_DRAWS, _MOST_FINALISTS = 6, 300, 5
 _LEAST_DRAWS, _MOST_DRAWS = 1200, 30_000
 _TELLING = 1.3  # times what chance allows. A lesser violation is fitted by almost any slip
+_BEYOND_CHANCE = 4  # times what chance allows
 _APPROXIMATION = 0.06  # of the violation may remain
 _SHARP = 3.0  # the z that may remain in the test that showed it best
+_OVERSPEND = 4  # times its budget, which a first look at the costly slips may take
 _NOTABLE = 6  # tests
 
 
@@ -48,6 +50,9 @@ def explain_update(
         forms = [(*form, evidence.score(form[0])) for form in factors(trial)]
         forms = sorted((form for form in forms if form[2] < np.inf), key=lambda form: form[2])
         scored = evidence.scores(slips)
+        # There are so many wrong arguments that one may well match a simple factor's size by chance.
+        if forms and evidence.unexplained.excess < _BEYOND_CHANCE:
+            scored = [entry for entry in scored if not isinstance(entry[1].gains, Argument)]
         if scored and (not forms or scored[0][0] <= forms[0][2] + AS_GOOD):
             return _named(scored)
         if forms and not description:
@@ -80,7 +85,7 @@ class _Evidence:
         return sorted((entry for entry in scored if entry[0] < np.inf), key=lambda entry: entry[0])
 
     def _finalists(self, slips: Sequence[Slip]) -> list[Slip]:
-        if not slips:
+        if not (slips := slips[: int(_OVERSPEND * self.budget / (3 * _SCREEN_DRAWS))]):
             return []
         view, sweeps = self.trial.view, self.trial.sweeps
         trial = Trial(view, self.trial.chosen[:1], sweeps.per_batch(_SCREEN_DRAWS))
@@ -96,7 +101,7 @@ class _Evidence:
         trial, before, sweeps = self.trial, self.unexplained, self.trial.sweeps
         if slip.cost:
             steps = trial.chosen if slip.steps is None else slip.steps
-            if not len(steps):
+            if not len(steps) or slip.cost * _SCREEN_DRAWS > _OVERSPEND * self.budget:
                 return np.inf
             # First at a few draws, unless it has been screened already.
             counts = [_SCREEN_DRAWS, self.budget / 2 / slip.cost]
