@@ -53,6 +53,13 @@ class HasDensity(Protocol):
         """
 
 
+@runtime_checkable
+class HasPilot(Protocol):
+    """An engine whose first draws are costly, but which can give rougher ones sooner."""
+
+    def pilot(self, seed: int) -> Run | None: ...
+
+
 @dataclass(frozen=True)
 class Marginals:
     """Each parameter's posterior without Monte Carlo error. A moment that doesn't exist is NaN."""

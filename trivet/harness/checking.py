@@ -9,7 +9,7 @@ from typing import Any
 
 from trivet.errors import InputError, within_memory
 from trivet.harness.baseline_files import BaselineFile
-from trivet.harness.densities import against_target, check_densities, unsampled
+from trivet.harness.densities import against_target, check_densities
 from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_party, versions
 from trivet.harness.modes import labels_of, undeclared
 from trivet.harness.pipeline import Pipeline
@@ -192,7 +192,7 @@ class _Job:
         port = port_of(party, user.options["map"])
         densities = against_target(port, target, pipeline.seed, update, {stem(name) for name in labels})
         if densities.mismatch and not self.goal.margin:
-            return densities.applied(unsampled([party]))
+            return densities.alone()
         if task.baseline:
             baseline = _narrowed(task.baseline, party.summary.names)
             return densities.applied(_with_engines(task, pipeline, [party], [baseline]))

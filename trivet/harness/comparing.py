@@ -13,7 +13,7 @@ from typing import Any
 from trivet.draws import Alignment, Draws, align
 from trivet.draws.matching import subset
 from trivet.errors import InputError, listing, within_memory
-from trivet.harness.densities import compare_ports, unsampled
+from trivet.harness.densities import compare_ports
 from trivet.harness.engines import versions
 from trivet.harness.pipeline import Pipeline
 from trivet.harness.sides import columns_in, opened, port_of, side_sampler
@@ -85,12 +85,12 @@ def compare(
         densities = compare_ports(ports, seed, update, {stem(name) for name in labels})
         alike = len(ports) == len(sides) and all(ports[0].chart.meeting(port.chart) for port in ports)
         if densities.mismatch and alike and not margin:
-            result = unsampled(everyone)
+            result = densities.alone()
         else:
             pipeline = Pipeline(None, goal, seed, update, exchangeable=labels, rivals=alignment.rivals)
-            result = pipeline.judge(everyone)
+            result = densities.applied(pipeline.judge(everyone))
     return Result(
-        (_admitting(densities.applied(result), alignment, asked=bool(only)),),
+        (_admitting(result, alignment, asked=bool(only)),),
         seed,
         alpha,
         versions(),

@@ -8,14 +8,14 @@ import numpy as np
 
 from trivet.diagnosis.ports import Match, Mismatch, Pair, Side, Terms, examine, find_terms
 from trivet.distributions import spread_of_points
-from trivet.engine import Array, HasDensity
-from trivet.errors import EngineError, listing
+from trivet.engine import Array, HasDensity, HasPilot
+from trivet.errors import TrivetError, listing
 from trivet.harness.charts import Chart
 from trivet.harness.engines import Update
 from trivet.system.seeds import derive
 from trivet.targets import Target
 from trivet.verdict.findings import Cause, ModelResult
-from trivet.verdict.parties import FIRST_DRAWS, Party, Sampler
+from trivet.verdict.parties import FIRST_DRAWS, Chains, Sampler
 from trivet.verdict.wording import joined
 
 POINTS = 16
@@ -29,6 +29,15 @@ class DensityCheck:
     mismatch: Mismatch | None = None
     differing: tuple[str, ...] = ()  # the parties between which it was found
     suspects: tuple[str, ...] = ()
+    drawn: Chains | None = None  # the party at whose draws it was found
+
+    def alone(self) -> ModelResult:
+        """The result where the densities settle it, and nothing more is sampled."""
+        assert self.drawn
+        note = f"The densities settled it, so only a few draws of {self.drawn.name} are shown."
+        return self.applied(
+            ModelResult("comparison", "", {self.drawn.name: self.drawn.result()}, notes=(note,))
+        )
 
     def applied(self, result: ModelResult) -> ModelResult:
         """`result` with this finding. Parties with different densities never agree, but within a margin."""
@@ -65,40 +74,56 @@ class Port:
         target = self.chart.target
         return 1 if target.model else 2 * (next(iter(target.engines())) in _SLOW_TO_START)
 
+    def drawn(self, *, quick: bool) -> Chains | None:
+        """Its first round, or else a `quick` pilot, if it has one and has yet to draw."""
+        sampler = self.sampler
+        assert sampler
+        if not quick:
+            sampler.start()
+            return sampler
+        engine = sampler.engine
+        if sampler.rounds or not isinstance(engine, HasPilot) or not (run := engine.pilot(sampler.seed)):
+            return None
+        party = Chains(self.name, reference=True, versions=engine.versions)
+        party.hold(engine.parameters, list(run.draws))
+        return party
+
 
 def compare_ports(
     ports: Sequence[Port], seed: int, update: Update, labels: Collection[str] = ()
 ) -> DensityCheck:
-    """At the first draws of each port in turn, the cheapest first, until a difference shows."""
+    """At the draws of each port in turn, the cheapest first, until a difference shows."""
     caveats: dict[tuple[str, ...], str] = {}
-    failures = []
-    for pilot in sorted(ports, key=lambda port: port.cost):
-        others = [port for port in ports if port is not pilot and pilot.chart.meeting(port.chart)]
-        if not (others and pilot.sampler):
+    failures: dict[str, TrivetError] = {}
+    turns = [(port, False) for port in sorted(ports, key=lambda port: port.cost) if port.sampler]
+    for pilot, quick in [*((port, True) for port, _ in turns[:1]), *turns]:
+        if not (others := [port for port in ports if port is not pilot and pilot.chart.meeting(port.chart)]):
             continue
         update(f"{pilot.name}: first draws")
         try:
-            pilot.sampler.start()
-        except EngineError as error:  # a slip may have left it improper, which another's draws can show
-            failures.append(error)
+            drawn = pilot.drawn(quick=quick)
+        except TrivetError as error:  # a slip may have left it improper, which another's draws can show
+            failures |= {} if quick else {pilot.name: error}
+            continue
+        if not drawn:
             continue
         update("comparing the densities")
-        found = {other.name: _examined(pilot, other, pilot.sampler, seed, labels) for other in others}
+        found = {other.name: _examined(pilot, other, drawn, seed, labels) for other in others}
         if differing := {name: one for name, one in found.items() if isinstance(one, Mismatch)}:
             alike = all(
-                _examined(one, other, pilot.sampler, seed, labels) == Match()
+                _examined(one, other, drawn, seed, labels) == Match()
                 for one, other in combinations(others, 2)
             )
             backed = Match() in found.values()
             suspects = tuple(differing) if backed else (pilot.name,) if len(others) > 1 and alike else ()
             name, mismatch = next(iter(differing.items()))
-            return DensityCheck((), mismatch, _in_order(ports, pilot.name, name), suspects)
+            return DensityCheck((), mismatch, _in_order(ports, pilot.name, name), suspects, drawn)
         for name, one in found.items():
             assert isinstance(one, Match)
             both = _in_order(ports, pilot.name, name)
             caveats[both] = one.caveat or caveats.get(both, "")
-    if failures:
-        raise failures[0]
+    for failure in failures.values():
+        raise failure
     for first, second in combinations(ports, 2):
         caveats.setdefault((first.name, second.name), "aren't over the same parameters")
     return DensityCheck(tuple(_note(both, caveat) for both, caveat in caveats.items()))
@@ -118,13 +143,6 @@ def against_target(
     return replace(found, suspects=(port.name,)) if found.mismatch else found
 
 
-def unsampled(parties: Sequence[Party]) -> ModelResult:
-    """What little was drawn, where the densities have settled the verdict."""
-    drawn = {party.name: party.result() for party in parties if isinstance(party, Sampler) and party.rounds}
-    note = f"The densities settled it, so only the first draws of {joined(list(drawn))} were made."
-    return ModelResult("comparison", "", drawn, notes=(note,))
-
-
 def _in_order(ports: Sequence[Port], *names: str) -> tuple[str, ...]:
     return tuple(port.name for port in ports if port.name in names)
 
@@ -135,9 +153,7 @@ def _note(names: Sequence[str], caveat: str) -> str:
     return f"The log densities of {joined(names)} match, up to a constant, at their draws and beyond."
 
 
-def _examined(
-    one: Port, other: Port, source: Sampler, seed: int, labels: Collection[str]
-) -> Match | Mismatch:
+def _examined(one: Port, other: Port, source: Chains, seed: int, labels: Collection[str]) -> Match | Mismatch:
     if not (columns := one.chart.meeting(other.chart)):
         return Match("aren't over the same parameters")
     names, targets = [column.name for column in columns], (one.chart.target, other.chart.target)

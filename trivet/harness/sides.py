@@ -12,7 +12,7 @@ import numpy as np
 
 from trivet.draws import Draws, load_draws, parse_map, parse_names
 from trivet.draws.positions import named
-from trivet.engine import Engine, Run, load
+from trivet.engine import Engine, HasPilot, Run, load
 from trivet.errors import UnsupportedModelError
 from trivet.harness.charts import Chart
 from trivet.harness.densities import Port
@@ -86,7 +86,13 @@ class _SideEngine:
         return getattr(self._engine, "most_draws", 1000 * BUDGET)
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
-        run = self._engine.sample(seeds, samples, warmup)
+        return self._aligned(self._engine.sample(seeds, samples, warmup))
+
+    def pilot(self, seed: int) -> Run | None:
+        run = self._engine.pilot(seed) if isinstance(self._engine, HasPilot) else None
+        return run and self._aligned(run)
+
+    def _aligned(self, run: Run) -> Run:
         self.versions = self._engine.versions
         draws = self.shared(Draws(tuple(self._engine.parameters), tuple(run.draws)))
         return replace(run, draws=np.stack(draws.chains), warmup=None, notes=(*run.notes, *draws.notes))

@@ -1,6 +1,6 @@
 """The engine of a program: one survey, and then any number of long chains that need no more tuning."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +11,7 @@ from trivet.engine import Array, Run
 from trivet.errors import EngineError, InputError, listing
 from trivet.scouting.chains import LongChain
 from trivet.scouting.space import Chain, Sample, Space, Task
-from trivet.scouting.survey import Survey, survey
+from trivet.scouting.survey import Survey, pilot, survey
 from trivet.system.processes import usable_cores
 from trivet.system.runtime import serial_blas
 
@@ -55,8 +55,21 @@ class Scouted:
             notes=(*found.notes, *_notes(chains)),
         )
 
+    def pilot(self, seed: int) -> Run | None:
+        """A few draws from the bulk of one mode, where that can be had quickly."""
+        if not len(self._space.centre) or self._space.whole.any():
+            return None
+        with self._running() as run:
+            found = pilot(self._space, run)
+        return None if found is None else Run(self._report(found, seed)[None])
+
     @cached_property
     def _survey(self) -> Survey:
+        with self._running() as run:
+            return survey(self._space, run, self._starts)
+
+    @contextmanager
+    def _running(self) -> Iterator[Callable[[Sequence[Task]], list[Chain | EngineError]]]:
         with self._threads() as (pool, sample), np.errstate(all="ignore"):
 
             def attempt(task: Task) -> Chain | EngineError:
@@ -65,7 +78,7 @@ class Scouted:
                 except EngineError as error:
                     return error
 
-            return survey(self._space, lambda tasks: list(pool.map(attempt, tasks)), self._starts)
+            yield lambda tasks: list(pool.map(attempt, tasks))
 
     @contextmanager
     def _threads(self) -> Iterator[tuple[ThreadPoolExecutor, Sample]]:

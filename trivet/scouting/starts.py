@@ -62,6 +62,12 @@ def find_starts(space: Space, rng: np.random.Generator) -> Starts:
     return Starts(points, len(climbs), stranded, copies is not None)
 
 
+def quick_start(space: Space, rng: np.random.Generator) -> Array:
+    """The best of a few climbs, or its early part if it may have gone down a funnel."""
+    best = max(climb(space, list(_dispersed(space, rng, _WAVE // 2))), key=lambda one: one.height)
+    return best.end if best.converged else best.early
+
+
 def _axes(coordinates: np.ndarray, space: Space) -> Array:
     return (coordinates[:, None] == np.arange(len(space.centre))).astype(float)
 

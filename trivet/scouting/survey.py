@@ -17,7 +17,7 @@ from trivet.scouting.branches import Branches, branches_for
 from trivet.scouting.modes import Mode, log_flow
 from trivet.scouting.propriety import require_proper
 from trivet.scouting.space import Chain, Space, Task
-from trivet.scouting.starts import find_starts
+from trivet.scouting.starts import find_starts, quick_start
 from trivet.scouting.tuning import Tuning, first_tuning, fitted_metric
 
 NEGLIGIBLE = 1e-4  # a mode's mass, over the largest one's
@@ -41,6 +41,7 @@ _WINDOWS = (
     Window(100, 8, 1),
 )
 _ADAPTING = Window(40, 6, 3, warmup=120), Window(100, 8, 1, warmup=250)
+_PILOT = Window(800, 7, warmup=300)
 _LAST = Window(200, 10, warmup=300)
 
 
@@ -110,6 +111,18 @@ def survey(space: Space, run: Run, given: Array | None) -> Survey:
     return Survey(
         [modes[at] for at in order], shares[order], settling, starts.complete, branches, tuple(notes)
     )
+
+
+def pilot(space: Space, run: Run) -> Array | None:
+    """The coordinates of one short chain, at a tenth of a survey's cost. None unless it seems settled."""
+    rng = np.random.default_rng(0)
+    start = quick_start(space, rng)
+    party = _Party(space, run, rng, [scout := _Scout(start, first_tuning(space, start, rng))])
+    for window in (*(() if space.adapts else _WINDOWS), _PILOT):
+        party.advance(window._replace(doubt=inf))
+    chain = scout.chains[-1]
+    settled = not scout.rising and chain.acceptance > 0.5 and chain.diverged.mean() < 0.05
+    return chain.coordinates if settled else None
 
 
 class _Party:
