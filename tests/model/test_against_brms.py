@@ -4,12 +4,13 @@ import json
 import os
 import random
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from trivet.model import Model, Prior
+from trivet.model import FAMILIES, Model, Prior, Support
 
 pytestmark = pytest.mark.r
 
@@ -104,6 +105,147 @@ WITH_PRIORS = [
 ]
 
 
+# A table from R's packages, a family and a formula.
+REAL = """
+kidney; lognormal; time ~ age * sex + (1 | patient)
+kidney; Gamma; time ~ age
+kidney; Gamma(); time ~ age
+kidney; Gamma(link = identity); time ~ age
+kidney; weibull; time | cens(censored) ~ age + disease + (1 | patient)
+kidney; exponential; time | cens(side, later) + weights(age, scale = TRUE) ~ sex
+kidney; inverse.gaussian; time ~ age
+kidney; inverse.gaussian(link = "log"); bf(time | trunc(lb = 1, ub = 600) ~ age, shape ~ sex)
+kidney; lognormal(link = "inverse"); time | cens(censored == 1) + trunc(ub = time + 50) ~ age
+sleep; exgaussian; bf(Reaction ~ Days + (Days | Subject), beta ~ Days, sigma ~ (1 | Subject))
+sleep; exgaussian; Reaction ~ Days
+sleep; gaussian(link = "log"); Reaction ~ Days + (1 | Subject)
+sleep; brmsfamily("gaussian", "softplus", link_sigma = "identity"); bf(Reaction ~ Days, sigma ~ Days)
+sleep; student; bf(Reaction ~ Days + (Days | p | Subject), nu ~ (1 | p | Subject), sigma ~ (1 | p | Subject))
+sleep; student; bf(Reaction ~ Days, center = FALSE) + lf(sigma ~ 0 + Intercept + offset(Days / 9))
+sleep; student; bf(Reaction ~ Days, sigma + nu ~ Days)
+sleep; gaussian; Reaction ~ (1 | a | Subject) + (0 + Days | a | Subject)
+sleep; gaussian; Reaction ~ Days + (Days | gr(Subject, cov = A))
+sleep; gaussian; bf(Reaction ~ (Days | gr(Subject, cor = FALSE, id = "a")), sigma ~ (1 | gr(Subject, cor = FALSE, id = "a")))
+sleep; gaussian; Reaction | weights(Days) ~ Days + ar(Days, Subject)
+sleep; gaussian; Reaction ~ ar(time = Days, gr = Subject, cov = TRUE)
+ovary; student; follicles ~ sin(6.28 * Time) + (1 | Mare) + ar(gr = Mare, p = 3)
+epilepsy; poisson; count ~ zBase + ar(visit, patient, p = 2)
+epilepsy; poisson(link = "sqrt"); count | trunc(ub = 104) ~ zBase * Trt
+epilepsy; negbinomial; bf(count ~ zBase + offset(log(Age)), shape ~ Trt + (1 | patient))
+epilepsy; hurdle_poisson; bf(count ~ zAge + (1 | q | patient), hu ~ Trt + (1 | q | patient))
+epilepsy; hurdle_negbinomial; count ~ zAge
+epilepsy; hurdle_gamma; bf(rate ~ zAge, hu ~ 1)
+epilepsy; hurdle_lognormal; bf(rate ~ zAge + (1 | patient), sigma ~ Trt)
+ticks; zero_inflated_poisson; bf(TICKS ~ YEAR + (1 | LOCATION/BROOD), zi ~ cHEIGHT)
+ticks; zero_inflated_negbinomial; TICKS ~ YEAR
+cbpp; zero_inflated_binomial; incidence | trials(size) ~ period
+cbpp; beta_binomial(link = "cloglog"); bf(incidence | trials(size) ~ period + (1 | herd), phi ~ 1)
+cbpp; binomial(link = "log"); incidence | trials(size) ~ period
+cbpp; zero_inflated_beta; share ~ period
+cbpp; zero_one_inflated_beta; bf(mirrored ~ period, coi ~ size, zoi ~ 1)
+cbpp; zero_one_inflated_beta; mirrored ~ period
+swiss; Beta(link = "probit"); bf(farming ~ Education, phi ~ Catholic)
+cars; bernoulli(link = "cauchit"); am ~ wt
+inhaler; cumulative; rating ~ period + carry + treat + (1 | subject)
+inhaler; cumulative("probit"); bf(rating ~ 1, disc ~ treat)
+housing; cumulative("cloglog"); Sat | weights(Freq) ~ Infl * Cont
+iris; categorical; Species ~ Sepal.Width
+housing; categorical(refcat = "Medium"); bf(Infl ~ Cont + (1 | i | Type), muHigh ~ (1 | i | Type))
+chicks; categorical; Diet ~ s(weight, k = 4) + (1 + Time | Chick)
+coded; gaussian; len ~ dose * supp + (supp | helmert)
+coded; gaussian; len ~ helmert + named:supp + named
+coded; gaussian; len ~ short + factor(dose) + as.factor(named)
+cars; gaussian; mpg ~ C(factor(cyl), "contr.sum") + C(factor(gear), "contr.helmert", 1)
+cars; gaussian; mpg ~ C(factor(cyl), contr.treatment(3, base = 2)) * wt
+mcycle; gaussian; accel ~ s(times)
+mcycle; gaussian; bf(accel ~ s(times, k = 20), sigma ~ s(times, k = 5))
+air; gaussian; Ozone ~ s(Temp) + s(Wind, k = 7) + s(log(Solar.R), k = 3) + Month
+air; Gamma(link = "log"); Ozone ~ s(Month, k = 5) + s(Temp, by = Wind)
+iris; gaussian; Sepal.Length ~ Species + s(Petal.Length, by = Species)
+chicks; gaussian; weight ~ s(Time, by = ordered(Diet), k = 6)
+inhaler; cumulative; rating ~ treat + s(subject, k = 8)
+quakes; poisson; stations ~ s(mag) + s(depth, k = 30) + s(lat, bs = "tp")
+faithful; gaussian; waiting ~ s(eruptions, k = 15)
+trees; gaussian; Volume ~ s(Girth) + s(Height, k = 4)
+cars; gaussian; mpg ~ s(hp) + s(wt, k = 5) + s(disp, k = 12)
+trees; gaussian; Volume ~ s(Girth, k = 3, by = Height)
+air; gaussian; Ozone ~ s(Day, k = 6)
+air; gaussian; Ozone ~ s(Day)
+air; gaussian; Solar.R ~ s(Day, k = 7)
+air; gaussian; Ozone ~ s(Month, k = 4)
+sleep; gaussian; Reaction ~ s(Days)
+air; gaussian; Temp ~ s(Day)
+sales; lognormal; median ~ s(volume)
+"""
+WITH_PRIORS += [
+    {
+        "table": "sleep",
+        "formula": "bf(Reaction ~ Days + I(Days^2) + (1 | Subject), sigma ~ Days + s(Days, k = 4) + (1 | Subject))",
+        "prior": """c(prior(normal(0, 9), lb = 0), prior(lognormal(0, 1), coef = Days),
+            prior(normal(250, 50), class = Intercept, lb = 100, ub = 400), prior(uniform(0, 90), class = sd, ub = 90),
+            prior(double_exponential(0, 1), dpar = sigma), prior(logistic(3, 1), class = Intercept, dpar = sigma),
+            prior(beta(2, 3), class = sds, dpar = sigma, ub = 1))""",
+        "priors": {
+            "b": "normal(0, 9, lb = 0)",
+            "b_Days": "lognormal(0, 1)",
+            "Intercept": {"prior": "normal(250, 50)", "lb": 100, "ub": 400},
+            "sd": "uniform(0, 90), ub = 90",
+            "b_sigma": "double_exponential(0, 1)",
+            "Intercept_sigma": "logistic(3, 1)",
+            "sds_sigma": "beta(2, 3) T[, 1]",
+        },
+    },
+    {
+        "table": "inhaler",
+        "family": "cumulative",
+        "formula": "rating ~ treat",
+        "prior": "c(prior(normal(0, 4), class = Intercept), prior(normal(1, 2), class = Intercept, coef = 2))",
+        "priors": {"Intercept": "normal(0, 4)", "Intercept[2]": "normal(1, 2)"},
+    },
+    *(
+        {"table": "cars", "formula": formula, "prior": f"prior({prior})", "priors": {"b": prior}}
+        for formula, prior in (
+            ("mpg ~ .", "horseshoe(3, par_ratio = 0.2, df_slab = 6)"),
+            ("mpg ~ wt + s(hp)", "horseshoe(scale_global = 0.3, scale_slab = 5, autoscale = FALSE)"),
+            ("bf(mpg ~ wt + hp, sigma ~ wt)", "horseshoe()"),
+        )
+    ),
+    {
+        "formula": "y ~ f * g + h + factor(code)",
+        "prepare": """table[c("f", "g", "h", "code")] <- lapply(table[c("f", "g", "h", "code")], factor)
+            contrasts(table$f) <- contr.sum; contrasts(table$h) <- cbind(a = c(1, 1, -1, -1), b = c(1, -1, 0, 0))
+            contrasts(table$g) <- matrix(c(-0.5, 0.5))""",
+        "contrasts": {"f": "sum", "h": {"a": [1, 1, -1, -1], "b": [1, -1, 0, 0]}, "g": [[-0.5], [0.5]]},
+    },
+]
+
+
+def random_combination(rng):
+    """Any family, link and additions on the epilepsy data, with any terms in any of the formulas."""
+    family = rng.choice(list(FAMILIES.values()))
+    response = {
+        "bernoulli": "I(count > 4)",
+        "cumulative": "ordered(pmin(count, 3))",
+        "categorical": "pmin(count, 2)",
+        "beta": "I((count + 1) / 110)",
+    }.get(family.name, "count" if family.response.whole else "I(rate + 1)")
+    if family.base and not family.response.whole:
+        response = "I(count / 110)" if family.base == "beta" else "rate"
+    additions = ["trials(count + 9)"] * family.trials + ["weights(Age)"] * (rng.random() < 0.3)
+    if family.censorable:
+        additions += rng.sample(["cens(visit > 3)", "trunc(ub = 103)"], rng.randint(0, 2))
+
+    def side():
+        terms = ["zAge", "Trt * zBase", "offset(visit / 9)", "s(Base, k = 5)", "s(Age, by = Trt)", "(1 | visit)"]
+        return " + ".join(rng.sample([*terms, "(1 + zAge | i | patient)"], rng.randint(1, 4)))
+
+    ar = " + ar(visit, patient)" * (family.name != "categorical" and rng.random() < 0.3)
+    sides = [f"{response}{' | ' * bool(additions)}{' + '.join(additions)} ~ {side()}{ar}"]
+    sides += [f"{one.name} ~ {side()}" for one in rng.sample(family.parameters[1:], len(family.parameters) - 1) if rng.random() < 0.6]
+    links = [f'link{"" if one.name == "mu" else "_" + one.name} = "{rng.choice(one.links)}"' for one in family.parameters]
+    return {"table": "epilepsy", "formula": f"bf({', '.join(sides)})", "family": f'brmsfamily("{family.name}", {", ".join(links)})'}
+
+
 def random_formula(rng):
     def terms(depth):
         if not depth or rng.random() < 0.2:
@@ -121,6 +263,8 @@ CASES = [
         *({"formula": formula, "table": "gappy"} for formula in GAPPY.strip().splitlines()),
         *(dict(zip(("formula", "family", "table"), case, strict=True)) for case in OTHER_FAMILIES),
         *WITH_PRIORS,
+        *(dict(zip(("table", "family", "formula"), line.split("; "), strict=True)) for line in REAL.strip().splitlines()),
+        *(random_combination(random.Random(seed)) for seed in range(40)),
         *({"formula": random_formula(random.Random(seed))} for seed in range(40)),
     ]
 ]
@@ -135,33 +279,107 @@ def brms(rscript, tmp_path_factory):
     return folder, json.loads((folder / "answers.json").read_text(encoding="utf-8"))
 
 
-def assert_same(ours, theirs):
+def assert_same(ours, theirs, tolerance=1e-11):
     if theirs is None:
         assert ours is None
     else:
-        np.testing.assert_allclose(ours, np.reshape(theirs, ours.shape), rtol=1e-11, atol=1e-12)
+        theirs = np.reshape(np.array(theirs, float), ours.shape)
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance / 10 * max(1, abs(theirs[np.isfinite(theirs)]).max()))
 
 
-@pytest.mark.parametrize("number", range(len(CASES)), ids=[case["formula"] for case in CASES])
-def test_model_is_what_brms_builds(brms, number, monkeypatch):
+@pytest.fixture(params=range(len(CASES)), ids=[case["formula"] for case in CASES])
+def pair(brms, request, monkeypatch):
+    """trivet's model, brms's answer, and the order in which brms has the rows."""
     # brms builds collinear designs under flat priors, which trivet would go on to refuse.
     monkeypatch.setattr("trivet.model.model.require_proper", lambda model: None)
     folder, answers = brms
-    case, theirs = CASES[number], answers[number]
+    case, theirs = CASES[request.param], answers[request.param]
     assert "error" not in theirs, theirs["error"]
-    table = folder / f"{case['table']}.rds"
-    model = Model(case["formula"], table, family=case["family"], priors=case.get("priors"))
+    options = {key: case.get(key) for key in ("family", "priors", "contrasts")}
+    model = Model(case["formula"], folder / f"{case['table']}.rds", data2={"A": folder / "A.rds"}, **options)
+    return model, theirs, np.argsort(theirs["rows"]) if theirs["rows"] else slice(None)
 
-    assert list(model.coefficients) == [f"b_{name}" for name in theirs["coefficients"]]
-    for name in ("y", "X", "offset", "trials", "se"):
-        assert_same(getattr(model, name), theirs[name])
-    priors = dict(theirs["priors"])
-    for term, expected in zip(model.groups, theirs["groups"], strict=True):
-        assert [*term.sds, *term.cors, *term.effects] == expected["names"]
-        assert term.index.tolist() == expected["index"]
-        assert_same(term.Z, expected["Z"])
-        priors |= zip(term.sds, expected["sd"], strict=True)
-        if expected["cor"]:
-            priors[term.cor_key] = expected["cor"]
-    assert dict(model.priors) == {name: Prior.parse(text) for name, text in priors.items()}
-    assert model.centred == ("Intercept" in priors)
+
+def test_model_is_what_brms_builds(pair):
+    for check in (check_names, check_response, check_design, check_priors):
+        check(*pair)
+
+
+def check_names(model, theirs, rows):
+    ours = {name for name in model.parameters if not name.startswith("hs_")} | set(model.constants) - {"disc"}
+    assert ours == {name for name in theirs["parameters"] if not name.startswith("Intercept")}
+    for term in model.terms:
+        for names in (term.sds, term.cors):
+            assert [name for name in theirs["parameters"] if name in names] == list(names)
+
+
+def check_response(model, theirs, rows):
+    data = theirs["data"]
+    if "muHigh" in model.predictors:  # brms leaves its refcat in place
+        data["Y"] = [{1: 2, 2: 1}.get(code, code) for code in data["Y"]]
+    for name, key in (("y", "Y"), ("trials", "trials"), ("se", "se"), ("censoring", "cens"), ("weights", "weights")):
+        assert_same(None if getattr(model, name) is None else getattr(model, name)[rows], data.get(key))
+    if model.y2 is not None:
+        assert_same((model.y2 * (model.censoring == 2))[rows], data["rcens"])
+    greatest = np.broadcast_to(model.greatest_response, len(model.y))[rows]
+    for name, end in (("lb", FAMILIES[model.family].response.lower), ("ub", greatest)):
+        ours, clip = getattr(model, name), np.maximum if name == "lb" else np.minimum
+        endless = np.full(len(model.y), -np.inf if name == "lb" else np.inf)
+        expected = clip(np.array(data.get(name, endless), float), end)
+        assert clip((endless if ours is None else ours)[rows], end).tolist() == expected.tolist()
+    if model.ar:
+        assert model.ar.sequence.tolist() == rows.tolist()
+        if not model.ar.stationary:
+            assert (model.ar.previous[rows][1:] >= 0).sum(axis=1).tolist() == data["J_lag"][:-1]
+
+
+def check_design(model, theirs, rows):
+    def column(name):
+        return theirs["parameters"][name]["column"]
+
+    for parameter, predictor in model.predictors.items():
+        for name, values in zip(predictor.coefficients, predictor.X.T, strict=True):
+            assert_same(values[rows], column(name), 1e-6 if name.startswith("bs") else 1e-11)
+        offset = dict(theirs["offsets"]).get(parameter)
+        assert_same(None if predictor.offset is None else predictor.offset[rows], offset)
+    for smooth in model.smooths:
+        ours, expected = smooth.Z[rows], np.transpose([column(name) for name in smooth.effects])
+        turn = np.linalg.lstsq(ours, expected)[0]
+        assert_same(ours @ turn, expected, 1e-6)
+        # In R, rounding decides each column's sign and, for evenly spaced values, their rotation too.
+        evenly_spaced = any(f"s({name}" in smooth.term for name in ("Days", "Month", "subject", "Day"))
+        np.testing.assert_allclose(turn @ turn.T if evenly_spaced else abs(turn), np.eye(len(turn)), atol=1e-5)
+    for number, term in enumerate(model.terms, 1):
+        assert (term.index[rows] + 1).tolist() == theirs["data"][f"J_{number}"]
+        assert_same(term.Z[rows].T, [column(name) for name in term.sds])
+        root = None if term.covariance is None else np.linalg.cholesky(term.covariance)
+        assert_same(root, theirs["data"].get(f"Lcov_{number}"))
+        by_column = [name for at in range(len(term.sds)) for name in term.effects[at :: len(term.sds)]]
+        assert [name for name in theirs["parameters"] if name in term.effects] == by_column
+
+
+def check_priors(model, theirs, rows):
+    expected = {name: found["prior"] for name, found in theirs["parameters"].items() if found["prior"]}
+    keys = {name: term.cor_key for term in model.terms for name in term.cors}
+    assert {keys.get(name, name) for name in expected} == {name for name in model.priors if not name.startswith("hs_")} - {"disc"} | ({"disc"} & set(expected))
+    for name, found in expected.items():
+        prior = Prior.parse(found["prior"])
+        assert replace(model.priors[keys.get(name, name)], lb=None, ub=None) == prior, name
+        if name not in keys:
+            bounds = Support(float(found["lb"] or "-inf"), float(found["ub"] or "inf"))
+            assert model.prior_supports[name] == bounds & prior.support, name
+    data = theirs["data"]
+    assert bool(model.horseshoes) == ("hs_df" in data)
+    for horseshoe in model.horseshoes.values():
+        overall, slab, local = (model.priors[name] for name in horseshoe.scales[:3])
+        assert overall.args == pytest.approx((data["hs_df_global"], 0, data["hs_scale_global"]))
+        assert overall.times_sigma == theirs["autoscale"]
+        assert (slab.args, local.args) == ((data["hs_df_slab"] / 2,) * 2, (data["hs_df"], 0, 1))
+        assert horseshoe.slab_scale == data["hs_scale_slab"]
+
+
+@pytest.mark.parametrize("file", ["A.csv", "A-columns.csv", "A.txt", "A-german.csv"])
+def test_a_covariance_reads_alike_however_r_saves_it(brms, file):
+    formula, folder = "Reaction ~ (1 | gr(Subject, cov = A))", brms[0]
+    one, other = (Model(formula, folder / "sleep.rds", data2={"A": folder / name}) for name in (file, "A.rds"))
+    assert_same(one.terms[0].covariance, other.terms[0].covariance)

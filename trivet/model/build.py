@@ -109,7 +109,7 @@ def _sides(formula: Formula, family: Family, response: Response) -> dict[str, Ri
         if name == "sigma" and "se" in formula.additions and "sigma" not in formula.flags:
             raise InputError("With se() there is no sigma for bf() to set. Write se(..., sigma = TRUE).")
     found = {name: formula.sides.get(name, formula.sides["mu"]) for name in means}
-    return found | {name: formula.sides[name] for name in others if name in formula.sides}
+    return found | {name: formula.sides[name] for name in formula.sides if name in others}
 
 
 def _predictor(

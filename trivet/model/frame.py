@@ -138,7 +138,7 @@ class Frame:
 
     def loose_numbers(self, node: Node) -> Floats:
         """Numbers that may be infinite or missing, as bounds may."""
-        return as_numbers(evaluate(node, _Kept(self._whole, self._kept)), node) + np.zeros(self.rows)
+        return np.full(self.rows, as_numbers(evaluate(node, _Kept(self._whole, self._kept)), node))
 
     def refuse(self, wrong: Mask, values: Floats, rule: str) -> None:
         """Name the first of the kept rows that breaks a rule."""

@@ -150,6 +150,8 @@ class Grid:
         """The columns' names, once every row is seen to fit under them."""
         widths, extents = self._widths[body], self._extents[body]
         if header is None:
+            if row_names and len(widths) == widths[0] + 1 and (widths[1:] == len(widths)).all():
+                return list(range(len(widths)))  # R's square matrix, whose labels are numbers
             names: list[str] | list[int] = list(range(extents.max()))
             least = most = self._widths[0] if self._widths[0] < len(names) else len(names)
         else:
