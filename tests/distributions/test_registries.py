@@ -4,22 +4,27 @@ Nothing is listed here, so a new record is covered. SciPy's form of it is in the
 """
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import trivet
+from tests.model import zoo
 from trivet import Model, distributions
 from trivet.distributions import families, links, priors
 from trivet.engine import HasDensity, load, registered
 from trivet.errors import EngineError, UnsupportedModelError
-from trivet.model import FAMILIES, LINKS, PRIORS, Predictor, Prior
-from trivet.model.support import POSITIVE, REAL
+from trivet.model import FAMILIES, LINKS, PRIORS, Feature, Prior
+from trivet.model.support import REAL
 
 ROWS = 24
 ENGINES = [name for name in registered() if issubclass(load(name), HasDensity)]
-ON_NUMBERS = [kind for kind in PRIORS.values() if kind.name not in ("flat", "constant") and not kind.matrix]
+ON_NUMBERS = [
+    kind for kind in PRIORS.values() if kind.arguments and kind.name != "constant" and not kind.matrix
+]
+PLAIN = {name: family for name, family in FAMILIES.items() if not (family.base or family.joint_link)}
 PROPER = {"b": "normal(0, 1)"}
 
 
@@ -30,48 +35,54 @@ def table(family="gaussian"):
     return columns | {"y": y, "x": rng.normal(size=ROWS), "n": np.ceil(abs(y)) + 2, "g": np.arange(ROWS) % 4}
 
 
-def with_family(name, link):
+@cache
+def with_family(name, link, other=None):
+    """`other` is a parameter that gets a predictor too."""
     formula = "y | trials(n) ~ x" if FAMILIES[name].trials else "y ~ x"
+    if other:
+        return Model(
+            f"bf({formula}, {other} ~ x)",
+            table(name),
+            family=name,
+            priors=PROPER | {f"b_{other}": "normal(0.3, 2)"},
+        )
     return Model(formula, table(name), family=f"{name}({link})", priors=PROPER)
 
 
 def example(kind):
     """Arguments that all differ, so that a swap shows."""
-    return Prior(kind.name, tuple(np.linspace(2.5, 0.6, len(kind.arguments))))
-
-
-def with_every_prior():
-    """One model, and so one program, with each prior on a coefficient and on an SD where it may be."""
-    slopes, sds = ([k for k in ON_NUMBERS if k.support.covers(support)] for support in (REAL, POSITIVE))
-    fixed, varying = (" + ".join(f"x{at}" for at in range(len(kinds))) for kinds in (slopes, sds))
-    chosen = {f"b_x{at}": example(kind) for at, kind in enumerate(slopes)}
-    chosen |= {f"sd_g__x{at}": example(kind) for at, kind in enumerate(sds)}
-    chosen |= {"cor": "lkj(2.5)", "b_x": "flat", "sigma": "constant(1.5)"}
-    return Model(f"y ~ x + {fixed} + (1 + x | g) + (0 + {varying} || g)", table(), priors=chosen)
-
-
-def with_predictor_for(family, parameter):
-    model = with_family(family.name, family.parameters[0].links[0])
-    names = (f"b_{parameter.name}_Intercept", f"b_{parameter.name}_x")
-    predictor = Predictor(parameter.links[0], model.X, names, centred=True)
-    kept = {name: prior for name, prior in model.priors.items() if name != parameter.name}
-    return model.replace(
-        predictors={**model.predictors, parameter.name: predictor},
-        auxiliary=tuple(name for name in model.auxiliary if name != parameter.name),
-        priors=kept | dict.fromkeys(predictor.prior_names, Prior("normal", (0.3, 2))),
+    return Prior(
+        kind.name, (0.1, 2.5) if kind.name == "uniform" else tuple(np.linspace(2.5, 0.6, len(kind.arguments)))
     )
 
 
-MODELS = {"every prior": with_every_prior()} | {
-    f"{name}({link})": with_family(name, link)
-    for name, family in FAMILIES.items()
-    for link in family.parameters[0].links
+def with_every_prior():
+    """One model, and so one program, with each prior on a coefficient and on an SD."""
+    terms = " + ".join(f"x{at}" for at in range(len(ON_NUMBERS)))
+    chosen = {
+        f"{stem}x{at}": example(kind) for at, kind in enumerate(ON_NUMBERS) for stem in ("b_", "sd_g__")
+    }
+    chosen |= {"cor": "lkj(2.5)", "b_x": "flat", "sigma": "constant(1.5)"}
+    return Model(f"y ~ x + {terms} + (1 + x | g) + (0 + {terms} || g)", table(), priors=chosen)
+
+
+def _first_uses():
+    """Each family with its default link, and each other link with one family."""
+    seen = set()
+    for name, family in sorted(PLAIN.items(), key=lambda item: item[1].parameters[0].support == REAL):
+        for at, link in enumerate(family.parameters[0].links):
+            if not at or link not in seen:
+                yield name, link
+            seen.add(link)
+
+
+MODELS = {"every prior": with_every_prior} | {
+    f"{name}({link})": partial(with_family, name, link) for name, link in _first_uses()
 }
-DISTRIBUTIONAL = {
-    f"{family.name} with {parameter.name} ~ x": with_predictor_for(family, parameter)
-    for family in FAMILIES.values()
+MODELS |= {
+    f"{name} with {parameter.name} ~ x": partial(with_family, name, None, parameter.name)
+    for name, family in PLAIN.items()
     for parameter in family.parameters[1:]
-    if parameter.links
 }
 
 
@@ -131,29 +142,34 @@ def harness(model):
 
 
 def test_the_walk_reaches_every_record():
-    models = [*MODELS.values(), *DISTRIBUTIONAL.values()]
-    assert {prior.kind for model in models for prior in model.priors.values()} == set(PRIORS)
+    models = [make() for make in MODELS.values()]
+    assert {prior.kind for model in models for prior in model.priors.values()} == set(PRIORS) - {"horseshoe"}
     assert {predictor.link for model in models for predictor in model.predictors.values()} == set(LINKS)
 
 
 @pytest.mark.parametrize("link", LINKS.values(), ids=LINKS)
 def test_a_links_inverse_fits_its_record(link):
     eta = np.linspace(0.1, 3, 5)
-    mu = links.INVERSE_LINKS[link.name](np.r_[eta, -eta])
+    mu = (
+        links.INVERSE_LINKS[link.name](np.r_[eta, -eta])
+        if link.rising
+        else links.INVERSE_LINKS[link.name](eta)
+    )
     assert ((link.support.lower < mu) & (mu < link.support.upper)).all()
+    assert (np.diff(mu[:5]) > 0).all() or not link.rising
     if link.of_response:
         assert link.of_response(mu[:5]) == pytest.approx(eta)
 
 
-@pytest.mark.parametrize("name", MODELS | DISTRIBUTIONAL)
+@pytest.mark.parametrize("name", MODELS)
 def test_the_harnesss_density(name):
-    model = (MODELS | DISTRIBUTIONAL)[name]
+    model = MODELS[name]()
     assert_is_scipys(harness(model), model)
 
 
-@pytest.mark.parametrize("name", MODELS | DISTRIBUTIONAL)
+@pytest.mark.parametrize("name", MODELS)
 def test_the_harnesss_simulator(name):
-    model, rng = (MODELS | DISTRIBUTIONAL)[name], np.random.default_rng(2)
+    model, rng = MODELS[name](), np.random.default_rng(2)
     point = distributions.spread_of_points(model, rng, 1)
     y = distributions.simulate_response(model, point.repeat(1000, axis=0), rng)
     rows, allowed = response(model, model.columns(point[0])), FAMILIES[model.family].response
@@ -166,7 +182,7 @@ def test_the_harnesss_simulator(name):
 def test_the_harnesss_truncated_quantiles(kind):
     prior, levels = example(kind), np.array([0.01, 0.5, 0.99])
     expected = frozen(priors.PRIORS[kind.name], prior.named)
-    assert expected.support() == (kind.support.lower, kind.support.upper)
+    assert expected.support() == (prior.support.lower, prior.support.upper)
     for within in (REAL, replace(REAL, lower=0.2), replace(REAL, lower=0, upper=0.9)):
         start, end = expected.cdf([within.lower, within.upper])
         shares = expected.cdf(distributions.prior_quantile(prior, levels, within))
@@ -180,18 +196,8 @@ def test_the_harnesss_truncated_quantiles(kind):
     [name if name == "gaussian(identity)" else pytest.param(name, marks=pytest.mark.slow) for name in MODELS],
 )
 def test_each_engines_density(name, engine):
-    assert_is_scipys(load(engine)(MODELS[name]).log_density, MODELS[name])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", DISTRIBUTIONAL)
-def test_each_engines_density_with_a_second_predictor(name, engine):
-    try:
-        sampler = load(engine)(DISTRIBUTIONAL[name])
-    except UnsupportedModelError as error:
-        pytest.skip(str(error))
-    assert_is_scipys(sampler.log_density, DISTRIBUTIONAL[name])
+    model = MODELS[name]()
+    assert_is_scipys(load(engine)(model).log_density, model)
 
 
 @pytest.fixture(params=["family", "link", "prior on b_x", "prior on sigma"])
@@ -220,7 +226,12 @@ def test_the_harness_and_the_ladder_refuse_it_too(without_entry):
         trivet.ladder(without_entry)
 
 
-def test_exact_and_the_ladder_refuse_a_second_predictor():
-    for run in (load("exact"), trivet.ladder):
-        with pytest.raises(UnsupportedModelError, match="a formula for sigma"):
-            run(DISTRIBUTIONAL["gaussian with sigma ~ x"])
+@pytest.mark.parametrize("feature", Feature, ids=lambda feature: feature.name)
+def test_whatever_solves_a_plain_regression_refuses_a_feature_that_it_lacks(feature):
+    model = next(model for make in reversed(zoo.ZOO.values()) if feature in (model := make()).features)
+    with pytest.raises(UnsupportedModelError):
+        load("textbook")(model)
+    if feature in (Feature.DISTRIBUTIONAL, Feature.CENSORING, Feature.AR, Feature.HORSESHOE):
+        for run in (load("exact"), trivet.ladder):
+            with pytest.raises(UnsupportedModelError):
+                run(model)

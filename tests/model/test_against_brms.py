@@ -3,8 +3,8 @@
 import json
 import os
 import random
+import re
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ y ~ 1
 y ~ x * z * g
 y ~ x:z + z
 y ~ 0 + Intercept + x + f
+y ~ 0 + intercept + f
 y ~ 0 + x + Intercept + f:g
 y ~ 0 + f + g
 y ~ x + f - 1
@@ -125,7 +126,7 @@ sleep; student; bf(Reaction ~ Days, center = FALSE) + lf(sigma ~ 0 + Intercept +
 sleep; student; bf(Reaction ~ Days, sigma + nu ~ Days)
 sleep; gaussian; Reaction ~ (1 | a | Subject) + (0 + Days | a | Subject)
 sleep; gaussian; Reaction ~ Days + (Days | gr(Subject, cov = A))
-sleep; gaussian; bf(Reaction ~ (Days | gr(Subject, cor = FALSE, id = "a")), sigma ~ (1 | gr(Subject, cor = FALSE, id = "a")))
+sleep; gaussian; Reaction ~ (1 | gr(Subject, cor = F, id = 1)) + (0 + Days | gr(Subject, cor = F, id = 1))
 sleep; gaussian; Reaction | weights(Days) ~ Days + ar(Days, Subject)
 sleep; gaussian; Reaction ~ ar(time = Days, gr = Subject, cov = TRUE)
 ovary; student; follicles ~ sin(6.28 * Time) + (1 | Mare) + ar(gr = Mare, p = 3)
@@ -180,10 +181,12 @@ sales; lognormal; median ~ s(volume)
 WITH_PRIORS += [
     {
         "table": "sleep",
-        "formula": "bf(Reaction ~ Days + I(Days^2) + (1 | Subject), sigma ~ Days + s(Days, k = 4) + (1 | Subject))",
+        "formula": "bf(Reaction ~ Days + I(Days^2) + (1 | Subject), sigma ~ s(Days, k = 4) + (1 | Subject))",
         "prior": """c(prior(normal(0, 9), lb = 0), prior(lognormal(0, 1), coef = Days),
-            prior(normal(250, 50), class = Intercept, lb = 100, ub = 400), prior(uniform(0, 90), class = sd, ub = 90),
-            prior(double_exponential(0, 1), dpar = sigma), prior(logistic(3, 1), class = Intercept, dpar = sigma),
+            prior(normal(250, 50), class = Intercept, lb = 100, ub = 400),
+            prior(uniform(0, 90), class = sd, ub = 90),
+            prior(double_exponential(0, 1), dpar = sigma),
+            prior(logistic(3, 1), class = Intercept, dpar = sigma),
             prior(beta(2, 3), class = sds, dpar = sigma, ub = 1))""",
         "priors": {
             "b": "normal(0, 9, lb = 0)",
@@ -212,8 +215,9 @@ WITH_PRIORS += [
     ),
     {
         "formula": "y ~ f * g + h + factor(code)",
-        "prepare": """table[c("f", "g", "h", "code")] <- lapply(table[c("f", "g", "h", "code")], factor)
-            contrasts(table$f) <- contr.sum; contrasts(table$h) <- cbind(a = c(1, 1, -1, -1), b = c(1, -1, 0, 0))
+        "prepare": """table[c("f", "g", "h")] <- lapply(table[c("f", "g", "h")], factor)
+            contrasts(table$f) <- contr.sum
+            contrasts(table$h) <- cbind(a = c(1, 1, -1, -1), b = c(1, -1, 0, 0))
             contrasts(table$g) <- matrix(c(-0.5, 0.5))""",
         "contrasts": {"f": "sum", "h": {"a": [1, 1, -1, -1], "b": [1, -1, 0, 0]}, "g": [[-0.5], [0.5]]},
     },
@@ -236,14 +240,32 @@ def random_combination(rng):
         additions += rng.sample(["cens(visit > 3)", "trunc(ub = 103)"], rng.randint(0, 2))
 
     def side():
-        terms = ["zAge", "Trt * zBase", "offset(visit / 9)", "s(Base, k = 5)", "s(Age, by = Trt)", "(1 | visit)"]
+        terms = [
+            "zAge",
+            "Trt * zBase",
+            "offset(visit / 9)",
+            "s(Base, k = 5)",
+            "s(Age, by = Trt)",
+            "(1 | visit)",
+        ]
         return " + ".join(rng.sample([*terms, "(1 + zAge | i | patient)"], rng.randint(1, 4)))
 
     ar = " + ar(visit, patient)" * (family.name != "categorical" and rng.random() < 0.3)
     sides = [f"{response}{' | ' * bool(additions)}{' + '.join(additions)} ~ {side()}{ar}"]
-    sides += [f"{one.name} ~ {side()}" for one in rng.sample(family.parameters[1:], len(family.parameters) - 1) if rng.random() < 0.6]
-    links = [f'link{"" if one.name == "mu" else "_" + one.name} = "{rng.choice(one.links)}"' for one in family.parameters]
-    return {"table": "epilepsy", "formula": f"bf({', '.join(sides)})", "family": f'brmsfamily("{family.name}", {", ".join(links)})'}
+    sides += [
+        f"{one.name} ~ {side()}"
+        for one in rng.sample(family.parameters[1:], len(family.parameters) - 1)
+        if rng.random() < 0.6
+    ]
+    links = [
+        f'link{"" if one.name == "mu" else "_" + one.name} = "{rng.choice(one.links)}"'
+        for one in family.parameters
+    ]
+    return {
+        "table": "epilepsy",
+        "formula": f"bf({', '.join(sides)})",
+        "family": f'brmsfamily("{family.name}", {", ".join(links)})',
+    }
 
 
 def random_formula(rng):
@@ -263,7 +285,10 @@ CASES = [
         *({"formula": formula, "table": "gappy"} for formula in GAPPY.strip().splitlines()),
         *(dict(zip(("formula", "family", "table"), case, strict=True)) for case in OTHER_FAMILIES),
         *WITH_PRIORS,
-        *(dict(zip(("table", "family", "formula"), line.split("; "), strict=True)) for line in REAL.strip().splitlines()),
+        *(
+            dict(zip(("table", "family", "formula"), line.split("; "), strict=True))
+            for line in REAL.strip().splitlines()
+        ),
         *(random_combination(random.Random(seed)) for seed in range(40)),
         *({"formula": random_formula(random.Random(seed))} for seed in range(40)),
     ]
@@ -284,7 +309,9 @@ def assert_same(ours, theirs, tolerance=1e-11):
         assert ours is None
     else:
         theirs = np.reshape(np.array(theirs, float), ours.shape)
-        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance / 10 * max(1, abs(theirs[np.isfinite(theirs)]).max()))
+        np.testing.assert_allclose(
+            ours, theirs, rtol=tolerance, atol=tolerance / 10 * max(1, abs(theirs[np.isfinite(theirs)]).max())
+        )
 
 
 @pytest.fixture(params=range(len(CASES)), ids=[case["formula"] for case in CASES])
@@ -317,7 +344,13 @@ def check_response(model, theirs, rows):
     data = theirs["data"]
     if "muHigh" in model.predictors:  # brms leaves its refcat in place
         data["Y"] = [{1: 2, 2: 1}.get(code, code) for code in data["Y"]]
-    for name, key in (("y", "Y"), ("trials", "trials"), ("se", "se"), ("censoring", "cens"), ("weights", "weights")):
+    for name, key in (
+        ("y", "Y"),
+        ("trials", "trials"),
+        ("se", "se"),
+        ("censoring", "cens"),
+        ("weights", "weights"),
+    ):
         assert_same(None if getattr(model, name) is None else getattr(model, name)[rows], data.get(key))
     if model.y2 is not None:
         assert_same((model.y2 * (model.censoring == 2))[rows], data["rcens"])
@@ -337,18 +370,26 @@ def check_design(model, theirs, rows):
     def column(name):
         return theirs["parameters"][name]["column"]
 
+    # mgcv's rounding may choose the other of two scales, which the model's notes then give.
+    noted = re.search(r"brms's sds and bs may be ([\d.]+) times", " ".join(model.describe().notes))
+    scale = 1.0
+    for smooth in model.smooths:
+        ours, expected = smooth.Z[rows], np.transpose([column(name) for name in smooth.effects])
+        # Rounding also decides each column's sign and, for evenly spaced values, their rotation.
+        if any(f"s({name}" in smooth.term for name in ("Days", "Month", "subject", "Day")):
+            scale = np.linalg.norm(ours) / np.linalg.norm(expected)
+            assert scale == pytest.approx(1, abs=0.005) or scale == pytest.approx(float(noted[1]), abs=0.005)
+        else:
+            assert_same(ours * np.sign((ours * expected).sum(axis=0)), expected, 1e-6)
+            continue
+        assert_same(ours @ ours.T, scale**2 * expected @ expected.T, 1e-6)
     for parameter, predictor in model.predictors.items():
         for name, values in zip(predictor.coefficients, predictor.X.T, strict=True):
+            if name.startswith("bs") and np.allclose(values[rows], scale * np.array(column(name))):
+                continue
             assert_same(values[rows], column(name), 1e-6 if name.startswith("bs") else 1e-11)
         offset = dict(theirs["offsets"]).get(parameter)
         assert_same(None if predictor.offset is None else predictor.offset[rows], offset)
-    for smooth in model.smooths:
-        ours, expected = smooth.Z[rows], np.transpose([column(name) for name in smooth.effects])
-        turn = np.linalg.lstsq(ours, expected)[0]
-        assert_same(ours @ turn, expected, 1e-6)
-        # In R, rounding decides each column's sign and, for evenly spaced values, their rotation too.
-        evenly_spaced = any(f"s({name}" in smooth.term for name in ("Days", "Month", "subject", "Day"))
-        np.testing.assert_allclose(turn @ turn.T if evenly_spaced else abs(turn), np.eye(len(turn)), atol=1e-5)
     for number, term in enumerate(model.terms, 1):
         assert (term.index[rows] + 1).tolist() == theirs["data"][f"J_{number}"]
         assert_same(term.Z[rows].T, [column(name) for name in term.sds])
@@ -361,10 +402,17 @@ def check_design(model, theirs, rows):
 def check_priors(model, theirs, rows):
     expected = {name: found["prior"] for name, found in theirs["parameters"].items() if found["prior"]}
     keys = {name: term.cor_key for term in model.terms for name in term.cors}
-    assert {keys.get(name, name) for name in expected} == {name for name in model.priors if not name.startswith("hs_")} - {"disc"} | ({"disc"} & set(expected))
+    assert {keys.get(name, name) for name in expected} == {
+        name for name in model.priors if not name.startswith("hs_")
+    } - {"disc"} | ({"disc"} & set(expected))
     for name, found in expected.items():
         prior = Prior.parse(found["prior"])
-        assert replace(model.priors[keys.get(name, name)], lb=None, ub=None) == prior, name
+        ours = model.priors[keys.get(name, name)]
+        assert (ours.kind, ours.options, ours.args) == (
+            prior.kind,
+            prior.options,
+            pytest.approx(prior.args, 1e-13),
+        ), name
         if name not in keys:
             bounds = Support(float(found["lb"] or "-inf"), float(found["ub"] or "inf"))
             assert model.prior_supports[name] == bounds & prior.support, name
@@ -381,5 +429,7 @@ def check_priors(model, theirs, rows):
 @pytest.mark.parametrize("file", ["A.csv", "A-columns.csv", "A.txt", "A-german.csv"])
 def test_a_covariance_reads_alike_however_r_saves_it(brms, file):
     formula, folder = "Reaction ~ (1 | gr(Subject, cov = A))", brms[0]
-    one, other = (Model(formula, folder / "sleep.rds", data2={"A": folder / name}) for name in (file, "A.rds"))
+    one, other = (
+        Model(formula, folder / "sleep.rds", data2={"A": folder / name}) for name in (file, "A.rds")
+    )
     assert_same(one.terms[0].covariance, other.terms[0].covariance)

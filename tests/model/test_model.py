@@ -88,8 +88,8 @@ def test_known_errors_replace_sigma_unless_it_is_asked_for(table):
         ("count | trials(2) ~ x", "binomial", "can't exceed"),
         ("count | se(z) ~ x", "poisson", "se() needs"),
         ("y ~ x", "gausian", "Did you mean 'gaussian'?"),
-        ("y ~ x", "zero_inflated_poisson", "'zero_inflated_poisson' isn't supported"),
-        ("event ~ x", 'bernoulli(link = "probit")', "'probit' isn't supported"),
+        ("y ~ x", "skew_normal", "'skew_normal' isn't supported"),
+        ("event ~ x", 'bernoulli(link = "sqrt")', "'sqrt' isn't supported"),
     ],
 )
 def test_responses_and_families_out_of_range(refusal, formula, family, words):
@@ -181,7 +181,7 @@ def test_model_files(model_file, encoding):
         ("[priors]", "[prior]", "Did you mean 'priors'?"),
         ("[priors]", "sigma = 'flat'\n[priors]", "under the heading [priors]"),
         ("[priors]", "[priors]\nfamily = 'student'", "above the heading"),
-        ("[priors]", "link = 'log'\n[priors]", "links"),
+        ("[priors]", "link = 'log'\n[priors]", "A link goes in the family"),
         ("b_Sepal.Width", "b_x:z", "line 4"),
         ("my data/t", "my data\\t", "forward slashes"),
         ("t.csv", "tt.csv", "Did you mean 't.csv'?"),

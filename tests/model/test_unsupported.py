@@ -19,22 +19,36 @@ def assert_refused_as(feature, message):
     ("formula", "feature"),
     [
         ("y ~ splines::ns(x, 3)", "splines"),
-        ("y ~ mgcv::s(x)", "smooth"),
         ("y ~ stats::poly(x, 2)", "stats::poly()"),
-        ("y ~ s(x, xt = list(a = d$b))", "smooth"),
-        ("y ~ (1 | gr(id, cov = A[keep, keep]))", "gr()"),
-        ("bf(y ~ x, sigma ~ z)", "bf()"),
-        ("brms::bf(y ~ x) + lf(sigma ~ z)", "bf()"),
-        ("mvbf(y ~ x, z ~ x)", "several responses"),
-        ("y ~ x, sigma ~ z", "distributional"),
-        ("y | resp_cens(event) ~ x", "censoring"),
-        ("y ~ C(f, contr.sum)", "contrasts"),
+        ("y ~ s(x, xt = list(a = d$b))", "d$b"),
+        ("y ~ (1 | gr(id, cov = A[keep, keep]))", "A[keep"),
+        ("y ~ x, sigma ~ z", "bf(y ~ x, sigma ~ z)"),
         ("y ~ logit(z)", "logit()"),
         ("y ~ tan(x)", "tan()"),
     ],
 )
 def test_terms_and_functions(refusal, formula, feature):
     assert_refused_as(feature, refusal(formula))
+
+
+@pytest.mark.parametrize(
+    ("formula", "feature"),
+    [
+        ("mvbind(y, z) ~ x", "multivariate"),
+        ("bf(y ~ x) + bf(z ~ x)", "multivariate"),
+        ("bf(y ~ a * exp(b * x), a + b ~ 1, nl = TRUE)", "non-linear"),
+        ("y | mi() ~ x", "mi()"),
+        ("y ~ gp(x)", "gp()"),
+        ("y ~ (1 | mm(id, w))", "mm()"),
+        ("y ~ mo(w)", "mo()"),
+        ('y ~ s(x, bs = "cr")', "thin-plate"),
+        ("y ~ arma(p = 1, q = 1)", "arma()"),
+    ],
+)
+def test_what_brms_alone_can_fit_is_shown_the_way_round(refusal, formula, feature):
+    message = refusal(formula)
+    assert_refused_as(feature, message)
+    assert all(words in message for words in ("stancode()", "standata()", "Stan target"))
 
 
 def test_a_features_name_is_free_in_a_column_a_level_and_a_comment(table):
@@ -47,7 +61,7 @@ def test_families(refusal):
     for name in set(unsupported.FAMILIES) - set(FAMILIES):
         for text in (name, f"{name.capitalize()}()", f'brms::brmsfamily("{name}", link = "log")'):
             assert_refused_as(repr(text), refusal("y ~ x", family=text))
-    assert_refused_as("link_sigma", refusal("y ~ x", family='gaussian(link_sigma = "identity")'))
+    assert_refused_as("link_nu", refusal("y ~ x", family='gaussian(link_nu = "identity")').split(" Did")[0])
     assert_refused_as("mixture", refusal("y ~ x", family="mixture(gaussian, gaussian)"))
     assert "negbinomial'?" not in refusal("y ~ x", family="log_normal")
 

@@ -209,8 +209,8 @@ _OTHERS = {
     "smooth, ar and sigma": ("bf(y ~ s(x, k = 5) + ar(time, g), sigma ~ z)",),
 }
 
-ZOO = {name: partial(build, *case) for name, case in (*_families(), *_links(), *_OTHERS.items())}
-ZOO["prior alone"] = partial(build, "y ~ x + (1 + x | g)", sample_prior="only")
+ZOO = {name: cache(partial(build, *case)) for name, case in (*_families(), *_links(), *_OTHERS.items())}
+ZOO["prior alone"] = cache(partial(build, "y ~ x + (1 + x | g)", sample_prior="only"))
 
 
 def harness_density(model, points):

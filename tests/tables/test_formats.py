@@ -167,8 +167,7 @@ def test_a_table_saved_by_r(rscript, tmp_path):
     for term, expected in columns.items():
         model = Model(f"y ~ {term}", path)
         assert (model.coefficients[1], model.X[:, 1].tolist()) == expected
-    with pytest.raises(InputError, match="its own contrasts"):
-        Model("y ~ sums", path)
+    assert Model("y ~ sums", path).X[:, 1:].min() == -1
 
 
 MEASURE = """

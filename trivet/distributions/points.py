@@ -36,7 +36,8 @@ def spread_of_points(model: Model, rng: np.random.Generator, count: int) -> Arra
     columns = {name: inside(support) for name, support in model.scalars.items()}
     columns |= {name: noise_sd * np.exp(normal(0.7)) for name in ("sigma", "beta")}
     columns |= {name: spread * np.exp(normal(0.7)) for name in model.hyperscales}
-    columns |= {name: spread * np.exp(normal(0.5)) / 3 for name in ("sderr",)}
+    columns["phi"] = 8 * np.exp(normal(0.4))
+    columns["sderr"] = np.exp(normal(0.5)) / 3
     centres = dict.fromkeys(model.parameters, 0.0)
     scales = {}
     for parameter, predictor in model.predictors.items():
@@ -94,7 +95,9 @@ def _typical_predictor(model: Model, parameter: str, noise_sd: float) -> float:
     if family.joint_link and parameter in model.means:
         return 0.0
     if parameter != "mu":
-        typical = {"sigma": noise_sd, "beta": noise_sd, "nu": 6.0, "disc": 1.2}.get(parameter, 2.0)
+        typical = {"sigma": noise_sd, "beta": noise_sd, "nu": 6.0, "phi": 8.0, "disc": 1.2}.get(
+            parameter, 2.0
+        )
         typical = 0.35 if family.parameter(parameter).support.finite else typical
     elif family.log_scale:
         typical = float(np.log(model.y[model.y > 0]).mean()) if model.y.any() else 1.0

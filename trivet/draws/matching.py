@@ -27,6 +27,7 @@ def match(
 
     With the `model` that they belong to, columns that show another baseline for a factor are refused as that.
     """
+    wanted, conventions = brms_conventions(draws, wanted) if model and not only else (wanted, [])
     found, doubts = columns_for(draws, [*wanted, *optional])
     named = subset([*wanted, *optional], only) if only else []
     extra = {*found, *named, *(name for name in optional if stem(name) in doubts)}
@@ -52,12 +53,29 @@ def match(
     notes = [
         f"Matched {len(asked):,} of {len(wanted):,} parameters: {listing(asked)}.",
         *reading_note(columns),
+        *conventions,
     ]
     if spare:
         notes.append(f"Columns left out: {listing(spare)}.")
     if skipped := [name for name in wanted if name not in columns]:
         notes.append(f"Not compared, as --only asked: {listing(skipped)}.")
     return matched.noting(*notes)
+
+
+def brms_conventions(draws: Draws, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The names that can be compared with these draws, if brms made them, and notes on the others."""
+    if "lprior" not in draws.names:
+        return list(names), []
+    present = set(draws.names)
+    bases = [name for name in names if name.startswith("s_") and f"sd{stem(name)}" in present]
+    unsaved = [name for name in names if name.startswith("hs_local") and name not in present]
+    reasons = (
+        (bases, "as rounding decides the signs of a smooth's basis in R"),
+        (unsaved, "as brms doesn't save them"),
+    )
+    notes = [f"Not compared, {reason}: {listing(dict.fromkeys(map(stem, some)))}." for some, reason in reasons if some]
+    skipped = {*bases, *unsaved}
+    return [name for name in names if name not in skipped], notes
 
 
 def subset(names: Sequence[str], only: str | Sequence[str], option: str = "--only") -> list[str]:

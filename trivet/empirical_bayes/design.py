@@ -64,12 +64,13 @@ class Design:
         for j in proper:
             name = priors[j].scale_name
             loc[j], scale[j] = priors[j].loc, xi[name] if name else priors[j].scale
+            scale[j] *= xi["sigma"] if priors[j].times_sigma else 1
         weight = np.sqrt(np.mean(slopes(model, self.start, xi).information))
         root = np.linalg.qr(np.vstack([weight * self.R * scale, np.eye(len(priors))[proper]]), mode="r")
         standard = np.linalg.inv(root)
         coefficients = scale[:, None] * standard
 
-        effects = [self._repeat(_covariance_root(term, xi), len(term.levels)) for term in model.groups]
+        effects = [self._effects_root(term, xi) for term in model.groups]
         count = len(self.names) - len(priors)
         dfs = [priors[j].df for j in proper]
         return Basis(
@@ -96,6 +97,12 @@ class Design:
         for j, part in enumerate(parts):
             matrix[rows[j] : rows[j + 1], columns[j] : columns[j + 1]] = part
         return matrix
+
+    def _effects_root(self, term: GroupTerm, xi: Columns) -> Matrix:
+        root = _covariance_root(term, xi)
+        if term.covariance is None:
+            return self._repeat(root, len(term.levels))
+        return np.kron(np.linalg.cholesky(term.covariance), root)
 
     def _repeat(self, block: Array, times: int) -> Matrix:
         return np.kron(np.eye(times), block) if self.dense else sparse.kron(sparse.eye_array(times), block)

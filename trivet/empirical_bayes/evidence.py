@@ -1,6 +1,7 @@
 """The marginal likelihood p(D | ξ), its maxima, and the model that holds ξ at one of them."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def log_evidence(design: Design, xi: Xi, *, hyperprior: bool = False) -> float:
     # Just inside the boundary, so that a density that is infinite there is large and not NaN.
     cors = {name for term in model.groups for name in term.cors}
     inside: Xi = {
-        name: value * (1 - 1e-14) if name in cors else max(value, 1e-300) for name, value in xi.items()
+        name: value * (1 - 1e-14) if name in cors else max(value, 1e-100) for name, value in xi.items()
     }
     return evidence + float(log_hyperprior(model, inside))
 
@@ -74,6 +75,8 @@ def scale_units(design: Design, error_scale: float) -> dict[str, float]:
     for name in model.hyperscales:
         shrunk = [prior.scale_name == name for prior in model.coefficient_priors]
         units[name] = standard_error(np.square(design.X[:, shrunk]).sum(axis=0).max(initial=0))
+        if any(prior.times_sigma for prior in compress(model.coefficient_priors, shrunk)):
+            units[name] /= units["sigma"]
     for term in model.groups:
         units |= zip(
             term.sds, map(standard_error, np.square(term.Z).sum(axis=0) / len(term.levels)), strict=True

@@ -72,8 +72,8 @@ class Unpenalised:
 
     def error_scale(self) -> float:
         """The size of the errors around a least-squares fit, or failing that around the response's mean."""
-        design, model = self.design, self.design.model
-        matrix, target = design.matrix @ self.basis.to_design, model.y - design.offset
+        design = self.design
+        matrix, target = design.matrix @ self.basis.to_design, design.start - design.offset
         gram = matrix.T @ matrix
         solve = np.linalg.solve if design.dense else sparse.linalg.spsolve
         residual = np.std(target - matrix @ solve(gram, target @ matrix))

@@ -189,6 +189,7 @@ def _notes(frame: Frame, variables: Mapping[Node, Covariate]) -> list[str]:
         for node, variable in variables.items()
         if isinstance(variable, Factor) and variable.contrasts
     ]
+    notes += dict.fromkeys(frame.notes)
     if frame.dropped:
         total = frame.dropped + frame.rows
         counts = listing(f"{name}: {count:,}" for name, count in frame.missing.items())

@@ -13,7 +13,7 @@ from trivet.model.columns import place, read_column
 from trivet.model.expressions import evaluate
 from trivet.model.formula import Formula, columns_of
 from trivet.model.groups import crossed
-from trivet.model.right_side import INTERCEPT, is_call
+from trivet.model.right_side import is_call
 from trivet.model.syntax import Call, Name, Node
 from trivet.model.variables import (
     Basis,
@@ -43,6 +43,7 @@ class Frame:
         data2: Mapping[str, Any],
     ) -> None:
         self._table, self._data2 = table, data2
+        self.notes: list[str] = []  # for the user, from whatever builds on the frame
         self._levels = levels = _by_heading(table, levels, "[levels]")
         self._codings = _by_heading(table, codings, "[contrasts]")
         for name in columns_of(formula.groupings):
@@ -158,7 +159,9 @@ class Frame:
         return variable
 
     def _read(self, name: str, formula: Formula, levels: Sequence[Any] | None) -> Variable:
-        if Name(name) == INTERCEPT and formula.reserved_intercept:
+        if formula.reserved_intercept and (
+            name == "Intercept" or (name == "intercept" and name not in self._table)
+        ):
             if name in self._table and not (self._table[name] == 1).all():
                 raise InputError("With 0 + Intercept, the table can't have its own column named Intercept.")
             return Numbers(np.ones(len(self._table)))

@@ -47,7 +47,7 @@ def read_response(formula: Formula, choice: Choice, frame: Frame) -> Response:
 def _ordinal(name: Node, frame: Frame) -> Response:
     variable = frame.on_kept_rows(name)
     if isinstance(variable, Factor) and (variable.ordered or frame.has_levels(name)):
-        factor, every = variable, as_factor(frame.on_all_rows(name), name).levels
+        factor, every = _with_rows(variable), as_factor(frame.on_all_rows(name), name).levels
         empty = [repr(level) for level in every if level not in factor.levels]
     else:
         if isinstance(variable, Factor) and not (variable.text and all(map(str.isdecimal, variable.levels))):
@@ -79,7 +79,7 @@ def _nominal(name: Node, frame: Frame, reference: str | None) -> Response:
     variable = frame.on_kept_rows(name)
     if isinstance(variable, Undecided) and not variable.groups:
         raise InputError(variable.problem)
-    factor = as_factor(variable, name)
+    factor = _with_rows(as_factor(variable, name))
     if reference is not None:
         if reference not in factor.levels:
             raise InputError(
@@ -87,6 +87,10 @@ def _nominal(name: Node, frame: Frame, reference: str | None) -> Response:
             )
         factor = factor.with_levels([reference, *(level for level in factor.levels if level != reference)])
     return _categories(name, factor, f"Each category of {name} is set against {factor.levels[0]!r}.")
+
+
+def _with_rows(factor: Factor) -> Factor:
+    return factor.take(~factor.missing)
 
 
 def _categories(name: Node, factor: Factor, note: str) -> Response:

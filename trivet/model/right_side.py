@@ -9,7 +9,6 @@ from trivet.model.names import english_order
 from trivet.model.syntax import Call, Literal, Name, Node, Operation, is_bar, unbracketed, walk
 from trivet.model.terms import Term, Terms, expand
 
-INTERCEPT = Name("Intercept")
 _NOTHING = (Name("NA"), Name("NULL"))
 
 
@@ -52,12 +51,10 @@ class RightSide:
     groups: tuple[GroupFormula, ...]
     smooths: tuple[SmoothFormula, ...]
     ar: ArFormula | None
+    reserved_intercept: (
+        bool  # whether this is `0 + Intercept + ...`, whose intercept is an ordinary coefficient
+    )
     centre: bool = True
-
-    @property
-    def reserved_intercept(self) -> bool:
-        """Whether this is `0 + Intercept + ...`, which makes the intercept an ordinary coefficient."""
-        return not self.fixed.intercept and INTERCEPT in self.fixed.variables
 
     @property
     def predictors(self) -> list[Node]:
@@ -97,9 +94,13 @@ def read_right_side(node: Node, response: Node, others: tuple[str, ...]) -> Righ
     if len(ars) > 1:
         raise InputError("A formula can have only one ar().")
     groups.sort(key=lambda group: english_order(group.label))
-    return RightSide(
-        everything.rewritten(plain), tuple(offsets), tuple(groups), tuple(smooths), next(iter(ars), None)
-    )
+    fixed = everything.rewritten(plain)
+    ones = {
+        Name("Intercept"),
+        *[Name("intercept")] * ("intercept" not in others),
+    }  # brms's older spelling too
+    reserved = not fixed.intercept and not ones.isdisjoint(fixed.variables)
+    return RightSide(fixed, tuple(offsets), tuple(groups), tuple(smooths), next(iter(ars), None), reserved)
 
 
 def is_call(node: Node, function: str) -> bool:

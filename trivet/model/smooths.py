@@ -19,7 +19,7 @@ def smooths(
     """The unpenalised columns by their coefficients' names, and the penalised parts."""
     free, penalised, of = dict[str, Floats](), list[Smooth](), suffix(parameter)
     for formula in formulas:
-        from trivet.model.thin_plate import smooth_bases
+        from trivet.model.thin_plate import other_scale, smooth_bases
 
         x = as_numbers(frame.predictor(formula.variable), f"The variable of {formula.call}")
         if (distinct := len(np.unique(x))) < formula.size:
@@ -33,6 +33,11 @@ def smooths(
         )
         limits.require(f"values in {formula.call}", width * len(x), limits.MAX_DESIGN_VALUES)
         splits = smooth_bases(x, formula.size, list(multipliers.values()), sum_to_zero)
+        if abs((ratio := 1 / other_scale(x, formula.size)) - 1) > 0.005:
+            frame.notes.append(
+                f"{formula.call} has evenly spaced values, for which mgcv has two scales, by rounding. "
+                f"brms's sds and bs may be {ratio:.3g} times these."
+            )
         for by, split in zip(multipliers, splits, strict=True):
             label = brms_name(f"s{formula.variable}{':' * bool(by)}{by}")
             free |= {f"bs{of}_{label}_{at + 1}": column for at, column in enumerate(split.free.T)}

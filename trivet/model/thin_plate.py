@@ -51,6 +51,19 @@ def smooth_bases(x: Floats, size: int, multipliers: list[Floats], sum_to_zero: b
     return [Split(free * by[:, None], penalised * by[:, None]) for by in multipliers]
 
 
+def other_scale(x: Floats, size: int) -> float:
+    """How many times as large R's penalised columns may be.
+
+    Where the distinct values are symmetric, as evenly spaced ones are, one reflection's sign turns on
+    rounding. The other sign gives the basis of the mirror image.
+    """
+    distinct = np.unique(x)
+    if np.ptp(distinct + distinct[::-1]) > _ROUNDING * np.ptp(distinct):
+        return 1.0
+    own, other = (smooth_bases(sign * x, size, [np.ones(len(x))], True)[0].penalised for sign in (1, -1))
+    return float(np.linalg.norm(other) / np.linalg.norm(own))
+
+
 def _basis(x: Floats, size: int) -> tuple[Floats, Floats]:
     """The columns, each with a mean square of 1 and the line's last, and their coefficients' penalty."""
     distinct, index = np.unique(x, return_inverse=True)
@@ -78,7 +91,9 @@ def _leading_eigenvectors(matrix: Floats, count: int) -> Floats:
     if len(matrix) <= max(300, 4 * count):
         values, vectors = np.linalg.eigh(matrix)
     else:
-        values, vectors = eigsh(matrix / matrix.max(), count, v0=np.random.default_rng(0).normal(size=len(matrix)))
+        values, vectors = eigsh(
+            matrix / matrix.max(), count, v0=np.random.default_rng(0).normal(size=len(matrix))
+        )
     chosen = np.argsort(np.abs(values))[-count:]
     return _signed(vectors[:, chosen[np.argsort(-values[chosen])]], 0)
 
