@@ -202,7 +202,7 @@ WITH_PRIORS += [
         "table": "inhaler",
         "family": "cumulative",
         "formula": "rating ~ treat",
-        "prior": "c(prior(normal(0, 4), class = Intercept), prior(normal(1, 2), class = Intercept, coef = 2))",
+        "prior": "prior(normal(0, 4), Intercept) + prior(normal(1, 2), Intercept, coef = 2)",
         "priors": {"Intercept": "normal(0, 4)", "Intercept[2]": "normal(1, 2)"},
     },
     *(

@@ -106,9 +106,10 @@ def model_of(row):
     if others or "bf" in features:
         formula = f"bf({', '.join([formula, *others])})"
 
+    link = "" if row["link"] in ("default", "not_seen") else row["link"].split("+")[0]
     options = {
         "data": table()[["y", "x", "z", "g"]] if "dot" in features else table(),
-        "family": f"{family}({row['link'].split('+')[0] if row['link'] not in ('default', 'not_seen') else ''})",
+        "family": f"{family}({link})",
         "data2": {"A": zoo.KINSHIP},
         "contrasts": {"f": [[2, 0], [-1, 1], [-1, -1]]} if "custom contrasts" in features else None,
     }

@@ -7,6 +7,7 @@ import pytest
 from tests.model.zoo import KINSHIP, LEVELS, ZOO, build, table
 from trivet import Model
 from trivet.draws import Draws, match
+from trivet.draws.alignment import align
 from trivet.draws.command import write_design
 from trivet.errors import InputError
 from trivet.model import Feature, Prior, Support
@@ -222,6 +223,7 @@ def test_brmss_draws_are_compared_on_what_they_can_share():
 
     assert matched((*saved, "lprior", "lp__")) == tuple(name for name in saved if not name.startswith("s_"))
     assert matched(model.parameters) == model.parameters
+    assert align({"brms": (*saved, "lprior"), "mine": model.parameters}).names == matched((*saved, "lprior"))
 
 
 def test_a_command_gets_every_array(tmp_path):

@@ -17,7 +17,9 @@ def example(page, language):
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(example(page, "python"), names)
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+    for block in blocks if page == "models.md" else blocks[:1]:
+        exec(block, names)
     assert isinstance(names["model"], Model)
 
 

@@ -10,7 +10,7 @@ from trivet.draws.container import Draws
 from trivet.draws.discrete import Coding, coding
 from trivet.draws.hints import likely_pairs, map_options, rival_levels
 from trivet.draws.mapping import parse_map, rename
-from trivet.draws.matching import only_option, subset
+from trivet.draws.matching import brms_conventions, only_option, subset
 from trivet.draws.spelling import columns_for, reading_note
 from trivet.errors import InputError, listing
 from trivet.names import by_stem, stem
@@ -57,6 +57,8 @@ def align(
     heads = {label: head.taken(sources[label]) for label, head in heads.items()}
     codes = coding(heads)
     aside = {*codes.idle, *codes.obstacles}
+    for head in () if only else heads.values():
+        aside |= set(asked).difference(brms_conventions(head, asked)[0])
     shared = [name for name in asked if name not in aside and all(name in own for own in sources.values())]
     obstacles = [codes.obstacles[name] for name in asked if name in codes.obstacles]
     chosen = set(shared)

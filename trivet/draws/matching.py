@@ -73,7 +73,8 @@ def brms_conventions(draws: Draws, names: Sequence[str]) -> tuple[list[str], lis
         (bases, "as rounding decides the signs of a smooth's basis in R"),
         (unsaved, "as brms doesn't save them"),
     )
-    notes = [f"Not compared, {reason}: {listing(dict.fromkeys(map(stem, some)))}." for some, reason in reasons if some]
+    stems = {reason: listing(dict.fromkeys(map(stem, some))) for some, reason in reasons if some}
+    notes = [f"Not compared, {reason}: {listed}." for reason, listed in stems.items()]
     skipped = {*bases, *unsaved}
     return [name for name in names if name not in skipped], notes
 
