@@ -26,6 +26,8 @@ def test_each_family_is_calibrated(name):
     priors = {key: prior for key, prior in PRIORS.items() if key in known}
     written = f"{name}(log)" if name == "inverse.gaussian" else name
     model = zoo.build(f"{zoo.response(name)}{' | trials(n)' * family.trials} ~ x", written, priors)
-    result = trivet.sbc(model, replications=300, resolution=0.5, samples=100, alpha=0.01 / len(FAMILIES), seed=1, workers=1)
+    result = trivet.sbc(
+        model, replications=300, resolution=0.5, samples=100, alpha=0.01 / len(FAMILIES), seed=1, workers=1
+    )
     assert result.verdict == "agree", str(result)
     assert result.failed <= 3

@@ -67,22 +67,19 @@ class Frame:
 
     def predictor(self, node: Node) -> Numbers | Factor | Basis:
         """As in brms, this is worked out on every row, so `scale(x)` sees the rows that are then dropped."""
-        if isinstance(node, Call) and node.function == "C" and node.operands:
-            factor = replace(as_factor(self.on_all_rows(node.operands[0]), node), contrasts=None)
-            factor = self._defined(node, factor.take(self._kept))
-            if len(factor.levels) < 2:
-                return factor
-            return replace(factor, contrasts=contrasts.of_call(node, factor, self.matrix))
-        variable, coding = self.on_all_rows(node), self._coding(node)
-        if coding is not None:
+        call = node if isinstance(node, Call) and node.function == "C" and node.operands else None
+        variable, coding = self.on_all_rows(call.operands[0] if call else node), self._coding(node)
+        if not np.ndim(variable.missing):
+            raise InputError(f"{node} doesn't depend on any column.")
+        if call or coding is not None:
             variable = as_factor(variable, node)
         if isinstance(variable, Undecided):
             raise InputError(variable.problem)
-        if not np.ndim(variable.missing):
-            raise InputError(f"{node} doesn't depend on any column.")
         variable = self._defined(node, variable.take(self._kept))
         if not isinstance(variable, Factor) or len(variable.levels) < 2:
             return variable
+        if call:
+            return replace(variable, contrasts=contrasts.of_call(call, variable, self.matrix))
         if coding is not None or (variable.ordered and not variable.contrasts):
             return replace(
                 variable, contrasts=contrasts.given("poly" if coding is None else coding, variable, node)

@@ -451,6 +451,8 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         vars(self).update({name: read_only(state[name]) for name in BY_ROW})
+        if self.ar:
+            self.ar.previous.flags.writeable = self.ar.sequence.flags.writeable = False
         vars(self).update({name: MappingProxyType(dict(state[name])) for name in ("predictors", "priors")})
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

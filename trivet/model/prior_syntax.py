@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from trivet.errors import InputError
 from trivet.model.expressions import number
 from trivet.model.syntax import Call, Name, Node, Operation, parse_expression, unbracketed, walk
@@ -40,11 +42,12 @@ def product(node: Node) -> tuple[float, dict[str, float]]:
     elif isinstance(node, Operation) and node.operators == ("^",):
         parts = [(node.operands[0], number(node.operands[1]))]
     else:
-        return float("nan"), {}
+        return np.nan, {}
     total, powers = 1.0, dict[str, float]()
     for part, power in parts:
         factor, names = product(part)
-        total *= factor**power if factor > 0 else float("nan")
+        with np.errstate(all="ignore"):
+            total *= float(np.power(factor, power)) if factor > 0 else np.nan
         powers |= {name: powers.get(name, 0) + power * own for name, own in names.items()}
     return total, powers
 
