@@ -125,19 +125,19 @@ def build(request: Request, seed: int, update: Update) -> Reference:
     landmarks = Landmarks.of(target, np.concatenate(sample), _LANDMARKS)
     if sound and len(parties) == 1:
         update(f"{anchor.name}: checking its draws")
-        result, sound = _audited(result, target, anchor, sample, goal.alpha)
+        result, sound = _audited(result, target, anchor, sample)
     return Reference(result, anchor.without_draws(), sound, sample, landmarks)
 
 
 def _audited(
-    result: ModelResult, target: Target, anchor: Party, sample: Sequence[Array], alpha: float
+    result: ModelResult, target: Target, anchor: Party, sample: Sequence[Array]
 ) -> tuple[ModelResult, bool]:
     """What can be said of a lone engine, and whether it is sound. Its second route is the density."""
     from trivet.diagnosis.audit import audit
 
     name = anchor.name
     ess = anchor.summary.ess("bulk").min()
-    found = audit(target, sample, ess, alpha, anchor.relabel) if target.log_density else None
+    found = audit(target, sample, ess, ALPHA, anchor.relabel) if target.log_density else None
     if found and not found.passed:
         return replace(result, verdict="inconclusive", sentence=found.failure(name)), False
     note = found.note(name) if found else f"{name} gives no density, so nothing else confirms its draws."
