@@ -6,7 +6,7 @@ from trivet.distributions.layout import from_prior_basis, to_prior_basis
 from trivet.distributions.likelihood import in_range, row_parameters
 from trivet.distributions.links import inverse_link
 from trivet.engine import Array
-from trivet.model import FAMILIES, Model, Support
+from trivet.model import FAMILIES, LINKS, Model, Support
 from trivet.model.support import REAL
 
 _PREDICTORS = np.outer([1, -1], np.geomspace(1e-12, 1e12, 2001)).ravel()  # among which a link is inverted
@@ -17,76 +17,96 @@ def spread_of_points(model: Model, rng: np.random.Generator, count: int) -> Arra
 
     Where a link takes a parameter out of its range, a point is drawn in towards constant predictors.
     """
-    located, family = model.located_response, FAMILIES[model.family]
-    noise = np.log(model.y[model.y > 0]) if family.log_scale else model.y
-    noise_sd = float(noise.std() or 1) if len(noise) else 1.0
-    spread = noise_sd if located is not None else 1.0
-
-    def normal(sd: float) -> Array:
-        return rng.normal(0, sd, count)
-
-    def size(column: Array) -> float:
-        return float(np.sqrt(np.mean(column**2))) or 1.0
-
-    def inside(support: Support) -> Array:
-        if support.finite:
-            return support.lower + (support.upper - support.lower) * rng.uniform(0.1, 0.9, count)
-        return support.lower + np.exp(0.5 + normal(0.5)) if np.isfinite(support.lower) else normal(0.4)
-
-    columns = {name: inside(support) for name, support in model.scalars.items()}
-    columns |= {name: noise_sd * np.exp(normal(0.7)) for name in ("sigma", "beta")}
-    columns |= {name: spread * np.exp(normal(0.7)) for name in model.hyperscales}
-    columns["phi"] = 8 * np.exp(normal(0.4))
-    columns["sderr"] = np.exp(normal(0.5)) / 3
-    centres = dict.fromkeys(model.parameters, 0.0)
-    scales = {}
-    for parameter, predictor in model.predictors.items():
-        typical = _typical_predictor(model, parameter, noise_sd)
-        gentle = predictor.link in ("inverse", "1/mu^2", "sqrt") or (
-            predictor.link == "identity" and parameter != "mu"
-        )
-        scale = scales[parameter] = (
-            abs(typical) / 3 if gentle else spread if parameter in model.means else 0.4
-        )
-        for name, column in zip(predictor.coefficients, predictor.X.T, strict=True):
-            columns[name] = normal(scale / size(column) / np.sqrt(len(predictor.coefficients)))
-        if predictor.coefficients and not predictor.thresholds:
-            level = np.full(len(model.y), typical) - (
-                0 if predictor.offset is None else predictor.offset.mean()
-            )
-            some = slice(None, None, 1 + len(level) // 2000)
-            used = slice(1 if predictor.centred else None)
-            centres |= zip(
-                predictor.coefficients, np.linalg.lstsq(predictor.X[some, used], level[some])[0], strict=False
-            )
-        for smooth in predictor.smooths:
-            sd = scale / size(smooth.Z) / np.sqrt(len(smooth.effects)) / 2
-            columns |= {smooth.sd: sd * np.exp(normal(0.5))} | {name: normal(sd) for name in smooth.effects}
-    for term in model.terms:
-        sds = [scales[fed] / size(column) / 2 for fed, column in zip(term.feeds, term.Z.T, strict=True)]
-        columns |= {name: sd * np.exp(normal(0.5)) for name, sd in zip(term.sds, sds, strict=True)}
-        columns |= {name: rng.uniform(-0.9, 0.9, count) / (len(sds) - 1) for name in term.cors}
-        columns |= {name: normal(sds[at % len(sds)]) for at, name in enumerate(term.effects)}
-    columns |= {name: normal(scales["mu"] / 3) for name in (model.ar.errors if model.ar else ())}
-    gaps = np.exp(rng.normal(1, 0.3, (len(model.thresholds), count))) / max(len(model.thresholds), 1)
-    columns |= zip(
-        model.thresholds, np.cumsum(gaps, axis=0) - gaps.sum(axis=0) / 2 + normal(0.3), strict=True
-    )
-    for name, support in model.scalars.items():
-        columns[name] = _held(columns[name], support, rng)
-
-    steps = np.column_stack([columns[name] for name in model.parameters])
-    centre = np.array(list(centres.values()))
-    linear = np.array(
-        [support == REAL or name.startswith(("b_", "bs_")) for name, support in model.supports.items()]
-    )
-    linear &= ~np.isin(model.parameters, model.thresholds)
+    scatter = _Scatter(model, rng, count)
+    scatter.scalars()
+    for parameter in model.predictors:
+        scatter.predictor(parameter)
+    scatter.effects()
+    steps = np.column_stack([scatter.steps[name] for name in model.parameters])
+    centre = np.array([scatter.centres.get(name, 0.0) for name in model.parameters])
+    above = {*model.thresholds, *(name for term in model.terms for name in term.cors)}
+    above |= {name for name, support in model.scalars.items() if support != REAL}
+    linear = np.array([name not in above for name in model.parameters])
     for _ in range(40):
         points = _within_bounds(model, centre + steps, rng)
         if (valid := _in_range(model, points)).all():
             break
         steps[np.ix_(~valid, linear)] /= 2
     return points
+
+
+class _Scatter:
+    """Random steps for each parameter, from centres that are 0 for all but coefficients."""
+
+    def __init__(self, model: Model, rng: np.random.Generator, count: int) -> None:
+        self._model, self._rng, self._count = model, rng, count
+        response = np.log(model.y[model.y > 0]) if FAMILIES[model.family].log_scale else model.y
+        self._noise = float(response.std() or 1) if len(response) else 1.0
+        self._spread = 1.0 if model.located_response is None else self._noise
+        self._scales: dict[str, float] = {}  # of each linear predictor
+        self.steps: dict[str, Array] = {}
+        self.centres: dict[str, float] = {}
+
+    def scalars(self) -> None:
+        self.steps |= {name: self._inside(support) for name, support in self._model.scalars.items()}
+        self.steps |= {name: self._around(self._noise, 0.7) for name in ("sigma", "beta")}
+        self.steps |= {name: self._around(self._spread, 0.7) for name in self._model.hyperscales}
+        self.steps |= {"phi": self._around(8, 0.4), "sderr": self._around(1 / 3, 0.5)}
+
+    def predictor(self, parameter: str) -> None:
+        model, predictor = self._model, self._model.predictors[parameter]
+        typical = _typical_predictor(model, parameter, self._noise)
+        scale = self._spread if parameter in model.means else 0.4
+        if not LINKS[predictor.link].rising or (predictor.link == "identity" and parameter != "mu"):
+            scale = abs(typical) / 3
+        self._scales[parameter] = scale
+        for name, column in zip(predictor.coefficients, predictor.X.T, strict=True):
+            self.steps[name] = self._normal(scale / _size(column) / np.sqrt(len(predictor.coefficients)))
+        if predictor.coefficients and not predictor.thresholds:
+            level = typical - (0 if predictor.offset is None else predictor.offset.mean())
+            X = predictor.X[:: 1 + len(model.y) // 2000, : 1 if predictor.centred else None]
+            self.centres |= zip(
+                predictor.coefficients, np.linalg.lstsq(X, np.full(len(X), level))[0], strict=False
+            )
+        for smooth in predictor.smooths:
+            sd = scale / _size(smooth.Z) / np.sqrt(len(smooth.effects)) / 2
+            self.steps[smooth.sd] = self._around(sd, 0.5)
+            self.steps |= {name: self._normal(sd) for name in smooth.effects}
+
+    def effects(self) -> None:
+        """Those of groups and of ar(), and the thresholds. Then the scalars are held to their bounds."""
+        model, rng, count = self._model, self._rng, self._count
+        for term in model.terms:
+            sds = [self._scales[fed] / _size(z) / 2 for fed, z in zip(term.feeds, term.Z.T, strict=True)]
+            self.steps |= {name: self._around(sd, 0.5) for name, sd in zip(term.sds, sds, strict=True)}
+            self.steps |= {name: rng.uniform(-0.9, 0.9, count) / (len(sds) - 1) for name in term.cors}
+            self.steps |= {name: self._normal(sds[at % len(sds)]) for at, name in enumerate(term.effects)}
+        self.steps |= {
+            name: self._normal(self._scales["mu"] / 3) for name in (model.ar.errors if model.ar else ())
+        }
+        gaps = np.exp(rng.normal(1, 0.3, (len(model.thresholds), count))) / max(len(model.thresholds), 1)
+        cuts = np.cumsum(gaps, axis=0) - gaps.sum(axis=0) / 2 + self._normal(0.3)
+        self.steps |= zip(model.thresholds, cuts, strict=True)
+        self.steps |= {name: _held(self.steps[name], support, rng) for name, support in model.scalars.items()}
+
+    def _normal(self, sd: float) -> Array:
+        return self._rng.normal(0, sd, self._count)
+
+    def _around(self, size: float, log_sd: float) -> Array:
+        return size * np.exp(self._normal(log_sd))
+
+    def _inside(self, support: Support) -> Array:
+        if support.finite:
+            return support.lower + (support.upper - support.lower) * self._rng.uniform(0.1, 0.9, self._count)
+        return (
+            support.lower + self._around(np.exp(0.5), 0.5)
+            if np.isfinite(support.lower)
+            else self._normal(0.4)
+        )
+
+
+def _size(column: Array) -> float:
+    return float(np.sqrt(np.mean(column**2))) or 1.0
 
 
 def _typical_predictor(model: Model, parameter: str, noise_sd: float) -> float:
@@ -109,7 +129,7 @@ def _typical_predictor(model: Model, parameter: str, noise_sd: float) -> float:
             typical = max(typical, 0.5)
     if link == "identity":
         return typical
-    reach = _PREDICTORS if link in ("inverse", "1/mu^2", "sqrt") or typical > 0 else np.array([-1.0])
+    reach = _PREDICTORS if typical > 0 or not LINKS[link].rising else np.array([-1.0])
     return float(reach[np.nanargmin(np.abs(inverse_link(link, reach) - typical))])
 
 

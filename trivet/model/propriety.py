@@ -140,16 +140,35 @@ class _Part:
         ):
             return
 
-        def weak(key: str) -> bool:
-            return key in model.improper or (
-                model.priors[key].df < np.inf and not model.prior_supports[key].finite
-            )
-
         free = self.flat.copy()
-        free[0] |= predictor.centred and weak(predictor.prior_names[0])
-        columns = self.columns(free)
+        free[0] |= predictor.centred and self._weak(predictor.prior_names[0])
+        if (direction := separating_direction(*self._constraints(free, up, down))) is None:
+            return
+        names = [name for name in self.involved(free, direction) if not name.endswith("_Intercept")]
+        if not names:
+            same = "Every response is the same" if model.censoring is None else "Every response is censored"
+            raise InputError(
+                f"{same if self.name == 'mu' else f'Every row is alike for {self.name}'}, which is complete "
+                "separation: under flat priors the posterior is improper. "
+                "Give the intercept and the coefficients proper priors."
+            )
+        outcome = "the least count" if model.family.startswith("hurdle") else "a count of 0"
+        outcome = "the outcome" if support == PROBABILITY else outcome
+        raise InputError(
+            f"The data show separation: {listing(names)} can predict "
+            f"{outcome if model.censoring is None else 'censoring'} perfectly for some or all rows. "
+            f"Under flat priors the posterior is then improper, or all but. Use {self.remedy}."
+        )
+
+    def _weak(self, key: str) -> bool:
+        heavy_tailed = self.model.priors[key].df < np.inf and not self.model.prior_supports[key].finite
+        return heavy_tailed or key in self.model.improper
+
+    def _constraints(self, free: Mask, up: Mask, down: Mask) -> tuple[Floats, Mask, Mask]:
+        """The rows in which a direction of the free coefficients mustn't lower the predictor, or raise it."""
+        model, predictor, columns = self.model, self.predictor, self.columns(free)
         if predictor.thresholds:  # each row has a threshold below it and one above
-            cuts = np.flatnonzero([weak(key) for key in predictor.threshold_priors]) + 1
+            cuts = np.flatnonzero([self._weak(key) for key in predictor.threshold_priors]) + 1
             columns = np.vstack(
                 [np.column_stack([columns, -1.0 * (y[:, None] == cuts)]) for y in (model.y - 1, model.y)]
             )
@@ -160,28 +179,7 @@ class _Part:
         if ends.any():
             columns = np.vstack([columns, np.eye(len(ends), columns.shape[1])])
             up, down = np.r_[up, ends[:, 0]], np.r_[down, ends[:, 1]]
-        if (direction := separating_direction(columns, up, down)) is None:
-            return
-        names = [name for name in self.involved(free, direction) if not name.endswith("_Intercept")]
-        if not names:
-            same = "Every response is the same" if model.censoring is None else "Every response is censored"
-            raise InputError(
-                f"{same if self.name == 'mu' else f'Every row is alike for {self.name}'}, which is complete "
-                "separation: under flat priors the posterior is improper. "
-                "Give the intercept and the coefficients proper priors."
-            )
-        outcome = (
-            "the outcome"
-            if support == PROBABILITY
-            else "the least count"
-            if model.family.startswith("hurdle")
-            else "a count of 0"
-        )
-        raise InputError(
-            f"The data show separation: {listing(names)} can predict "
-            f"{outcome if model.censoring is None else 'censoring'} perfectly for some or all rows. "
-            f"Under flat priors the posterior is then improper, or all but. Use {self.remedy}."
-        )
+        return columns, up, down
 
     def spare_levels(self, index: Integers, z: Floats) -> int:
         """The levels whose effect the data bounds on both sides, less those that flat coefficients absorb."""
