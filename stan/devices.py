@@ -12,6 +12,27 @@ tuple(vector, real) centred(vector z, real sd, real noise, data vector informati
   return (width .* (z + inv_square(noise) * width .* pull), sum(log(width)));
 }"""
 
+CENTRED_EACH = """\
+/* The same as `centred`, for effects that each have an SD of their own. */
+tuple(vector, real) centred_each(vector z, vector sd, real noise, data vector information, data vector pull) {
+  vector[rows(z)] width = inv_sqrt(inv_square(sd) + inv_square(noise) * information);
+  return (width .* (z + inv_square(noise) * width .* pull), sum(log(width)));
+}"""
+
+CENTRED_SERIES = """\
+/* Stationary AR(1) errors, each centred as in `centred` given the one before it, and the log Jacobian. */
+tuple(vector, real) centred_series(vector z, real sd, real ar, array[] int previous, array[] int sequence,
+                                   real noise, data vector information, vector pull) {
+  vector[rows(z)] err, width;
+  for (n in sequence) {
+    real precision = (previous[n] ? 1 : 1 - square(ar)) / square(sd);
+    real expected = previous[n] ? ar * err[previous[n]] : 0;
+    width[n] = inv_sqrt(precision + information[n] / square(noise));
+    err[n] = width[n] * (z[n] + width[n] * (precision * expected + pull[n] / square(noise)));
+  }
+  return (err, sum(log(width)));
+}"""
+
 CENTRED_COLUMNS = """\
 /* Effects [level, column] with the covariance F * F', centred as far as F calls for, and the log Jacobian.
    The rotation makes the columns orthogonal. Then the rows say roughly
@@ -37,10 +58,34 @@ tuple(matrix, real) centred_columns(matrix z, matrix F, real noise,
     volume += N * log(L[m, m]) + sum(log(width));
   }
   return (e * (inverse(rotation) * L)', volume);
-}
-/* Each row is multi_normal_cholesky(0, F). */
-real normal_rows_lpdf(matrix r, matrix F) {
-  return std_normal_lupdf(to_vector(mdivide_left_tri_low(F, r'))) - rows(r) * sum(log(diagonal(F)));
+}"""
+
+BOUNDED = """\
+/* Numbers between lb and ub, and the log Jacobian. It is Stan's own transform, which can't be rotated. */
+tuple(vector, real) bounded(vector z, data vector lb, data vector ub) {
+  vector[rows(z)] x, volume = z;
+  for (k in 1:rows(z)) {
+    if (is_inf(ub[k])) x[k] = lb[k] + exp(z[k]);
+    else if (is_inf(lb[k])) x[k] = ub[k] - exp(z[k]);
+    else {
+      real width = ub[k] - lb[k];
+      x[k] = z[k] < 0 ? lb[k] + width * inv_logit(z[k]) : ub[k] - width * inv_logit(-z[k]);
+      volume[k] = log(width) + log_inv_logit(z[k]) + log1m_inv_logit(z[k]);
+    }
+  }
+  return (x, sum(volume));
+}"""
+
+WALLED = """\
+/* An intercept between lb and ub, which may move, and the log Jacobian. It is z, until that comes
+   within a few `softness` of either, and then bends. NUTS would diverge if a row left its range. */
+tuple(real, real) walled(real z, real lb, real ub, data real softness) {
+  if (is_inf(lb)) return (ub - softness * log1p_exp((ub - z) / softness), log_inv_logit((ub - z) / softness));
+  real low = (z - lb) / softness;
+  if (is_inf(ub)) return (lb + softness * log1p_exp(low), log_inv_logit(low));
+  real high = (z - ub) / softness;
+  real volume = log_inv_logit(low) + log1m_inv_logit(high) + log1m_exp(high - low);
+  return (lb + softness * (log1p_exp(low) - log1p_exp(high)), volume);
 }"""
 
 PIVOTED = """\
@@ -73,3 +118,5 @@ BRIDGE = """\
 real bridge(vector sd, data matrix bumps) {
   return sum(bumps[, 3] .* exp(-square((log(sd) - bumps[, 1]) ./ bumps[, 2])));
 }"""
+
+FUNCTIONS = (CENTRED, CENTRED_EACH, CENTRED_SERIES, CENTRED_COLUMNS, BOUNDED, WALLED, PIVOTED, BRIDGE)

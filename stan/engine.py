@@ -10,17 +10,18 @@ import numpy as np
 from trivet.engine import Array, Run
 from trivet.errors import EngineError
 from trivet.model import Model
-from trivet.model.exported import Variables
 from trivet.system.runtime import serial_blas
 
-from .bridging import Bridge, survey
 from .cmdstan import finding
 from .cmdstan.compiling import compile_text
 from .cmdstan.running import Runner
-from .coordinates import Points, sampled
-from .emitter import emit, folded_likelihood
-from .folding import fold
-from .tuning import tune
+from .coordinates import sampled
+from .emitter import emit
+from .layout import Layout
+from .points import Points
+from .tuning.bridging import Bridge, survey
+from .tuning.folding import fold
+from .tuning.tuner import tune
 
 _WARMUP, _BRIDGED_WARMUP = 300, 1000  # the second must see both modes
 _PILOT_SEEDS, _PILOT_WARMUP, _PILOT_DRAWS = (1, 2), 120, 100
@@ -37,17 +38,21 @@ class Stan:
         self.parameters = model.parameters
         self._executable = compile_text(emit(model))
         self.versions = self.installed_versions()
-        self._columns = [re.sub(r"[\[,]", ".", name).rstrip("]") for name in Variables(model).names.values()]
+        layout = Layout(model)
+        self._columns = [re.sub(r"[\[,]", ".", name).rstrip("]") for name in layout.names.values()]
         with serial_blas():
-            self._model, self._weights = fold(model) if folded_likelihood(model) else (model, None)
+            folds = layout.folded_likelihood and not model.prior_only
+            self._model, self._weights = fold(model) if folds else (model, None)
         self._bridge, self._acceptance, self._warmup = Bridge(model), 0.7, _WARMUP
         self._kept = 1.0  # the share of its draws that a chain keeps, under the bridge
         self._tune()
-        if scales := (*model.hyperscales, *(name for term in model.terms for name in term.sds)):
+        scales = [name for name in layout.numbers if name not in model.auxiliary]
+        scales += [name for term in model.terms for name in term.sds]
+        if scales or model.features:
             pilot = self._pilot(_PILOT_SEEDS)
             doubtful = self._tune(pilot)
-            widest = np.log(Points(model, pilot, None)[scales]).std(axis=0).max()
-            self._acceptance = 0.9 if widest > _WIDE else 0.8
+            widest = np.log(Points(model, pilot)[scales]).std(axis=0).max(initial=0)
+            self._acceptance = 0.95 if model.horseshoes else 0.9 if widest > _WIDE else 0.8
             for sd, span in doubtful.items():
                 bridge, pilot = survey(self._bridge, sd, span, pilot, self._held)
                 self._prepare(bridge, pilot)
@@ -79,12 +84,16 @@ class Stan:
     def _tune(self, pilot: Array | None = None) -> dict[str, tuple[float, float]]:
         """Gives the SDs that may have two modes."""
         with serial_blas():
-            tuning, variables = tune(self._model, self._weights, pilot), Variables(self._model)
-            folding = {"folded": 0} if self._weights is None else {"folded": 1, "weights": self._weights}
-            self._data = variables.data() | variables.prior_data() | folding | tuning.data
+            tuning, layout = tune(self._model, self._weights, pilot), Layout(self._model)
+            self._data = layout.data() | layout.prior_data() | tuning.data
         self._prepare(self._bridge, tuning.starts)
-        if pilot is None:  # the effects start where their rows put them
-            self._starts |= {name: 0 * z for name, z in self._starts.items() if name.startswith("z_")}
+        if pilot is None and all(
+            layout.walls(name) == layout.intercept_walls(name) for name in self._model.predictors
+        ):
+            # The effects start where their rows put them, unless that could be out of range.
+            self._starts |= {
+                name: 0 * z for name, z in self._starts.items() if name.startswith(("z_", "zerr"))
+            }
         return tuning.doubtful
 
     def _prepare(self, bridge: Bridge, starts: Array) -> None:

@@ -28,10 +28,10 @@ from .cmdstan import finding
 from .cmdstan.compiling import compile_program
 from .cmdstan.running import Runner
 from .cmdstan.serving import DataError, Question, Server
+from .emitter import COORDINATES
 from .reading import Source, explain
 from .rounding import REPAIRS
 
-_COORDINATES = re.compile(r"(bQ|sdQ|LQ|par_sd|volume)([\[_]|$)")  # an export's variables that only serve NUTS
 _SATURATED = 40.0  # a coordinate beyond which a draw is written as its bound
 
 
@@ -59,7 +59,7 @@ class StanProgram(SpaceRunner):
         derived = _blocks(server.columns[len(server.own) :], [])
         self.derived = [name for one in derived for name in numbered(one.name, one.shape)]
         if path.read_bytes().startswith(f"// {SIGNATURE}".encode()):
-            self.internal = list(filter(_COORDINATES.match, (*columns_of(self.variables), *self.derived)))
+            self.internal = list(filter(COORDINATES.match, (*columns_of(self.variables), *self.derived)))
         self._outline = Outline()
         self._outline.add(self._source.code.replace(" ", ""))
         for name, value in self._used.items():

@@ -8,7 +8,7 @@ from trivet.reference.exports.variables import on_prior_scale, scalars, stated_s
 
 from trivet.engine import Array
 from trivet.model import GroupTerm, Model
-from trivet.model.exported import correlation_factor
+from trivet.model.correlations import correlation_factor
 
 from .layout import block_of, blocks, coarse_to_fine, free_name, is_shrunk, leaning_first
 from .tuning import Tuning

@@ -8,13 +8,13 @@ import pytest
 from click.testing import CliRunner
 from trivet.stan.cmdstan.compiling import compile_text
 from trivet.stan.emitter import emit
+from trivet.stan.variables import Variables
 
 import trivet
 from tests.nuts import zoo
 from trivet.cli.export import command
 from trivet.engine import load
 from trivet.errors import InputError
-from trivet.model.exported import Variables
 
 
 def exported(model, folder):
@@ -29,7 +29,7 @@ def assert_loads(model, folder):
     blocks = json.loads(done.stdout)
     in_stan = {*blocks["parameters"], *blocks["transformed parameters"], *blocks["generated quantities"]}
     assert {name.partition("[")[0] for name in Variables(model).names.values()} <= in_stan
-    assert set(blocks["inputs"]) - {"weights"} <= set(json.loads((folder / "model.json").read_text()))
+    assert set(blocks["inputs"]) <= set(json.loads((folder / "model.json").read_text()))
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)

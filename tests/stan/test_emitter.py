@@ -5,15 +5,15 @@ import re
 
 import numpy as np
 import pytest
-from trivet.stan import families
-from trivet.stan.bridging import Bridge, survey
+from trivet.stan import families, links, priors
 from trivet.stan.cmdstan.compiling import compile_text
 from trivet.stan.cmdstan.running import Runner
 from trivet.stan.coordinates import sampled
 from trivet.stan.emitter import emit, export
 from trivet.stan.engine import Stan
-from trivet.stan.folding import fold
 from trivet.stan.program import StanProgram
+from trivet.stan.tuning.bridging import Bridge, survey
+from trivet.stan.tuning.folding import fold
 
 from tests.nuts import zoo
 from trivet import Model, demo, distributions
@@ -48,7 +48,7 @@ def test_sizes_rows_and_priors_are_no_part_of_a_program():
 def test_a_brms_user_finds_the_variables_and_the_priors():
     program = emit(zoo.model("slopes"))
     block = re.search(r"(?s)\nparameters \{(.*?)\n\}", program)[1]
-    assert re.findall(r"(\w+);", block) == ["bQ", "Intercept", "sdQ_1", "LQ_1", "z_1", "sigma"]
+    assert re.findall(r"(\w+);", block) == ["sigma", "bQ", "Intercept", "sdQ_1", "LQ_1", "z_1"]
     assert "(sd_1, L_1, volume_sd_1) = pivoted(sdQ_1, LQ_1, pivot_1);" in program
     assert "lprior += prior_lupdf(sigma | prior_sigma);  // student_t(3, 0, 2.5)" in program
 
@@ -82,10 +82,15 @@ def test_an_export_as_a_party_leaves_out_its_coordinates(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("table", "key"),
-    [("FAMILIES", "gaussian"), ("LINKS", "identity"), ("PRIORS", "flat"), ("CORRELATION_PRIORS", "lkj")],
+    [
+        (families.FAMILIES, "gaussian"),
+        (links.LINKS, "identity"),
+        (priors.PRIORS, "flat"),
+        (priors.CORRELATION_PRIORS, "lkj"),
+    ],
 )
 def test_what_has_no_entry_is_refused(table, key, monkeypatch):
-    monkeypatch.delitem(getattr(families, table), key)
+    monkeypatch.delitem(table, key)
     with pytest.raises(UnsupportedModelError, match=key):
         Stan(zoo.model("slopes"))
 

@@ -4,7 +4,7 @@ import numpy as np
 from trivet.reference.exports.text import call
 
 from trivet.model import GroupTerm
-from trivet.model.exported import correlation_factor
+from trivet.model.correlations import correlation_factor
 
 from ..layout import leaning_first
 from .priors import distribution, potential, standard_normals

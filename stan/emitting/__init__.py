@@ -1,0 +1,1 @@
+"""The parts of a model's Stan program. `emitter.py` puts them together."""

@@ -1,0 +1,137 @@
+"""The variables of a model's Stan program: which hold its parameters, and which its rows.
+
+The names follow brms's generated code, and hold no text of the user's. That appears only in comments.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from trivet.model import FAMILIES, Model
+from trivet.system.outputs import SIGNATURE
+
+DATA_FILE = "model.json"
+
+
+@dataclass(frozen=True)
+class Variables:
+    model: Model
+
+    def own(self, parameter: str) -> str:
+        """The variable for a parameter's predictor. A category's goes by its number, as in mu2."""
+        means = self.model.means
+        return f"mu{means.index(parameter) + 2}" if parameter != "mu" and parameter in means else parameter
+
+    def suffix(self, parameter: str) -> str:
+        """What ends the variables of a parameter's predictor, as in `b_sigma`. Those of mu have nothing."""
+        return "" if parameter == "mu" else f"_{self.own(parameter)}"
+
+    @cached_property
+    def numbers(self) -> dict[str, str]:
+        """The variable for each parameter that is a single number, constant or not, bar the intercepts."""
+        model = self.model
+        names = {name: f"tau_{h}" for h, name in enumerate(model.hyperscales, 1)}
+        names |= {smooth.sd: f"sds_{j}" for j, smooth in enumerate(model.smooths, 1)}
+        for parameter, horseshoe in model.horseshoes.items():
+            end = self.suffix(parameter)
+            names |= {horseshoe.overall: f"hs_global{end}", horseshoe.slab: f"hs_slab{end}"}
+        if model.ar and model.ar.latent:
+            names["sderr"] = "sderr"
+        return names | {name: name for name in model.auxiliary}
+
+    @cached_property
+    def vectors(self) -> dict[str, tuple[str, ...]]:
+        """The parameters in each vector of numbers, constant or not, bar coefficients and effects."""
+        model = self.model
+        names = {f"hs_local{self.suffix(name)}": prior.local for name, prior in model.horseshoes.items()}
+        if model.ar:
+            names["ar"] = model.ar.coefficients
+        return names | {f"sd_{t}": term.sds for t, term in enumerate(model.terms, 1)}
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The variable, indexed from 1, that holds each of the model's parameters."""
+        model = self.model
+        names, vectors = dict(self.numbers), dict(self.vectors)
+        for parameter, predictor in model.predictors.items():
+            b, start = f"b{self.suffix(parameter)}", int(predictor.centred)
+            names |= dict.fromkeys(predictor.coefficients[:start], f"{b}_Intercept")
+            vectors[b] = predictor.coefficients[start:]
+        vectors |= {"b_Intercept": model.thresholds, "err": model.ar.errors if model.ar else ()}
+        vectors |= {f"s_{j}": smooth.effects for j, smooth in enumerate(model.smooths, 1)}
+        for own, held in vectors.items():
+            names |= {name: f"{own}[{at}]" for at, name in enumerate(held, 1)}
+        for t, term in enumerate(model.terms, 1):
+            columns = range(1, len(term.sds) + 1)
+            pairs = (f"cor_{t}[{j},{i}]" for i in columns for j in range(1, i))
+            names |= dict(zip(term.cors, pairs, strict=False))
+            cells = (f"r_{t}[{level},{c}]" for level in range(1, len(term.levels) + 1) for c in columns)
+            names |= dict(zip(term.effects, cells, strict=True))
+        return {name: names[name] for name in model.parameters}
+
+    def header(self) -> list[str]:
+        """Opening comments: the model, and what each variable stands for."""
+        model = self.model
+        effects = {name for term in model.terms for name in term.effects}
+        effects |= {name for smooth in model.smooths for name in smooth.effects}
+        effects |= set(model.ar.errors if model.ar else ())
+        legend = {own: name for name, own in self.names.items() if name != own and name not in effects}
+        if model.categories:
+            legend["Y"] = f"categories from 1: {_first(model.categories)}"
+        for j, smooth in enumerate(model.smooths, 1):
+            legend[f"s_{j}"] = f"penalised effects of {smooth.term}"
+        if model.ar and model.ar.latent:
+            legend["err"] = "latent errors, in the order of the rows"
+        for t, term in enumerate(model.terms, 1):
+            pairs = zip(term.feeds, term.coefficients, strict=True)
+            columns = ", ".join(name if fed == "mu" else f"{fed}_{name}" for fed, name in pairs)
+            legend[f"r_{t}[level, column]"] = f"effects of {term.factor} on {columns}"
+            legend[f"J_{t}"] = f"levels from 1: {_first(term.levels)}"
+        width = max(map(len, legend), default=0)
+        lines = [f"{SIGNATURE}. Its data are in {DATA_FILE}.", f"Model: {model.formula} ({model.family})"]
+        lines += [f"  {own:{width}}  {name}" for own, name in legend.items()]
+        return [f"// {''.join(c if c.isprintable() else ' ' for c in line)}" for line in lines]
+
+    def data(self) -> dict[str, Any]:
+        """The response and the designs, as arrays and sizes."""
+        model, data = self.model, self._response()
+        for name, predictor in model.predictors.items():
+            X, end = predictor.X[:, predictor.centred :], self.suffix(name)
+            data |= {f"K{end}": X.shape[1], f"X{end}": X, f"offsets{end}": predictor.offset}
+            data[f"Ks{end}"] = predictor.uncentred if predictor.smooths else None
+        for j, smooth in enumerate(model.smooths, 1):
+            data |= {f"knots_{j}": len(smooth.effects), f"Zs_{j}": smooth.Z}
+        for t, term in enumerate(model.terms, 1):
+            data |= {f"N_{t}": len(term.levels), f"M_{t}": len(term.sds)}
+            data |= {f"J_{t}": term.index + 1, f"Z_{t}": term.Z}
+            if len(set(term.feeds)) > 1:
+                for name in dict.fromkeys(term.feeds):
+                    columns = np.flatnonzero(np.array(term.feeds) == name) + 1
+                    data |= {
+                        f"M_{t}_{self.own(name)}": len(columns),
+                        f"columns_{t}_{self.own(name)}": columns,
+                    }
+            if term.covariance is not None:
+                data[f"Lcov_{t}"] = np.linalg.cholesky(term.covariance)
+        if ar := model.ar:
+            data |= {"Kar": ar.order, "previous": ar.previous.T + 1, "sequence": ar.sequence + 1}
+        return {name: value for name, value in data.items() if value is not None}
+
+    def _response(self) -> dict[str, Any]:
+        model, rows = self.model, len(self.model.y)
+        counted = FAMILIES[model.family].response.whole
+        data: dict[str, Any] = {"N": rows, "Y": model.y.astype(int) if counted else model.y}
+        data |= {"trials": None if model.trials is None else model.trials.astype(int), "se": model.se}
+        data |= {"nthres": len(model.thresholds) or None, "weights": model.weights}
+        if model.censoring is not None:
+            data |= {"cens": model.censoring.astype(int), "rcens": model.y if model.y2 is None else model.y2}
+        if model.lb is not None or model.ub is not None:
+            data["lb"] = np.full(rows, -np.inf) if model.lb is None else model.lb
+            data["ub"] = np.full(rows, np.inf) if model.ub is None else model.ub
+        return data
+
+
+def _first(labels: tuple[str, ...]) -> str:
+    return ", ".join(labels[:20]) + ", ..." * (len(labels) > 20)
