@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from math import prod
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -140,7 +141,7 @@ class StanProgram(SpaceRunner):
         return f"{said}.{f' The data have missing values in {listing(missing)}.' if missing else ''}"
 
     @contextmanager
-    def sampling(self) -> Iterator[Sample]:
+    def sampling(self, stopped: Event) -> Iterator[Sample]:
         with process_group() as group:
             yield partial(self._sample, group)
 

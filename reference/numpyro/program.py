@@ -127,7 +127,7 @@ class NumPyroProgram(SpaceRunner):
         """The model at a vector's integers, and the vector's other variables."""
         values = _split(vector, shapes)
         integers = {name: values.pop(name).astype(int) for name in self._integers}
-        return handlers.substitute(handlers.seed(self.model, 0), integers), values
+        return handlers.condition(handlers.seed(self.model, 0), integers), values
 
     def _values(self, at: Any) -> dict[str, Any]:
         """Of the variables and the derived quantities."""
@@ -185,12 +185,8 @@ class NumPyroProgram(SpaceRunner):
         return Nuts(self, self._level)
 
     @contextmanager
-    def sampling(self) -> Iterator[Sample]:
-        stopped = Event()
-        try:
-            yield partial(self._nuts.sample, stopped)
-        finally:
-            stopped.set()
+    def sampling(self, stopped: Event) -> Iterator[Sample]:
+        yield partial(self._nuts.sample, stopped)
 
 
 def _is_latent(site: dict[str, Any]) -> bool:

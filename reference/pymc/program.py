@@ -169,15 +169,10 @@ class PyMCProgram(SpaceRunner):
         return self.blamed({one.name: term for one, term in zip(parts, terms, strict=True)})
 
     @contextmanager
-    def sampling(self) -> Iterator[Sample]:
-        stopped, compiled, both = Event(), self._compiled, self._both
+    def sampling(self, stopped: Event) -> Iterator[Sample]:
+        compiled, both = self._compiled, self._both
         with _explained():  # here, as threads would each compile it
             ready = (compiled.density, compiled.expand) if self.adapts else (compiled.level, both)
-        try:
-            yield (
-                partial(compiled.nutpie, stopped)
-                if self.adapts
-                else partial(mixed.sample, self, *ready, stopped)
-            )
-        finally:
-            stopped.set()
+        yield (
+            partial(compiled.nutpie, stopped) if self.adapts else partial(mixed.sample, self, *ready, stopped)
+        )

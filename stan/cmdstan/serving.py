@@ -50,6 +50,8 @@ class Server:
             process = self._idle.pop()
         except IndexError:
             process = self._start()
+        if process.ended() is not None:  # as by a Ctrl-C at Python's prompt
+            process = self._start()
         try:
             for number, part in enumerate(parts):
                 found, self.failure = process.exchange(question, part, width, (seed + number * 7919) % 2**31)
@@ -74,7 +76,7 @@ class _Process:
             )
             assert process.stdin and process.stdout
             self._requests, self._replies = process.stdin, process.stdout
-            self.stop = weakref.finalize(self, _end, process)
+            self.stop, self.ended = weakref.finalize(self, _end, process), process.poll
             if _READY not in self._replies:
                 self.stop()
                 errors.seek(0)
@@ -94,4 +96,5 @@ class _Process:
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
     process.kill()
-    process.communicate()
+    with suppress(BrokenPipeError):
+        process.communicate()

@@ -87,6 +87,12 @@ def test_the_identity_follows_whatever_decides_the_posterior():
     assert fingerprint(program) == fingerprint(model(penalty=2.0))
 
 
+def test_a_graph_that_hides_its_numbers_is_volatile():
+    with pm.Model() as model:
+        pm.Interpolated("x", np.arange(4.0), np.array([1.0, 2.0, 2.0, 1.0]))
+    assert as_target(model).volatile
+
+
 def test_a_continuous_model_has_its_density_scores_and_draws():
     runner = trivet.Program(labelled()).runner
     draws = drawn(runner)[0]
@@ -125,7 +131,7 @@ def test_discrete_variables_are_sampled():
         pm.Poisson("y", rates[(np.arange(30) >= change).astype(int)], observed=y)
         pm.Binomial("k", pm.Poisson("n", 20), 0.25)
         pm.Multinomial("counts", 6, [0.2, 0.3, 0.5])
-    draws = drawn(trivet.Program(model).runner, 10_000)[0]
+    draws = drawn(trivet.Program(model).runner, 20_000)[0]
     places = np.arange(1, 30)
     before, after = 2 + np.cumsum(y)[:-1], 2 + y.sum() - np.cumsum(y)[:-1]
     from scipy.special import gammaln, softmax

@@ -6,6 +6,7 @@ posterior and so stays there, however poorly its proposal fits. A poor fit only 
 
 from dataclasses import dataclass
 from math import ceil
+from threading import Event
 
 import numpy as np
 
@@ -50,10 +51,14 @@ class Branches:
     proposal: Proposal
     length: int
 
-    def grown(self, space: Space, roots: Array, levels: Array, rng: np.random.Generator) -> Array:
+    def grown(
+        self, space: Space, roots: Array, levels: Array, rng: np.random.Generator, stopped: Event
+    ) -> Array:
         """Each root, followed by its branch."""
         draws, held = [roots], self.proposal.excess(roots, levels)
         for _ in range(self.length):
+            if stopped.is_set():
+                break
             proposed = self.proposal.draw(rng, len(roots))
             excess = self.proposal.excess(proposed, space.evaluate(proposed)[0])
             accepted = excess - held > -rng.standard_exponential(len(roots))

@@ -5,6 +5,7 @@ the next jump into its mode. Jumps are reversible, so departures and arrivals ha
 """
 
 from dataclasses import dataclass, field, replace
+from threading import Event
 
 import numpy as np
 
@@ -32,8 +33,8 @@ class _Walker:
 class LongChain:
     """After `draw`, it holds what had to be done on the way."""
 
-    def __init__(self, space: Space, sample: Sample, survey: Survey, seed: int) -> None:
-        self._space, self._sample, self._survey = space, sample, survey
+    def __init__(self, space: Space, sample: Sample, stopped: Event, survey: Survey, seed: int) -> None:
+        self._space, self._sample, self._stopped, self._survey = space, sample, stopped, survey
         self._rng = np.random.default_rng(seed)
         self._spacing = survey.branches.length + 1 if survey.branches else 1  # of the draws of NUTS
         self.tunings = [mode.tuning for mode in survey.modes]
@@ -44,7 +45,7 @@ class LongChain:
         if not (branches := self._survey.branches):
             return self._walk(first, count)[::2]
         roots, levels, diverged = self._walk(first, -(-count // self._spacing))
-        grown = branches.grown(self._space, roots, levels, self._rng)
+        grown = branches.grown(self._space, roots, levels, self._rng, self._stopped)
         return grown[:count], diverged.repeat(self._spacing)[:count]
 
     def _walk(self, first: int, count: int) -> tuple[Array, Array, np.ndarray]:
@@ -100,7 +101,7 @@ class LongChain:
                 )
             except EngineError as error:
                 self.failures.append(error)
-                if len(self.failures) >= _MOST_FAILURES:
+                if len(self.failures) >= _MOST_FAILURES or self._stopped.is_set():
                     raise
                 walker.at = self._typical(walker.home)
                 continue

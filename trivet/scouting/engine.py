@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
+from threading import Event
 
 import numpy as np
 
@@ -40,8 +41,8 @@ class Scouted:
             return Run(np.stack([self._report(np.empty((samples, 0)), seed) for seed in seeds]))
         found = self._survey
         early = max(_WARMUP, found.settling) if warmup is None else warmup
-        with self._threads() as (pool, sample):
-            chains = [LongChain(self._space, sample, found, seed) for seed in seeds]
+        with self._threads() as (pool, sample, stopped):
+            chains = [LongChain(self._space, sample, stopped, found, seed) for seed in seeds]
             drawn = list(
                 pool.map(
                     lambda at: chains[at].draw(at % len(found.modes), early + samples), range(len(seeds))
@@ -70,7 +71,7 @@ class Scouted:
 
     @contextmanager
     def _running(self) -> Iterator[Callable[[Sequence[Task]], list[Chain | EngineError]]]:
-        with self._threads() as (pool, sample), np.errstate(all="ignore"):
+        with self._threads() as (pool, sample, _), np.errstate(all="ignore"):
 
             def attempt(task: Task) -> Chain | EngineError:
                 try:
@@ -81,12 +82,18 @@ class Scouted:
             yield lambda tasks: list(pool.map(attempt, tasks))
 
     @contextmanager
-    def _threads(self) -> Iterator[tuple[ThreadPoolExecutor, Sample]]:
+    def _threads(self) -> Iterator[tuple[ThreadPoolExecutor, Sample, Event]]:
         """The runs are stopped first, or an interrupted pool would wait for them."""
-        with serial_blas(), ThreadPoolExecutor(usable_cores()) as pool, self._space.sampling() as sample:
+        stopped = Event()
+        with (
+            serial_blas(),
+            ThreadPoolExecutor(usable_cores()) as pool,
+            self._space.sampling(stopped) as sample,
+        ):
             try:
-                yield pool, sample
+                yield pool, sample, stopped
             finally:
+                stopped.set()
                 pool.shutdown(wait=False, cancel_futures=True)
 
     def _report(self, coordinates: Array, seed: int) -> Array:

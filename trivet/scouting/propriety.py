@@ -9,8 +9,10 @@ from trivet.errors import InputError, listing
 from trivet.runner import columns_of
 from trivet.scouting.space import Space
 
-_DISTANCES = np.array([1e1, 1e2, 5e2, 1e4, 1e6, 1e9, 1e12, 1e30])
-_FALL = 30.0  # in the log density, which any proper one makes within those distances
+_PAST_LOGS = 1e4  # the first distance at which a logarithm overflows
+# Distances, and a fall in the log density that any proper one makes in them. Aslant, rounding tells early.
+_ALONG_AXIS = (1e1, 1e2, 5e2, _PAST_LOGS, 1e6, 1e12, 1e30), 30.0
+_ASLANT = (1e1, 1e2, 5e2, _PAST_LOGS, 1e6, 1e9), 5.0
 _OVERFLOWING = 1e100
 _LEVEL = 1e-9  # the least spread of the gradient in any direction, over the greatest
 
@@ -19,18 +21,17 @@ def require_falling(space: Space, base: Array, directions: Array) -> None:
     """The density must fall both ways along each direction, for as far as numbers go."""
     level = space.evaluate(base[None])[0][0]
     for direction in (way * one / abs(one).max() for one in directions if one.any() for way in (1, -1)):
-        reached = 0.0
-        for distance in _DISTANCES:
+        distances, fall = _ALONG_AXIS if np.count_nonzero(direction) == 1 else _ASLANT
+        for distance in distances:
             far = (base + distance * direction)[None]
             if np.isnan(space.unconstrain(space.constrain(far))).any():
+                if distance != _PAST_LOGS:
+                    break
+                _refuse(space, base, direction)
+            if space.evaluate(far)[0][0] < level - fall:
                 break
-            if space.evaluate(far)[0][0] < level - _FALL:
-                # Rounding in a direction that isn't an axis tells in the end.
-                reached = reached if distance > 1e12 and np.count_nonzero(direction) > 1 else 0
-                break
-            reached = distance
-        if reached >= 5e2:
-            _refuse(space, base, abs(direction) > 0.05)
+        else:
+            _refuse(space, base, direction)
 
 
 def require_proper(space: Space, coordinates: Array, gradients: Array) -> None:
@@ -59,9 +60,11 @@ def require_proper(space: Space, coordinates: Array, gradients: Array) -> None:
     require_falling(space, nearest, np.array(directions, float))
 
 
-def _refuse(space: Space, base: Array, moving: np.ndarray) -> NoReturn:
-    before, after = space.constrain(np.array([base, base + moving * (0.5 + 1e-3 * abs(base))]))
-    _name(space, before != after)
+def _refuse(space: Space, base: Array, direction: Array) -> NoReturn:
+    """It names what moves in this direction, and what has run off already."""
+    moved = base + (abs(direction) > 0.05) * (0.5 + 1e-3 * abs(base))
+    before, after = space.constrain(np.array([base, moved]))
+    _name(space, (before != after) | (abs(before) > 1e20))
 
 
 def _name(space: Space, chosen: np.ndarray) -> NoReturn:

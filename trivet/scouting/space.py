@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,8 +76,8 @@ class Space(ABC):
         """These columns, which may be derived ones."""
 
     @abstractmethod
-    def sampling(self) -> AbstractContextManager[Sample]:
-        """Gives a function that any thread may call. Leaving the block stops the runs that can be stopped."""
+    def sampling(self, stopped: Event) -> AbstractContextManager[Sample]:
+        """Gives a function that any thread may call. Its runs end once `stopped` is set."""
 
     @abstractmethod
     def objection(self, coordinates: Array) -> str:

@@ -48,7 +48,10 @@ def describe(outputs: Sequence[Any], outline: Outline) -> bool:
 
     for node in toposort(outputs):
         hidden |= _describe_op(node.op, outline)
-        outline.add(list(map(number, node.inputs)), list(map(number, node.outputs)))
+        outline.add(
+            list(map(number, node.inputs)),
+            [(number(one), getattr(one.type, "dtype", "")) for one in node.outputs],
+        )
     outline.add(list(map(number, outputs)))
     return hidden
 
@@ -63,8 +66,11 @@ def _describe_op(op: Any, outline: Outline) -> bool:
     for name in getattr(op, "__props__", None) or ():
         if isinstance(value := getattr(op, name), Op | ScalarOp):
             hidden |= _describe_op(value, outline)
+        elif isinstance(value, np.ndarray):
+            outline.add_values(value)
         elif not hasattr(value, "outputs") and name != "msg":
             outline.add(name, value)
+            hidden |= " at 0x" in repr(value)  # a function, or an object such as a spline
     if inner := getattr(op, "fgraph", None):
         outline.add(getattr(op, "info", None))
         hidden |= describe(inner.outputs, outline)
