@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trivet.engine import Array
-from trivet.model import Model
+from trivet.model import Feature, Model, Prior
+from trivet.model.support import REAL
 
 from .priors import KIND, SCALE, STUDENT, are_normal_mixtures, tabulate
 
@@ -26,10 +27,14 @@ class Regression(NamedTuple):
 
 def column_centres(model: Model) -> Array:
     """What to take from each column of X so that `model.coefficient_priors` are on its coefficients."""
-    centres = np.zeros(model.X.shape[1])
-    if model.centred:
-        centres[1:] = model.X[:, 1:].mean(axis=0)
-    return centres
+    return model.predictors["mu"].centres.copy()
+
+
+def has_only(model: Model, *features: Feature) -> bool:
+    """Whether it has no features but these, or transformed priors, and no bounds on a coefficient."""
+    keys = (key for predictor in model.predictors.values() for key in predictor.prior_names)
+    free = all(model.prior_supports[key] == REAL for key in keys)
+    return free and model.features <= {Feature.TRANSFORMED_PRIOR, *features}
 
 
 def uncentring(centres: Array) -> Array:
@@ -78,7 +83,11 @@ def as_regression(model: Model) -> Regression | None:
     learns_sigma = "sigma" in model.parameters
     if not has_normal_rows(model) or model.groups or model.hyperscales:
         return None
-    if not are_normal_mixtures(model.coefficient_priors):
+    priors = model.coefficient_priors
+    scaled = [j for j, prior in enumerate(priors) if prior.times_sigma]
+    if not (has_only(model, Feature.SIGMA_SCALED) and are_normal_mixtures(priors)):
+        return None
+    if scaled and (model.se is not None or any(priors[j].kind != "normal" for j in scaled)):
         return None
     (rows, k), centres, sigma = model.X.shape, column_centres(model), model.priors.get("sigma")
     unit, weights = sigma.args[0] if sigma and not learns_sigma else 0.0, None
@@ -86,8 +95,12 @@ def as_regression(model: Model) -> Regression | None:
         unit, weights = 1.0, 1 / (model.se**2 + unit**2)
     response = model.y if model.offset is None else model.y - model.offset
     factor = triangular_factor(model.X, centres, response, weights)
+    if scaled:  # a prior N(m, (sσ)²) is one more row, with x = 1 / s and y = m / s
+        extra = np.array([np.r_[np.arange(k) == j, priors[j].loc] / priors[j].scale for j in scaled])
+        factor, rows = np.linalg.qr(np.vstack([extra, factor]), mode="r"), rows + len(scaled)
+        priors = tuple(Prior("flat") if prior.times_sigma else prior for prior in priors)
     if learns_sigma:
         size = float(np.linalg.norm(factor[:, k]))
         unit = (max(abs(float(factor[k, k])), 1e-8 * size) if rows > k else size) / math.sqrt(rows) or 1.0
     sigma_prior = tabulate([model.priors["sigma"]] if learns_sigma else [])
-    return Regression(factor, rows, centres, tabulate(model.coefficient_priors), sigma_prior, unit)
+    return Regression(factor, rows, centres, tabulate(priors), sigma_prior, unit)

@@ -12,7 +12,6 @@ from trivet.system.runtime import serial_blas
 from .chains import installed_versions
 from .coverage import require_covered
 from .design import Regression, as_regression, prior_widths
-from .general.regression import RegressionSampler
 from .linear.sampler import LinearSampler, is_proper_when_flat
 from .priors import KIND, STUDENT
 from .shrinkage.sampler import ShrinkageSampler
@@ -27,10 +26,17 @@ class Sampler(Protocol):
 
 
 def _sampler_for(model: Model) -> Sampler:
-    """The first fast path that accepts the model, or else the general sampler."""
-    if regression := as_regression(model):
+    """The first fast path that accepts the model, or else the sampler for any."""
+    plain = model
+    if model.family == "lognormal":  # log y is Gaussian, and the Jacobian is a constant
+        plain = model.replace(family="gaussian", y=np.log(model.y))
+    if regression := as_regression(plain):
         return _regression_sampler(regression)
-    return StandardisedSampler(model) if can_standardise(model) else RegressionSampler(model)
+    if can_standardise(plain):
+        return StandardisedSampler(plain)
+    from .distributional.sampler import DistributionalSampler  # which alone needs SciPy
+
+    return DistributionalSampler(model)
 
 
 def _regression_sampler(regression: Regression) -> LinearSampler | ShrinkageSampler:

@@ -13,13 +13,15 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.serialize import dumps
 from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
@@ -39,11 +41,36 @@ if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         "Unset it, or choose other engines."
     )
 
+
+class _Unfinished(JITCodeLibrary):
+    """Code that is only ever linked into its callers, and is optimised once, within the kernel.
+
+    Numba would optimise it and make machine code of it, and then again for every caller up the chain.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to set anything in
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _InnerCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 # Infinities and NaN keep their meaning: an impossible proposal must be rejected.
 _COMMON: Any = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 # An inner function allocates nothing, so it needn't count references to its arrays. It must never
 # return one to a kernel, which would then release a reference that nobody took.
-_INNER: Any = {**_COMMON, "_nrt": False, "no_cpython_wrapper": True}
+_INNER: Any = {**_COMMON, "_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _InnerCompiler}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

@@ -11,9 +11,10 @@ from trivet.model import Prior
 
 from .jit import inline, uncompiled
 
-FLAT, NORMAL, STUDENT, GAMMA, INVERSE_GAMMA = range(5)
+FLAT, NORMAL, STUDENT, LAPLACE, LOGISTIC, GAMMA, INVERSE_GAMMA, LOGNORMAL, BETA = range(9)
 # A row's columns. A gamma keeps its shape in DF, and its rate (the inverse gamma, its scale) in SCALE.
-KIND, DF, LOCATION, SCALE = range(4)
+# A beta keeps its shapes in those two. The distribution is that of x to the POWER, or at 0 of log x.
+KIND, DF, LOCATION, SCALE, POWER = range(5)
 
 WHO = "The hand-written sampler"
 
@@ -21,9 +22,15 @@ WHO = "The hand-written sampler"
 PRIORS: dict[str, Callable[..., tuple[float, ...]]] = {
     "flat": lambda: (FLAT, math.inf, 0, math.inf),
     "constant": lambda *_: (FLAT, math.inf, 0, math.inf),
+    "uniform": lambda *_: (FLAT, math.inf, 0, math.inf),  # its bounds are the parameter's support
+    "horseshoe": lambda *_: (FLAT, math.inf, 0, math.inf),  # distributional/spreads.py has the density
     "normal": lambda location, scale: (NORMAL, math.inf, location, scale),
     "student_t": lambda df, location, scale: (STUDENT, df, location, scale),
     "cauchy": lambda location, scale: (STUDENT, 1, location, scale),
+    "double_exponential": lambda location, scale: (LAPLACE, math.inf, location, scale),
+    "logistic": lambda location, scale: (LOGISTIC, math.inf, location, scale),
+    "lognormal": lambda location, scale: (LOGNORMAL, math.inf, location, scale),
+    "beta": lambda alpha, beta: (BETA, alpha, 0, beta),
     "exponential": lambda rate: (GAMMA, 1, 0, rate),
     "gamma": lambda shape, rate: (GAMMA, shape, 0, rate),
     "inv_gamma": lambda shape, scale: (INVERSE_GAMMA, shape, 0, scale),
@@ -31,8 +38,8 @@ PRIORS: dict[str, Callable[..., tuple[float, ...]]] = {
 
 
 def tabulate(priors: Sequence[Prior]) -> Array:
-    rows = [entry(PRIORS, prior.kind, "prior", WHO)(*prior.args) for prior in priors]
-    return np.array(rows, dtype=float).reshape(-1, 4)
+    rows = [(*entry(PRIORS, prior.kind, "prior", WHO)(*prior.args), prior.power) for prior in priors]
+    return np.array(rows, dtype=float).reshape(-1, 5)
 
 
 def are_normal_mixtures(priors: Sequence[Prior]) -> bool:
@@ -51,17 +58,27 @@ def mixing_precisions(table: Array, squared_distances: Array) -> Array:
 @inline
 def log_prior(table: Array, row: int, x: float) -> float:
     """The log density at x, up to a constant. Truncation only changes that constant."""
-    kind, df, scale = table[row, KIND], table[row, DF], table[row, SCALE]
+    kind, df, scale, power = table[row, KIND], table[row, DF], table[row, SCALE], table[row, POWER]
+    result = 0.0
+    if power != 1:
+        result, x = (power - 1) * math.log(x), math.exp(power * math.log(x)) if power else math.log(x)
     if kind == FLAT:
-        return 0.0
+        return result
+    if kind <= LOGISTIC:
+        distance = abs(x - table[row, LOCATION]) / scale
+        if kind == NORMAL:
+            return result - distance**2 / 2
+        if kind == STUDENT:
+            return result - (df + 1) / 2 * math.log(1 + distance**2 / df)
+        return result - distance - (2 * math.log1p(math.exp(-distance)) if kind == LOGISTIC else 0.0)
+    log_x = math.log(x)
     if kind == GAMMA:
-        return (df - 1) * math.log(x) - scale * x
+        return result + (df - 1) * log_x - scale * x
     if kind == INVERSE_GAMMA:
-        return -(df + 1) * math.log(x) - scale / x
-    squared = ((x - table[row, LOCATION]) / scale) ** 2
-    if kind == NORMAL:
-        return -squared / 2
-    return -(df + 1) / 2 * math.log(1 + squared / df) if kind == STUDENT else math.nan
+        return result - (df + 1) * log_x - scale / x
+    if kind == LOGNORMAL:
+        return result - log_x - ((log_x - table[row, LOCATION]) / scale) ** 2 / 2
+    return result + (df - 1) * log_x + (scale - 1) * math.log1p(-x) if kind == BETA else math.nan
 
 
 def sum_log_priors(table: Array, values: Array) -> float:
@@ -71,6 +88,14 @@ def sum_log_priors(table: Array, values: Array) -> float:
 
 @inline
 def log_prior_slope(table: Array, row: int, x: float) -> float:
-    """Of a coefficient's prior, which is flat, normal or Student-t."""
-    df, distance, scale = table[row, DF], x - table[row, LOCATION], table[row, SCALE]
-    return -distance * (1 + 1 / df) / (scale**2 + distance**2 / df)
+    """Of a coefficient's prior, whose power is 1."""
+    kind, df, scale, distance = table[row, KIND], table[row, DF], table[row, SCALE], x - table[row, LOCATION]
+    if kind <= STUDENT:
+        return -distance * (1 + 1 / df) / (scale**2 + distance**2 / df)
+    if kind <= LOGISTIC:
+        return -(math.copysign(1, distance) if kind == LAPLACE else math.tanh(distance / (2 * scale))) / scale
+    if kind == INVERSE_GAMMA:
+        return (scale / x - df - 1) / x
+    if kind == LOGNORMAL:
+        return -(1 + (math.log(x) - table[row, LOCATION]) / scale**2) / x
+    return (df - 1) / x - (scale if kind == GAMMA else (scale - 1) / (1 - x))

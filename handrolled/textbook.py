@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from trivet.engine import Array, Run
 from trivet.errors import UnsupportedModelError
-from trivet.model import Model
+from trivet.model import Feature, Model
 from trivet.system.runtime import serial_blas
 
 from .chains import generator, installed_versions, run_chains
@@ -87,7 +87,7 @@ class TextbookHalfNormal(Textbook):
 
 
 def _require_plain_regression(model: Model) -> None:
-    model.require_features((), "The textbook engine")
+    model.require_features({Feature.TRANSFORMED_PRIOR}, "The textbook engine")
     if not has_normal_rows(model) or model.groups or model.hyperscales or model.se is not None:
         raise UnsupportedModelError(
             "The textbook samplers fit only Gaussian regressions without group terms, se() or a learnt "

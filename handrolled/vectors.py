@@ -1,7 +1,7 @@
 """Arithmetic that the compiler can run on several rows at once.
 
-The C library's exp and log1p take one number at a time, and would be most of a likelihood's cost.
-These two agree with them to the last few bits.
+The C library's exp and log take one number at a time, and would be most of a likelihood's cost.
+These agree with them to the last few bits.
 """
 
 import math
@@ -16,11 +16,12 @@ _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the firs
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds a number to an integer, and leaves that in the lowest bits
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_EXPM1_SERIES = tuple(1 / math.factorial(power) for power in range(14, 0, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
 
 @inline
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     """Horner's rule for the odd and the even powers apart, so that neither waits for the other."""
     odd, even = coefficients[0], coefficients[1]
     for i in range(1, len(coefficients) // 2):
@@ -36,18 +37,48 @@ def exp(x: float) -> float:
     rounded = x * (1 / math.log(2)) + _ROUNDER
     n = rounded - _ROUNDER
     power_of_two = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
-    return _polynomial(_EXP_SERIES, x - n * _LOG_2_HIGH - n * _LOG_2_LOW) * power_of_two
+    return polynomial(_EXP_SERIES, x - n * _LOG_2_HIGH - n * _LOG_2_LOW) * power_of_two
+
+
+@inline
+def expm1(x: float) -> float:
+    near, far = x * polynomial(_EXPM1_SERIES, x), exp(x) - 1
+    return near if abs(x) < 0.35 else far
+
+
+@inline
+def _log(whole: float, excess: float) -> float:
+    """log(whole) = n·log 2 + 2·atanh(f / (2 + f)), where whole = 1 + excess = 2ⁿ·(1 + f)."""
+    exponent = np.int64(np.uint64(np.float64(whole * math.sqrt(2)).view(np.int64)) >> np.uint64(52)) - 1023
+    n = np.int64(exponent + _ROUNDER_BITS).view(np.float64) - _ROUNDER
+    fraction = np.int64(np.float64(whole).view(np.int64) - (exponent << 52)).view(np.float64) - 1
+    f = excess if n == 0 else fraction
+    ratio = f / (2 + f)
+    return n * math.log(2) + ratio * polynomial(_ATANH_SERIES, ratio * ratio) + (excess - excess)  # keeps NaN
 
 
 @inline
 def log1p(x: float) -> float:
-    """log(1 + x) = n·log 2 + 2·atanh(f / (2 + f)) for x ≥ 0, where 1 + x = 2ⁿ·(1 + f)."""
-    exponent = np.int64(np.uint64(np.float64((1 + x) * math.sqrt(2)).view(np.int64)) >> np.uint64(52)) - 1023
-    n = np.int64(exponent + _ROUNDER_BITS).view(np.float64) - _ROUNDER
-    fraction = np.int64(np.float64(1 + x).view(np.int64) - (exponent << 52)).view(np.float64) - 1
-    f = x if n == 0 else fraction
-    ratio = f / (2 + f)
-    return n * math.log(2) + ratio * _polynomial(_ATANH_SERIES, ratio * ratio) + (x - x)  # NaN if x is
+    """For x above -1."""
+    return _log(1 + x, x)
+
+
+@inline
+def log_in_parts(whole: float, excess: float) -> float:
+    """The log of a number that is given both as it is and less 1, so that no digits are lost near 0 or 1."""
+    result = _log(whole, excess)
+    return result if whole > 0 else -math.inf if whole == 0 else math.nan
+
+
+@inline
+def log(x: float) -> float:
+    return log_in_parts(x, x - 1)
+
+
+@inline
+def log1mexp(x: float) -> float:
+    """log(1 - eˣ)."""
+    return log_in_parts(-expm1(x), -exp(x))
 
 
 @inline

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
 
 from trivet.model import Model
 from trivet.system import seeds
 
+from .responses import DRAWS, FAMILIES, FIRST, TRIALS, is_first
+
 REAL = Path(__file__).parents[3] / "shared" / "cases"
-_FAMILIES = ("gaussian", "student", "bernoulli", "poisson", "negbinomial")
 TARGETS = {
     "Gaussian regression": 15,
     "Student-t, logistic, Poisson and negative binomial regression": 15,
     "Gaussian multilevel": 20,
     "other multilevel": 4,
+    "regression in other families": 10,
+    "multilevel in other families": 4,
 }
 
 
@@ -36,7 +38,7 @@ class Generated:
     @classmethod
     def named(cls, name):
         """The case of any such name, or None."""
-        parts = re.fullmatch(rf"({'|'.join(_FAMILIES)})_(\d+)x(\d+)(?:_(\d+)(groups|slopes))?", name)
+        parts = re.fullmatch(rf"({'|'.join(DRAWS)})_(\d+)x(\d+)(?:_(\d+)(groups|slopes))?", name)
         return parts and cls(parts[1], int(parts[2]), int(parts[3]), int(parts[4] or 0), parts[5] == "slopes")
 
     def model(self, seed):
@@ -51,14 +53,16 @@ class Generated:
             effects = rng.standard_normal((2, self.groups))[:, group]
             eta += 0.7 * effects[0] + 0.4 * self.slopes * effects[1] * X[:, 0]
             formula += " + (1 + x0 | g)" if self.slopes else " + (1 | g)"
-        data["y"] = {
-            "gaussian": lambda: rng.normal(eta),
-            "student": lambda: eta + rng.standard_t(4, self.rows),
-            "bernoulli": lambda: rng.binomial(1, expit(eta)),
-            "poisson": lambda: rng.poisson(np.exp(eta)),
-            "negbinomial": lambda: rng.negative_binomial(2, 2 / (2 + np.exp(eta))),
-        }[self.family]()
-        return Model(formula, data, family=self.family, priors={"b": "normal(0, 2)"}, name=self.name)
+        data["y"] = DRAWS[self.family](eta, rng)
+        priors = {"b": "normal(0, 2)"}
+        if self.family == "distributional":
+            formula, priors["b_sigma"] = f"bf({formula}, sigma{formula[1:]})", priors["b"]
+        elif self.family == "censored":
+            formula, data["last"] = f"y | cens(last){formula[1:]}", 1 * (data["y"] == data["y"].max())
+        elif self.family.endswith("_binomial"):
+            formula = f"y | trials({TRIALS}){formula[1:]}"
+        family = FAMILIES.get(self.family, self.family)
+        return Model(formula, data, family=family, priors=priors, name=self.name)
 
 
 USUAL = (
@@ -72,6 +76,8 @@ USUAL = (
     Generated("gaussian", 5000, 5, 200),
     Generated("bernoulli", 1000, 3, 50),
     Generated("poisson", 300, 3, 30, slopes=True),
+    *(Generated(family, 500, 5) for family in DRAWS if family not in FIRST),
+    *(Generated(family, 600, 4, 30) for family in DRAWS if family not in FIRST),
 )
 LARGE = (
     Generated("gaussian", 100_000, 50),
@@ -92,7 +98,7 @@ def fresh(count, seed):
         rows = int(100 * 30 ** rng.random())
         columns = int(3 * min(rows / 30, 30) ** rng.random())
         groups = at % 2 * int(8 * (rows / 50) ** rng.random())
-        yield Generated(_FAMILIES[at % 5], rows, columns, groups, bool(rng.integers(2))).name
+        yield Generated(FIRST[at % 5], rows, columns, groups, bool(rng.integers(2))).name
 
 
 def names(large):
@@ -106,4 +112,6 @@ def load(name, seed):
 
 
 def kind(model):
+    if not is_first(model):
+        return list(TARGETS)[4 + bool(model.terms)]
     return list(TARGETS)[2 * bool(model.groups) + (model.family != "gaussian")]

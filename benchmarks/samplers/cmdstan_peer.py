@@ -1,4 +1,4 @@
-"""peer.stan on CmdStan. Its start, which reads the data, isn't counted."""
+"""peer.stan or families.stan on CmdStan. Its start, which reads the data, isn't counted."""
 
 import subprocess
 from functools import partial
@@ -9,9 +9,28 @@ import pandas as pd
 from cmdstanpy import write_stan_json
 from trivet.stan.cmdstan.compiling import compile_program
 
+from trivet.model import FAMILIES
+
 from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named, target_acceptance
+from .responses import TRIALS, is_first, kind_of
 
 _FAMILIES = ("gaussian", "student", "bernoulli", "binomial", "poisson", "negbinomial")
+# families.stan numbers these from 1. A kind that isn't listed has its base family's number.
+_KINDS = [
+    *(
+        "lognormal",
+        "gamma",
+        "exponential",
+        "weibull",
+        "inverse_gaussian",
+        "exgaussian",
+        "beta",
+        "beta_binomial",
+    ),
+    *("cumulative", "categorical", "probit", "distributional"),
+    *("zero_inflated_poisson", "zero_inflated_negbinomial", "zero_inflated_binomial"),
+    *("hurdle_poisson", "hurdle_negbinomial"),
+]
 _WARMUP = 500
 
 
@@ -71,6 +90,40 @@ def _data(model, centred):
     }
 
 
+def _families_data(model, centred):
+    kind, y = kind_of(model), model.y
+    learnt = [model.priors[name] for name in model.auxiliary if name in model.parameters]
+    chances = sum(prior.kind == "beta" for prior in learnt)
+    ones = (y == 1) & (chances == 2)
+    rest = ((y == 0) & (chances > 0)) | ones if model.censoring is None else model.censoring == 1
+    order = np.lexsort([ones, rest])
+    intercepts = [
+        key for one in model.predictors.values() for key in one.threshold_priors or one.prior_names[:1]
+    ]
+    X = design(model)[order, int(model.centred) :]
+    return {
+        "kind": 1 + _KINDS.index(kind if kind in _KINDS else FAMILIES[model.family].base or model.family),
+        "N": len(y),
+        "K": X.shape[1],
+        "P": len(model.predictors),
+        "T": len(model.thresholds),
+        "S": len(learnt) - chances,
+        "U": chances,
+        "levels": len(model.groups[0].levels) if model.groups else 0,
+        "centred": int(centred),
+        "trials": TRIALS,
+        "usual": int((~rest).sum()),
+        "ones": int(ones.sum()),
+        "X": X,
+        "y": y[order],
+        "counts": y[order].astype(int),
+        "group": model.groups[0].index[order] + 1 if model.groups else [],
+        "intercept_priors": [model.priors[key].args for key in intercepts],
+        "sd_scales": [model.priors[term.sds[0]].scale for term in model.terms],
+        "scale_priors": np.array([_prior_row(prior) for prior in learnt if prior.kind != "beta"], float),
+    }
+
+
 def _call(executable, data, seed, limit, *method):
     command = [executable.path, "sample", *method, "data", f"file={data}", "random", f"seed={seed}"]
     command += ["output", f"file={data.with_name('draws.csv')}", "refresh=0"]
@@ -86,6 +139,11 @@ def _read(model, path):
     table = pd.read_csv(
         path, comment="#", usecols=lambda name: not name.startswith("u.") and name[-2:] != "__"
     )
+    if not is_first(model):  # each intercept goes before its own slopes
+        slopes = model.X.shape[1] - model.centred
+        ranks = {f"a.{p}": (0, p, 0) for p in range(1, len(model.predictors) + 1)}
+        ranks |= {f"b.{j}.{p}": (0, p, j) for _, p, _ in ranks.values() for j in range(1, slopes + 1)}
+        return table[sorted(table, key=lambda name: ranks.get(name, (1,)))].to_numpy()
     k = model.X.shape[1]
     table.columns = [*model.coefficients, *_scales(model), *(name for t in model.groups for name in t.cors)]
     for name, prior in zip(table.columns[:k], model.coefficient_priors, strict=True):
@@ -104,11 +162,12 @@ def _run(model, executable, data, starting, metric, seed, draws, limit):
 
 def peers(model, folder):
     start = cpu_seconds()
-    executable = compile_program(Path(__file__).with_name("peer.stan"))
+    program, data_for = ("peer.stan", _data) if is_first(model) else ("families.stan", _families_data)
+    executable = compile_program(Path(__file__).with_name(program))
     seconds = cpu_seconds() - start
     for form, centred in forms(model).items():
         data = folder / f"data{int(centred)}.json"
-        write_stan_json(str(data), _data(model, centred))
+        write_stan_json(str(data), data_for(model, centred))
         starting = _call(
             executable,
             data,

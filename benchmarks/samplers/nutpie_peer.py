@@ -8,7 +8,9 @@ import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
+from . import nutpie_families
 from .peer import CHAINS, Peer, compared, cpu_seconds, design, forms, named, target_acceptance
+from .responses import is_first
 
 
 def _positive(name, prior):
@@ -25,13 +27,15 @@ def _positive(name, prior):
             return pm.Gamma(name, *prior.args)
         case "inv_gamma":
             return pm.InverseGamma(name, *prior.args)
+        case "beta":
+            return pm.Beta(name, *prior.args)
     return pm.HalfFlat(name)
 
 
-def _coefficients(model, scales):
+def _coefficients(model, keys, scales):
     blocks = []
-    for (kind, _), run in groupby(model.coefficient_priors, lambda prior: (prior.kind, prior.scale_name)):
-        priors, name = list(run), f"b{len(blocks)}"
+    for (kind, _), run in groupby(map(model.priors.get, keys), lambda prior: (prior.kind, prior.scale_name)):
+        priors, name = list(run), f"{keys[0]}_{len(blocks)}"
         df, loc, scale = np.array([(prior.df, prior.loc, prior.scale) for prior in priors]).T
         if kind == "flat":
             blocks.append(pm.Flat(name, shape=len(priors)))
@@ -46,9 +50,8 @@ def _coefficients(model, scales):
     return pt.concatenate(blocks)
 
 
-def _group_part(model, scales, centred):
+def _group_part(model, term, scales, centred):
     """For one term of one or two coefficients. With two, LKJ is a beta on the one correlation."""
-    (term,) = model.groups
     sds, levels = [scales[name] for name in term.sds], len(term.levels)
 
     def normal(name, mean, sd):
@@ -56,7 +59,7 @@ def _group_part(model, scales, centred):
             pm.Normal(name, mean, sd, shape=levels) if centred else mean + sd * pm.Normal(name, shape=levels)
         )
 
-    first = normal("u0", 0, sds[0])
+    first = normal(f"u0_{term.sds[0]}", 0, sds[0])
     if len(sds) == 1:
         return first[term.index]
     eta = model.priors[term.cor_key].args[0]
@@ -67,19 +70,30 @@ def _group_part(model, scales, centred):
 
 def _build(model, centred):
     with pm.Model() as built:
-        names = compared(model)[model.X.shape[1] :]
+        names = [name for name in compared(model) if not name.startswith("b_")]
         scales = {
             name: _positive(name, model.priors[name]) for name in names if not name.startswith(("cor_", "nu"))
         }
         if "nu" in names:  # a gamma, cut off at 1
             scales["nu"] = 1 + pm.HalfFlat("nu")
             pm.Potential("nu_prior", pm.logp(pm.Gamma.dist(*model.priors["nu"].args), scales["nu"]))
-        b = _coefficients(model, scales)
-        eta = pt.dot(design(model), b)
-        if model.offset is not None:
-            eta += model.offset
-        if model.groups:
-            eta += _group_part(model, scales, centred)
+        bs, etas = [], []
+        for predictor in model.predictors.values():  # which all have the same columns
+            bs.append(_coefficients(model, predictor.prior_names, scales))
+            eta = pt.dot(design(model), bs[-1])
+            if predictor.offset is not None:
+                eta += predictor.offset
+            for term in predictor.groups:
+                eta += _group_part(model, term, scales, centred)
+            etas.append(eta)
+        if count := len(model.thresholds):
+            df, loc, scale = model.priors["Intercept[1]"].args
+            ordered = {"transform": pm.distributions.transforms.ordered, "initval": np.arange(count) - 1.0}
+            bs.append(pm.StudentT("thresholds", df, mu=loc, sigma=scale, shape=count, **ordered))
+        pm.Deterministic("compared", pt.concatenate([*bs, *(scales[name][None] for name in names)]))
+        if not is_first(model):
+            nutpie_families.observe(model, etas, bs[-1], scales)
+            return built
         y, sigma = model.y, scales.get("sigma", model.se)
         {
             "gaussian": lambda: pm.Normal("y", eta, sigma, observed=y),
@@ -91,7 +105,6 @@ def _build(model, centred):
                 "y", mu=pt.exp(eta), alpha=scales["shape"], observed=y
             ),
         }[model.family]()
-        pm.Deterministic("compared", pt.concatenate([b, *(scales[name][None] for name in names)]))
     return built
 
 

@@ -30,22 +30,23 @@ def cpu_seconds():
 
 def compared(model):
     """The population-level and scale parameters."""
-    return model.parameters[: len(model.parameters) - sum(len(term.effects) for term in model.groups)]
-
-
-def centres(model):
-    return model.X.mean(axis=0) * (np.arange(model.X.shape[1]) > 0) * model.centred
+    return model.parameters[: len(model.parameters) - sum(len(term.effects) for term in model.terms)]
 
 
 def design(model):
     """X as brms would pass it: centred, when the intercept's prior is."""
-    return model.X - centres(model)
+    return model.X - next(iter(model.predictors.values())).centres
 
 
 def named(model, values):
     """Name values[chain, draw, compared parameter], whose coefficients are those of `design`."""
-    values = np.array(values)
-    values[..., 0] -= values[..., : model.X.shape[1]] @ centres(model)
+    values, first = np.array(values), 0
+    for predictor in model.predictors.values():
+        stop = first + len(predictor.coefficients)
+        shift = values[..., first:stop] @ predictor.centres
+        values[..., first] -= shift * predictor.centred
+        values[..., stop : stop + len(predictor.thresholds)] += shift[..., None]
+        first = stop
     return dict(zip(compared(model), np.moveaxis(values, -1, 0), strict=True))
 
 

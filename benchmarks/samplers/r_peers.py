@@ -12,6 +12,7 @@ import numpy as np
 from trivet.model import Prior
 
 from .peer import CHAINS, Peer, compared, design, named
+from .responses import is_first
 
 _MCMCPACK = {"gaussian": "MCMCregress", "bernoulli": "MCMClogit", "poisson": "MCMCpoisson"}
 _STARTING = 3  # seconds allowed for what isn't counted
@@ -101,6 +102,8 @@ def _run(model, folder, sampler, seed, draws, limit):
 
 
 def peers(model, folder):
+    if not is_first(model):
+        return
     rows, k = model.X.shape
     term = model.groups[0] if model.groups else None
     extras = [model.y, model.offset, model.trials, model.se, term and term.index + 1, term and term.Z[:, -1]]

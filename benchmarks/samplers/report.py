@@ -19,7 +19,8 @@ A rate counts only if `trivet.compare` says that its draws agree with `handrolle
 short to tell is made three times as long. `handrolled`'s count only if another sampler's agree with them:
 where no peer finishes, `pymc`'s. MCMCpack takes only normal priors on coefficients and an inverse gamma
 on σ², so its draws are checked against that model. It has no Student-t regression, and its multilevel and
-negative binomial models take other priors, so those aren't run. A peer that passes the time limit is
+negative binomial models take other priors, so those aren't run. The other families are timed against nutpie
+and CmdStan alone. A peer that passes the time limit is
 credited with "<", the rate it would have had by finishing just then with independent draws, and the ratio
 is then a lower bound, marked ">". The limit grows, up to 8 times, until that bound is half as much again
 as the target."""

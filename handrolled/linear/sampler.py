@@ -15,11 +15,12 @@ import numpy as np
 from numpy.random import Generator
 
 from trivet.engine import Array, Run
+from trivet.model import Prior
 
 from ..chains import generator, run_chains
 from ..design import Regression, uncentring
 from ..jit import inline, kernel, summing, uncompiled
-from ..priors import KIND, LOCATION, NORMAL, SCALE, STUDENT, log_prior, sum_log_priors
+from ..priors import KIND, LOCATION, NORMAL, SCALE, STUDENT, log_prior, sum_log_priors, tabulate
 from ..updates.accept import accepts
 from ..updates.histogram import Histogram, fit_histogram, propose
 from ..updates.rotated_block import Rotated, draw_rotated, log_marginal_likelihood, rotate
@@ -183,7 +184,9 @@ def _proposals(regression: Regression, stand_ins: Array, sigmas: Array) -> tuple
         np.zeros(len(sds)),
     )
     if len(sds) > 1:
-        any_sigma = proposals._replace(sigma_prior=sigma_prior if len(sigma_prior) else np.zeros((1, 4)))
+        any_sigma = proposals._replace(
+            sigma_prior=sigma_prior if len(sigma_prior) else tabulate([Prior("flat")])
+        )
         proposals.log_heights[:] = -_levels(any_sigma, np.log(sigmas)).max(axis=1)
     return proposals, to_gammas[0]
 

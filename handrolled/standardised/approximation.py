@@ -15,9 +15,9 @@ import numpy as np
 from trivet.engine import Array
 
 from ..jit import Indices, inline
+from ..scales import Scales, constrain, log_priors, whiten_term
 from ..sparse import Pattern, factorise
 from ..vectors import copy
-from .scales import Scales, constrain, log_priors, whiten_term
 
 
 class Approximation(NamedTuple):

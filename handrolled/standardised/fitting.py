@@ -13,12 +13,11 @@ from trivet.model import FAMILIES, LINKS, Model
 
 from .. import families
 from ..design import column_centres, triangular_factor
-from ..jit import uncompiled
-from ..likelihood import BOUNDING, SLOPES
+from ..effects import OVERLAPPING
 from ..priors import SCALE, mixing_precisions
-from .effects import OVERLAPPING
+from ..scales import AUXILIARY, CORRELATION, position_of_guess, scale_names
 from .problem import Problem
-from .scales import AUXILIARY, CORRELATION, scale_names, unconstrain
+from .response import BOUNDING, SLOPES
 
 _VALUES_AT_ONCE = 1 << 18
 
@@ -51,7 +50,7 @@ def _linked_response(problem: Problem) -> Array:
     elif np.isfinite(support.lower):
         mu = np.clip(mu, 0, None) + (0.5 if FAMILIES[model.family].response.whole else abs(mu).mean() / 10)
     distinct, places = np.unique(mu, return_inverse=True)
-    return np.array(list(map(uncompiled(families.LINKS[model.link].of_mu), distinct)))[places]
+    return np.array(list(map(families.LINKS[model.link].roughly, distinct)))[places]
 
 
 def _derivatives(problem: Problem, eta: Array, values: Array, task: int = BOUNDING) -> tuple[Array, Array]:
@@ -139,7 +138,7 @@ def evened(problem: Problem, values: Array, held: Sequence[int]) -> Array:
 
 def position_of(problem: Problem, values: Array) -> Array:
     """The x of a first guess."""
-    return np.concatenate([np.zeros(problem.k), unconstrain(problem.scales, values[0])])
+    return np.concatenate([np.zeros(problem.k), position_of_guess(problem.scales, values[0])])
 
 
 def update_sigma(problem: Problem, eta: Array, values: Array) -> None:

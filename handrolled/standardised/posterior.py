@@ -13,16 +13,15 @@ from numpy.random import Generator
 from trivet.engine import Array
 
 from .. import target
-from ..families import Response
+from ..effects import Effects, report
 from ..jit import Indices, implements, inline, inner
-from ..likelihood import BOUNDING, EACH, TOTAL, over_rows
 from ..priors import KIND, SCALE, STUDENT, log_prior, log_prior_slope
+from ..scales import AUXILIARY, add_level_slopes, level_log_prior
 from ..sparse import back_substitute, find_noise, forward_substitute
 from ..updates.mixing_precisions import draw_precisions, sum_priors
 from ..vectors import combine, copy, dot
 from .approximation import LOG_DENSITY, SQUARES, Approximation, Factors, factor_at
-from .effects import Effects
-from .scales import AUXILIARY, add_level_slopes, level_log_prior
+from .response import BOUNDING, EACH, TOTAL, Response, over_rows
 
 # Far enough out, overflow and rounding could make up a high density. Past these, there is none.
 _MOST_SQUARED_NOISE = 1e24
@@ -230,16 +229,7 @@ def _write(latent: Latent, x: Array, draw: Array) -> None:
     for i in range(len(learnt)):
         draw[k + i] = latent.factors.values[slot, learnt[i]]
     _find_effects(latent, slot)
-    for at in range(len(latent.approximation.terms)):
-        term = latent.approximation.terms[at]
-        width, shear = term["width"], latent.approximation.shears[term["matrix"] :]
-        own, reported = latent.theta[term["first"] :], draw[term["reported"] :]
-        for i in range(term["levels"] * width):
-            reported[i] = own[i]
-        for level in range(term["levels"] if term["power"] else 0):
-            for i in range(width):
-                for j in range(i + 1, width):
-                    reported[level * width + i] += shear[i * width + j] * own[level * width + j]
+    report(latent.approximation.terms, latent.approximation.shears, latent.theta, draw)
 
 
 @implements(target.record, Collapsed)

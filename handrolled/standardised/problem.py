@@ -7,19 +7,19 @@ from trivet.model import FAMILIES, Model
 
 from .. import priors
 from ..design import column_centres, has_normal_rows, prior_widths, triangular_factor, uncentring
+from ..effects import arrange, clusters, count
 from ..jit import uncompiled
-from ..likelihood import Likelihood
+from ..scales import AUXILIARY, ONE, describe_scales, scale_names
 from ..sparse import analyse, places
 from ..updates.mixing_precisions import sum_priors
 from .approximation import Approximation, dispersion, new_factors
-from .effects import arrange, clusters, count
+from .likelihood import Likelihood
 from .posterior import Coefficients, Collapsed, Conditional, Latent
-from .scales import AUXILIARY, ONE, describe_scales, scale_names
 
 # Student-t priors' precisions are drawn if any scale is under this many standard errors, given all else.
 _NARROW = 0.4
 # The parameters that set the rows' variance, and whether as their inverse and not as their square.
-_INVERTS = {"sigma": False, "shape": True, "phi": True}
+_INVERTS = {"sigma": False, "shape": True}
 
 
 class Problem:
@@ -162,7 +162,7 @@ class Problem:
         """The posterior for one chain, which owns `noise`. `data` is from `sum_rows`."""
         table = self.priors.copy()
         if self.mixes:
-            table[self.is_student] = priors.NORMAL, np.inf, 0, 0
+            table[self.is_student] = priors.NORMAL, np.inf, 0, 0, 1
             table[self.is_student, priors.SCALE] = stand_ins[self.is_student] ** -0.5
         coefficients = self.coefficients._replace(priors=table, stand_ins=stand_ins.copy())
         scales, counts = np.unique(self.prior_scales, return_counts=True)

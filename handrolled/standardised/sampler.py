@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from trivet.engine import Array, Run
-from trivet.model import Model
+from trivet.model import Feature, Model
 from trivet.system.runtime import serial_blas
 
 from ..chains import OVERDISPERSION, generator, run_chains
+from ..design import has_only
 from ..priors import are_normal_mixtures
 from .density import log_posterior
+from .likelihood import SHORTCUTS
 from .problem import Problem
 from .tuning import Pilot
 from .walk import BLOCK, PATH, TERMS, Chain
@@ -20,9 +22,8 @@ _WARMUP = 100
 
 
 def can_standardise(model: Model) -> bool:
-    """Any family and link will do, if the family's other parameters can't be negative."""
-    positive = all(support.lower >= 0 for support in model.scalars.values())
-    return positive and are_normal_mixtures(model.coefficient_priors)
+    plain = (model.family, model.link) in SHORTCUTS and has_only(model, Feature.BOUNDS)
+    return plain and are_normal_mixtures(model.coefficient_priors)
 
 
 class StandardisedSampler:

@@ -5,22 +5,22 @@ Its random stream is fixed, so what it finds depends on the model alone. Nothing
 
 import math
 from itertools import combinations, product
-from statistics import NormalDist
 
 import numpy as np
 
 from trivet.engine import Array
 from trivet.errors import EngineError
 
+from ..adjusting import adjusted_leaps, adjusted_step
 from ..chains import autocorrelation_times, generator, pieces, slowest_ranks
-from ..priors import mixing_precisions
+from ..effects import OVERLAPPING
+from ..priors import SCALE, mixing_precisions
+from ..scales import AUXILIARY
 from ..updates.fitted_proposal import fit_proposal, standard_proposal
 from ..updates.mixture import NO_MIXTURE, Mixture, blend, fit_mixture
 from . import fitting
-from .effects import OVERLAPPING
 from .fitting import Fit
 from .problem import Problem
-from .scales import AUXILIARY
 from .walk import BLOCK, PATH, TERMS, Chain, Plan
 
 _BLOCK_ACCEPTANCE, _CLUSTER_ACCEPTANCE = 0.25, 0.35  # below which steps are shortened
@@ -86,7 +86,7 @@ class Pilot:
         """Newton's method for the coefficients and effects, at a guess of the scales. Returns that."""
         problem = self.problem
         eta, values = fitting.first_guess(problem)
-        squared_distances = (1e3 * problem.priors[:, -1]) ** 2
+        squared_distances = (1e3 * problem.priors[:, SCALE]) ** 2
         for step in range(_NEWTON_STEPS):
             exact = problem.collapses and step > 0
             data = self.fit.data if exact else fitting.tangent_rows(problem, eta, values)
@@ -160,12 +160,11 @@ class Pilot:
             chain.advance(draws, piece)
             kept.append(draws if keep else draws[:0].copy())
         accepted = (chain.accepted + 0.5) / (length * plan.sweeps + 1)
-        step = _adjusted(plan.step, accepted[BLOCK], _BLOCK_ACCEPTANCE) if plan.steps else plan.step
-        # A path's error goes as the square of its leaps' length.
-        leaps = min(math.ceil(plan.leaps / math.sqrt(_room(accepted[PATH], _PATH_ACCEPTANCE))), _MOST_LEAPS)
+        step = adjusted_step(plan.step, accepted[BLOCK], _BLOCK_ACCEPTANCE) if plan.steps else plan.step
+        leaps = min(adjusted_leaps(plan.leaps, accepted[PATH], _PATH_ACCEPTANCE), _MOST_LEAPS)
         cluster_steps = np.array(
             [
-                _adjusted(*pair, _CLUSTER_ACCEPTANCE)
+                adjusted_step(*pair, _CLUSTER_ACCEPTANCE)
                 for pair in zip(plan.cluster_steps, accepted[TERMS:], strict=True)
             ]
         )
@@ -244,14 +243,3 @@ class Pilot:
         tries = 2 if len(self.plan.repeats) else 3 if self.plan.leaps else 1
         steps = min(math.ceil(tries / self.plan.step**2), _MOST_SWEEPS)
         self.plan = self.plan._replace(proposal=proposal, steps=steps if len(proposal.root) else 0)
-
-
-def _room(acceptance: float, wanted: float) -> float:
-    """By what factor a proposal's error may grow. Acceptance is about 2Φ(-error)."""
-    quantile = NormalDist().inv_cdf
-    return min(quantile(wanted / 2) / quantile(acceptance / 2), 3)
-
-
-def _adjusted(step: float, acceptance: float, wanted: float) -> float:
-    """Steps end at 1, which is an independence sampler."""
-    return float(np.clip(step * _room(acceptance, wanted), 1e-3, 1))

@@ -7,13 +7,14 @@ from numpy.random import Generator
 
 from trivet.engine import Array
 
-from ..jit import Indices, inline, kernel
+from ..jit import Indices, inner, kernel
+from ..pointers import by_reference
 from ..target import log_density, record
 from ..updates.clusters import step_clusters
 from ..updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
 from ..updates.hamiltonian import step_along_path
 from ..updates.mixture import Mixture, step_mixture
-from ..updates.slice import slice_along
+from ..updates.slice import slice_in_turn
 from ..vectors import copy
 from .posterior import Collapsed, Conditional, redraw_precisions
 
@@ -36,28 +37,13 @@ class Plan(NamedTuple):
     sweeps: int  # between draws
 
 
-@inline
-def _slices(
-    posterior: Collapsed | Conditional, x: Array, k: int, current: float, spare: Array, rng: Generator
-) -> float:
-    for at in range(k - 2 if k else 0, len(x)):
-        radial = at == k - 2
-        if radial:
-            first, stop = 0, k
-        else:
-            first = int(k * rng.random()) if at < k else at
-            stop = first + 1
-        current = slice_along(posterior, x, first, stop, radial, current, spare, rng)
-    return current
-
-
-@kernel
+@inner
 def _walk(
     posterior: Collapsed | Conditional,
     plan: Plan,
+    whitened: Whitened,
     clusters: Indices | None,
     x: Array,
-    whitened: Whitened,
     scratch: Array,
     rng: Generator,
     accepted: Array,
@@ -93,7 +79,7 @@ def _walk(
                 current, _ = step_mixture(posterior, x, current, plan.mixture, plan.jumps, scratch, rng)
                 whiten(plan.proposal, x, whitened)
             if rng.random() < plan.slice_rate:  # 5. one scale at a time
-                current = _slices(posterior, x, k, current, whitened.candidate_x, rng)
+                current = slice_in_turn(posterior, x, 0, k, current, whitened.candidate_x, rng)
                 whiten(plan.proposal, x, whitened)
             for _ in range(plan.steps):  # 6. coefficients and scales together
                 current, moved = step_block(
@@ -104,6 +90,11 @@ def _walk(
         if len(trace):
             copy(x, trace[draw])
     return current
+
+
+@kernel
+def _advance(posterior: Collapsed | Conditional, plan: Plan, whitened: Whitened, rest: tuple) -> float:
+    return _walk(by_reference(posterior), by_reference(plan), by_reference(whitened), *rest)
 
 
 class Chain:
@@ -117,5 +108,5 @@ class Chain:
     def advance(self, draws: Array, trace: Array | None = None) -> float:
         """Fill [draw, parameter], and `trace` with [draw, coordinate]. Returns the log density at the end."""
         trace = draws[:0] if trace is None else trace
-        state = self.x, self._whitened, self._scratch, self.rng, self.accepted
-        return _walk(self.posterior, self.plan, self._clusters, *state, trace, draws)
+        state = self._clusters, self.x, self._scratch, self.rng, self.accepted
+        return _advance(self.posterior, self.plan, self._whitened, (*state, trace, draws))

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from trivet.engine import Array
 
-from ..jit import inner
+from ..jit import inline, inner
 from ..target import Target, log_density
 from ..vectors import copy
 
@@ -50,4 +50,20 @@ def slice_along(
             left = t
         else:
             right = t
+    return current
+
+
+@inline
+def slice_in_turn(
+    target: Target, x: Array, start: int, end: int, current: float, spare: Array, rng: Generator
+) -> float:
+    """Slice along the ray through x[start:end], then one of those at random, then each later coordinate."""
+    for at in range(end - 2 if start < end else end, len(x)):
+        radial = at == end - 2
+        if radial:
+            first, stop = start, end
+        else:
+            first = start + int((end - start) * rng.random()) if at < end else at
+            stop = first + 1
+        current = slice_along(target, x, first, stop, radial, current, spare, rng)
     return current

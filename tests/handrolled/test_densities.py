@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from trivet.handrolled import target, vectors
 from trivet.handrolled.chains import generator
+from trivet.handrolled.distributional.sampler import DistributionalSampler
+from trivet.handrolled.effects import arrange, clusters
 from trivet.handrolled.engine import Handrolled
-from trivet.handrolled.general.regression import Posterior
-from trivet.handrolled.standardised.effects import arrange, clusters
 from trivet.handrolled.standardised.problem import Problem
 from trivet.handrolled.standardised.tuning import Pilot
 
@@ -126,7 +126,10 @@ def test_the_engines_log_density_is_the_posterior(name):
     model = EVERY_PATH[name]()
     points = distributions.spread_of_points(model, np.random.default_rng(0), 8)
     expected = distributions.log_likelihood(model, points) + distributions.log_prior(model, points)
-    for own in (Handrolled(model).log_density(points), list(map(Posterior(model), points))):
+    for own in (
+        Handrolled(model).log_density(points),
+        list(map(DistributionalSampler(model).log_posterior, points)),
+    ):
         assert np.ptp(own - expected) < 1e-6 + 1e-10 * abs(expected).max()
 
 

@@ -1,14 +1,13 @@
 """A family that gives only its log density, and a model that no fast path takes."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 from trivet.handrolled import families
+from trivet.handrolled.distributional.sampler import DistributionalSampler
 from trivet.handrolled.engine import Handrolled
-from trivet.handrolled.general.regression import RegressionSampler
 from trivet.handrolled.jit import inline
 
 from tests.handrolled.examples import effective_share, generated
@@ -18,13 +17,13 @@ SEEDS = [1, 2, 3, 4]
 
 
 @inline
-def of_logs(y, mu, sigma):
-    return -math.log(sigma) - ((math.log(y) - mu) / sigma) ** 2 / 2
+def of_logs(row, mu, sigma):
+    return -sigma.log - ((row.log_y - mu.value) / sigma.value) ** 2 / 2
 
 
 @inline
-def of_counts(y, mu):
-    return y * math.log(mu) - mu
+def of_counts(row, mu):
+    return row.y * mu.log - mu.value
 
 
 def assert_same_means(ours, theirs):
@@ -48,8 +47,8 @@ def test_a_log_density_is_all_that_a_family_needs(monkeypatch, formula, like, lo
     assert_same_means(draws, Handrolled(known).sample([5, 6, 7, 8], 2000).draws)
 
 
-def test_the_general_sampler_agrees_with_a_fast_path():
+def test_the_sampler_for_any_model_agrees_with_a_fast_path():
     model = generated("y ~ x + (1 | h)", "poisson", {"sd": "gamma(4, 8)"})
     assert_same_means(
-        RegressionSampler(model).sample(SEEDS, 2000).draws, Handrolled(model).sample(SEEDS, 2000).draws
+        DistributionalSampler(model).sample(SEEDS, 2000).draws, Handrolled(model).sample(SEEDS, 2000).draws
     )

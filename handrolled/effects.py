@@ -7,8 +7,9 @@ import numpy as np
 from trivet.engine import Array
 from trivet.model import Model
 from trivet.model.groups import GroupTerm
+from trivet.model.support import POSITIVE
 
-from ..jit import Indices
+from .jit import Indices, inline
 
 # One for each group term. A term's effects take consecutive columns, a level at a time.
 TERM = np.dtype(
@@ -37,24 +38,41 @@ class Effects(NamedTuple):
     shears: Array  # every term's matrix from `shear`
 
 
+def separated(term: GroupTerm) -> Array:
+    """Z with rows of their own for each predictor that it feeds, so that those never overlap."""
+    feeds = np.array(term.feeds)
+    return np.vstack([term.Z * (feeds == name) for name in dict.fromkeys(term.feeds)])
+
+
 def shear(model: Model, term: GroupTerm) -> Array:
     """The upper triangle S for which the sampler's columns are Z·S. A level's effects are S times its own.
 
     Where columns overlap, as a year does with the intercept, S makes them orthogonal. That needs every SD
-    and correlation to be free.
+    and correlation to be free, and within its natural range alone.
     """
-    width = len(term.coefficients)
-    if term.cors and len(term.Z) >= width and {*term.sds, *term.cors} <= {*model.parameters}:
-        triangle = np.linalg.qr(term.Z, mode="r")
+    width, supports = len(term.coefficients), model.supports
+    free = all(supports.get(name) == POSITIVE for name in term.sds) and {*term.cors} <= supports.keys()
+    if term.cors and len(term.Z) >= width and free and not model.prior_only:
+        triangle = np.linalg.qr(separated(term), mode="r")
         left, lengths = abs(triangle.diagonal()), np.linalg.norm(triangle, axis=0)
         if (left < OVERLAPPING * lengths).any() and (left > 1e-13 * lengths).all():
             return np.triu(np.linalg.inv(triangle / triangle.diagonal()[:, None]))
     return np.eye(width)
 
 
+def elimination_order(model: Model) -> list[int]:
+    """Terms with the most levels go first, so that eliminating nested terms fills nothing in.
+
+    Those whose levels are tied by a known covariance go last.
+    """
+    terms = model.terms
+    return sorted(
+        range(len(terms)), key=lambda at: (terms[at].covariance is not None, -len(terms[at].levels))
+    )
+
+
 def arrange(model: Model) -> Effects:
-    """Terms with the most levels go first, so that eliminating nested terms fills nothing in."""
-    groups = model.groups
+    groups = model.terms
     sds = np.cumsum([0, *(len(term.sds) for term in groups)])
     cors = sds[-1] + np.cumsum([0, *(len(term.cors) for term in groups)])
     reported = np.cumsum([0, *(len(term.effects) for term in groups)])
@@ -62,7 +80,7 @@ def arrange(model: Model) -> Effects:
     terms, shears, first, matrix = [], [np.empty(0)], 0, 0
     columns, values = np.empty((sds[-1], len(model.y)), np.uint32), np.empty((sds[-1], len(model.y)))
     entry = 0
-    for at in sorted(range(len(groups)), key=lambda at: -len(groups[at].levels)):
+    for at in elimination_order(model):
         term = groups[at]
         levels, width = len(term.levels), len(term.coefficients)
         own = shear(model, term)
@@ -74,6 +92,34 @@ def arrange(model: Model) -> Effects:
         values[entry : entry + width] = (term.Z @ own).T
         first, matrix, entry = first + levels * width, matrix + width**2, entry + width
     return Effects(np.array(terms, TERM), columns, values, np.concatenate(shears))
+
+
+@inline
+def report(terms: np.ndarray, shears: Array, theta: Array, draw: Array) -> None:
+    """Write the model's own effects among its parameters."""
+    for at in range(len(terms)):
+        term = terms[at]
+        width, shear = term["width"], shears[term["matrix"] :]
+        own, reported = theta[term["first"] :], draw[term["reported"] :]
+        for i in range(term["levels"] * width):
+            reported[i] = own[i]
+        for level in range(term["levels"] if term["power"] else 0):
+            for i in range(width):
+                for j in range(i + 1, width):
+                    reported[level * width + i] += shear[i * width + j] * own[level * width + j]
+
+
+def shear_of(effects: Effects, term: np.void) -> Array:
+    return effects.shears[term["matrix"] :][: term["width"] ** 2].reshape(term["width"], -1)
+
+
+def unreport(effects: Effects, point: Array) -> Array:
+    """The inverse of `report`."""
+    parts = [np.empty(0)]
+    for term in effects.terms:
+        own = point[term["reported"] :][: term["levels"] * term["width"]].reshape(term["levels"], -1)
+        parts.append(np.linalg.solve(shear_of(effects, term), own.T).T.ravel())
+    return np.concatenate(parts)
 
 
 def count(effects: Effects) -> int:

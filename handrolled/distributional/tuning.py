@@ -1,0 +1,222 @@
+"""The pilot run that fits the approximation and the proposals, once for all of a model's chains.
+
+Its random stream is fixed, so what it finds depends on the model alone. Nothing adapts after it.
+"""
+
+import math
+
+import numpy as np
+
+from trivet.engine import Array
+from trivet.errors import EngineError
+
+from ..adjusting import adjusted_leaps, adjusted_step
+from ..chains import autocorrelation_times, generator, pieces, slowest_ranks
+from ..scales import position_of_guess
+from ..updates.fitted_proposal import fit_proposal, standard_proposal
+from ..updates.mixture import NO_MIXTURE
+from .fitting import new_survey, refit
+from .problem import Problem
+from .starting import guess_scales, guess_thetas
+from .walk import BLOCK, NO_SURVEY, PATH, Chain, Plan, Survey
+
+_BLOCK_ACCEPTANCE, _PATH_ACCEPTANCE = 0.25, 0.75  # below which steps are shortened
+_WORTH_A_PATH = 0.5  # the acceptance of one block for everything, below which a path is
+_MOST_IN_A_BLOCK = 60
+_NEWTON_STEPS, _LONGEST_STEP = 30, 4.0  # the second is in a predictor's units
+_MOST_LEAPS, _MOST_STEPS, _MOST_SWEEPS = 128, 30, 30
+_LEAST_CAUTION, _LEAST_CENTRED = 0.08, 0.05
+
+
+class Pilot:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.rng, self._costs = problem, generator(0), problem.costs()
+        self.fit, self.local_scales = problem.blank_fit(), problem.spreads.locals.copy()
+        self._usual_units, movable = self.fit.units, problem.movable()
+        # At first a path moves the noise, and slices move the scales.
+        self.plan = Plan(
+            leaps=3,
+            paths=int(problem.size > 0),
+            centred_rate=float(len(movable) + len(self.local_scales) > 0),
+            movable=movable,
+            mixture=NO_MIXTURE,
+            jumps=0,
+            slice_rate=min(6 / max(len(problem.scales.learnt), 1), 1.0),
+            proposal=standard_proposal(0),
+            step=1.0,
+            caution=_LEAST_CAUTION,
+            steps=0,
+            sweeps=1,
+        )
+        self.x = np.concatenate(
+            [np.zeros(problem.size), position_of_guess(problem.scales, guess_scales(problem))]
+        )
+        self.theta = self._find_start()
+        self._find_mode()
+        self._fit_proposal(self._settle())
+
+    def chain(self, plan: Plan, x: Array, local_scales: Array, rng: np.random.Generator) -> Chain:
+        return Chain(self.problem.posterior(self.fit, local_scales), plan, x, rng)
+
+    def draw_cost(self, plan: Plan) -> float:
+        density, gradient, scales = self._costs
+        slices = 8 * plan.slice_rate * (2 + len(self.problem.scales.learnt))
+        moves = plan.steps + plan.jumps + slices + plan.centred_rate
+        centred = 300 * plan.centred_rate * (len(plan.movable) ** 2 + len(self.local_scales))
+        return density + plan.sweeps * (
+            plan.paths * (density + plan.leaps * gradient) + moves * (density + scales) + centred
+        )
+
+    def _look(self, x: Array, theta: Array | None = None, survey: Survey = NO_SURVEY) -> tuple[float, Array]:
+        """The log density and θ at x. Given `theta`, the noise in x is first changed to stand for that."""
+        chain = self.chain(self.plan._replace(sweeps=0), x, self.local_scales, self.rng)
+        level = chain.advance(np.empty((1, len(self.problem.model.parameters))), None, survey, theta)
+        return level, chain.posterior.theta[:-1]
+
+    def _find_start(self) -> Array:
+        for theta in guess_thetas(self.problem, self.rng):
+            if math.isfinite(self._look(self.x, theta)[0]):
+                return theta
+        raise EngineError(
+            "The engine 'handrolled' found no point to start from: the posterior density overflows, or a "
+            "link takes a parameter out of its range. Rescale the data, or change the link."
+        )
+
+    def _refit(self, survey: Survey) -> float:
+        """θ stays where it is. Returns the log density there, or NaN if the new fit was no use."""
+        before = self.fit, self.x.copy()
+        with np.errstate(all="ignore"):
+            self.fit = refit(self.problem, self.fit, survey)
+        if math.isfinite(level := self._look(self.x, self.theta)[0]):
+            return level
+        self.fit, self.x = before
+        return math.nan
+
+    def _newton(self, steps: int) -> float:
+        """Move θ towards its mode at the present scales, where the noise is 0. Returns the gain."""
+        size, gained = self.problem.size, 0.0
+        for _ in range(steps):
+            self._look(self.x, survey=(here := new_survey(self.problem, 1)))
+            if math.isnan(level := self._refit(here)):
+                break
+            x, noise = self.x.copy(), self.x[:size]
+            x[:size] = 0
+            self._look(x, survey=(there := new_survey(self.problem, 1)))
+            longest = np.nan_to_num(abs(there.etas - here.etas) / self._usual_units[:, None]).max(initial=0)
+            for share in _LONGEST_STEP / max(longest, _LONGEST_STEP) * 0.4 ** np.arange(12):
+                x[:size] = (1 - share) * noise
+                if (reached := self._look(x))[0] > level:
+                    break
+            else:
+                break
+            self.x, self.theta, gained = x, reached[1], gained + reached[0] - level
+            if reached[0] - level < 1 and longest < _LONGEST_STEP:
+                break
+        return gained
+
+    def _find_mode(self) -> None:
+        """Newton's method for θ, and slices for the scales, in turn."""
+        problem, scales = self.problem, len(self.problem.scales.learnt)
+        # With about as many effects as rows, the mode may fit every row, and have no spread left.
+        crowded = len(problem.model.predictors) > 1 and 2 * problem.size > len(problem.order) > 0
+        for _ in range(2 if crowded else 25):
+            gained = self._newton(2 if crowded else _NEWTON_STEPS)
+            if not scales:
+                break
+            before = self._look(self.x)[0]
+            self._run(3, self.plan._replace(paths=0, centred_rate=0.0, slice_rate=1.0))
+            if gained < 3 and self._level - before < 3 + scales / 2:
+                break
+
+    def _run(self, length: int, plan: Plan, survey: Survey = NO_SURVEY) -> Array:
+        """Move on and adjust the steps. Returns the trace of x, followed by the logs of any local scales."""
+        chain = self.chain(plan, self.x, self.local_scales, self.rng)
+        trace, local = np.empty((length, len(self.x))), []
+        for piece in pieces(trace, self.draw_cost(plan)):
+            draws = np.empty((len(piece), len(self.problem.model.parameters)))
+            own = (
+                survey
+                if len(piece) >= survey.every or self.rng.random() * survey.every < len(piece)
+                else NO_SURVEY
+            )
+            self._level = chain.advance(draws, piece, own)
+            local.append(np.log(draws[:, self.problem.spreads.shrunk["reported"]]))
+        self.theta = chain.posterior.theta[:-1]
+        self.acceptance = (chain.accepted + 0.5) / (length * plan.sweeps + 1)
+        if plan.paths:
+            leaps = adjusted_leaps(plan.leaps, self.acceptance[PATH], _PATH_ACCEPTANCE)
+            self.plan = self.plan._replace(leaps=min(leaps, 3 * plan.leaps, _MOST_LEAPS))
+        if plan.steps:
+            self.plan = self.plan._replace(
+                step=adjusted_step(plan.step, self.acceptance[BLOCK], _BLOCK_ACCEPTANCE)
+            )
+        return np.hstack([trace, np.concatenate(local)])
+
+    def _settle(self) -> Array:
+        """Refit the approximation to longer and longer runs, until it holds and nothing drifts."""
+        size = self.problem.size
+        for length in (8, 16, 32, *[64] * 12):
+            survey = new_survey(self.problem, 1 + (length > 16 and len(self.problem.order) > 500))
+            trace = self._run(length, self.plan, survey)[:, : len(self.x)]
+            if survey.draws[0]:
+                self._refit(survey)
+            early, late = trace[: length // 2, size:], trace[length // 2 :, size:]
+            steady = (abs(early.mean(0) - late.mean(0)) <= 2 * late.std(0)).all()
+            fits = not size or (self.acceptance[PATH] > 0.4 and np.mean(trace[:, :size] ** 2) < 4)
+            if length == 64 and steady and fits:
+                break
+        return trace
+
+    def _fit_proposal(self, trace: Array) -> None:
+        """Fit the block's proposal, and decide how often to do everything else."""
+        problem, size, scales = self.problem, self.problem.size, len(self.problem.scales.learnt)
+        effective = len(trace) / autocorrelation_times(trace)
+        effective[:size] = 1e-9  # the last refit changed what the noise means
+        if not len(self.local_scales):
+            self.plan = self.plan._replace(centred_rate=self.plan.centred_rate and _LEAST_CENTRED)
+            if len(self.x) <= _MOST_IN_A_BLOCK:
+                self._try_without_path(trace, effective)
+        for at in range(3):
+            self._adopt_proposal(trace, effective)
+            length = (
+                int(np.clip(2e7 / self.draw_cost(self.plan._replace(slice_rate=0.0)), 256, 4096))
+                if at == 2
+                else 128 * (1 + at)
+            )
+            slice_rate = min(max(16 / length, 0.01), 1 / (2 + scales))
+            trace = self._run(length, self.plan._replace(slice_rate=slice_rate))
+            times = autocorrelation_times(trace)
+            effective = length / times
+            if at == 0 and self.plan.centred_rate and times[size + self.plan.movable].max(initial=1) > 6:
+                self.plan = self.plan._replace(centred_rate=1.0)
+        self.trace = trace
+        self._adopt_proposal(trace, effective)
+        # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
+        misfit = max(0.8 - self.acceptance[BLOCK], 0.0) if self.plan.steps and self.plan.step == 1 else 0.0
+        slowest = (
+            max(float(times.max()), slowest_ranks(trace[:, size - problem.k : len(self.x)] ** 2) / 2)
+            if problem.k + scales
+            else 1.0
+        )
+        guard = 0.25 if self.plan.paths else 0.0  # beside a path, it costs little to guard against long tails
+        self.plan = self.plan._replace(
+            caution=min(_LEAST_CAUTION + misfit + guard / 2, 0.4),
+            slice_rate=min((min(0.003 * slowest**2, 0.3) + misfit**2 + guard / 2) / (2 + scales), 1.0),
+            sweeps=min(math.ceil(slowest / 4 + (0 if self.plan.paths else 4 * misfit)), _MOST_SWEEPS),
+        )
+
+    def _try_without_path(self, trace: Array, effective: Array) -> None:
+        """A path costs several evaluations, so drop it if enough independent proposals are accepted."""
+        with_path, self.plan = self.plan, self.plan._replace(paths=0)
+        self._adopt_proposal(trace, effective)
+        self._run(128, self.plan._replace(slice_rate=0.0, centred_rate=0.0))
+        if self.acceptance[BLOCK] < _WORTH_A_PATH:
+            self.plan = with_path
+
+    def _adopt_proposal(self, trace: Array, effective: Array) -> None:
+        """Beside a path, the block holds the scales, and mu's intercept if that depends on them."""
+        problem, end = self.problem, len(self.x)
+        first = problem.size - (problem.k > 0 and problem.has_other_auxiliary()) if self.plan.paths else 0
+        proposal = fit_proposal(trace[:, :end], effective[:end], problem.size, first)
+        steps = min(math.ceil((1 + self.plan.paths) / self.plan.step**2), _MOST_STEPS)
+        self.plan = self.plan._replace(proposal=proposal, steps=steps if first < end else 0)
