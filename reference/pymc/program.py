@@ -78,14 +78,16 @@ class PyMCProgram(SpaceRunner):
         with np.errstate(all="ignore"):
             shapes = graphs.interpreted([graph.shape for graph in self._derived.values()])(self.centre)
         self._shapes = dict(zip(self._derived, map(tuple, shapes), strict=True))
-        self.derived = [
-            column
+        arranged = {
+            name: self.view.arranged(name, np.empty((0, *shape))).shape[1:]
             for name, shape in self._shapes.items()
-            for column in numbered(name, self.view.arranged(name, np.empty((0, *shape))).shape[1:])
-        ]
+        }
+        self.derived = [column for one in arranged.items() for column in numbered(*one)]
         self.internal = [
             name for name in (*columns_of(self.variables), *self.derived) if stem(name).endswith("__")
         ]
+        arranged |= {one.name: one.shape for one in self.variables}
+        self.labels = {name: self.view.labels(name, shape) for name, shape in arranged.items() if shape}
         self._outline, self._reports = Outline(), dict[tuple[str, ...], Any]()
         self._outline.add(list(self._derived))
         outputs = [graphs.natural, *graphs.of_values(graphs.free), *self._derived.values()]

@@ -9,10 +9,13 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+import xarray
 from scipy import stats
 
 import trivet
 from tests.programs.helpers import CENTRES, HERE, assert_mean, drawn, supports, to_six_digits
+from trivet.draws import load_draws, match
+from trivet.draws.labelled import by_position
 from trivet.engine import load
 from trivet.errors import InputError
 from trivet.runner import columns_of, split
@@ -105,6 +108,19 @@ def test_a_continuous_model_has_its_density_scores_and_draws():
     )
     assert runner.log_density(points) == pytest.approx(expected)
     assert runner.scores(points).gradient[1:, 6] == pytest.approx(5 - points[1:, 6])
+
+
+@pytest.mark.parametrize("groups", [[3, 1, 2], [2, 3, 5], [2, 0, 1], ["c", "a", "b"]])
+def test_labels_are_placed_as_the_model_has_them(groups):
+    with pm.Model(coords={"group": groups}) as model:
+        pm.Normal("m", dims="group")
+    values = np.random.default_rng(0).normal([0, 10, 20], size=(2, 200, 3))
+    saved = xarray.Dataset({"m": (("chain", "draw", "group"), values)}, {"group": groups}).isel(
+        group=[1, 0, 2]
+    )
+    target = as_target(model)
+    found = match(by_position(load_draws(saved), target.labels), target.parameters)
+    np.testing.assert_array_equal(np.stack(found.chains), values)
 
 
 def test_only_a_model_with_a_fixed_density_is_taken():

@@ -59,6 +59,23 @@ def with_labels(draws: Draws, labels: Mapping[str, Sequence[Sequence[object]]]) 
     return replace(draws.taken({instead.get(name, name): name for name in draws.names}), aliases=aliases)
 
 
+def by_position(draws: Draws, labels: Mapping[str, Sequence[Sequence[object]]]) -> Draws:
+    """`draws`, with each array that has a model's own `labels` named by its positions in that model.
+
+    A model's groups may be labelled 3, 1, 2, or 2, 3, 5. Only the model can say where those stand.
+    """
+    places: dict[str, str] = {}
+    for name, axes in labels.items():
+        theirs = elements(name, [_labels(np.asarray(axis)) for axis in axes])
+        if len(set(theirs)) == len(theirs) and all(label in draws.aliases for label in theirs):
+            columns = (draws.aliases[label] for label in theirs)
+            places |= zip(columns, numbered(name, [*map(len, axes)]), strict=True)
+    if all(column == place for column, place in places.items()):
+        return draws
+    moved = draws.taken({places.get(name, name): name for name in draws.names})
+    return replace(moved, aliases={alias: at for alias, at in draws.aliases.items() if at not in places})
+
+
 def _from_dataset(dataset: Any) -> Draws:
     stacked = "draw" not in dataset.dims and "sample" in dataset.dims
     leading = ("sample",) if stacked else ("chain", "draw")

@@ -9,6 +9,7 @@ import numpy as np
 
 from trivet.draws.axes import parse_axes
 from trivet.draws.container import Draws, pooled
+from trivet.draws.labelled import by_position
 from trivet.draws.mapping import rename
 from trivet.draws.matching import match, subset
 from trivet.draws.positions import named
@@ -35,6 +36,7 @@ class UserSampler(ABC):
         *,
         wanted: Sequence[str] | None = None,
         optional: Sequence[str] = (),
+        labels: Mapping[str, Sequence[Sequence[object]]] | None = None,
         burn: int = 0,
         names: str | Sequence[str] | None = None,
         axes: str | Sequence[str] | None = None,
@@ -54,7 +56,7 @@ class UserSampler(ABC):
         self._names = parse_names(names) if names else None
         self._reading = Reading(self._names, parse_axes(axes) if axes else None, burn)
         self._burn, self._map, self._only, self._timeout = burn, map, only, timeout
-        self._seconds_a_draw = 0.0
+        self._labels, self._seconds_a_draw = labels or {}, 0.0
 
     @abstractmethod
     def _run(self, seeds: Sequence[int], count: int, limit: float) -> list[Draws]:
@@ -70,9 +72,8 @@ class UserSampler(ABC):
             self._seconds_a_draw = (time.monotonic() - start) / count
             draws = pooled(parts, [f"the run with seed {seed}" for seed in seeds]).after(self._burn)
             formula = self.model if isinstance(self.model, Model) else None
-            draws = match(
-                rename(draws, self._map), self.wanted, only=self._only, model=formula, optional=self._optional
-            )
+            draws = by_position(rename(draws, self._map), self._labels)
+            draws = match(draws, self.wanted, only=self._only, model=formula, optional=self._optional)
         except InputError as error:
             raise EngineError(f"Your sampler's draws can't be used. {error}") from None
         if self._optional:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from trivet.draws import CommandSampler, Draws, FunctionSampler, load_draws, match, rename
+from trivet.draws.labelled import by_position
 from trivet.errors import InputError
 from trivet.harness.sides import shown_columns, side_sampler
 from trivet.system import provenance
@@ -78,7 +79,12 @@ class User:
             return given(self.name, draws, **_knowledge(target, draws.names))
         if self.program:
             return self._sampled(self.program, target, seed)
-        options = {"wanted": target.parameters, "optional": target.derived, **self.options}
+        options = {
+            "wanted": target.parameters,
+            "optional": target.derived,
+            "labels": target.labels,
+            **self.options,
+        }
         engine = (
             FunctionSampler(self.sampler, target.subject, **options)
             if self.sampler is not None
@@ -90,7 +96,7 @@ class User:
 
     def _matched(self, draws: Draws, target: Target) -> Draws:
         try:
-            only = self.options["only"]
+            draws, only = by_position(draws, target.labels), self.options["only"]
             return match(draws, target.parameters, only=only, model=target.model, optional=target.derived)
         except InputError as error:
             raise InputError(str(error) if self.name == USER else f"{self.name}: {error}") from None

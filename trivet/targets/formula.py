@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _LIKELIHOOD_TERMS = 2e7  # draws × rows
 
 class FormulaTarget:
     derived: tuple[str, ...] = ()
+    labels: Mapping[str, Sequence[Sequence[object]]] = MappingProxyType({})
     volatile = False
     unbounded_density: Callable[[Array], Array] | None = None
     scores: Callable[[Array], Scores] | None = None

@@ -93,6 +93,7 @@ class ProgramTarget:
         self.name, self.subject, self.runner, self.likelihood = name, subject, runner, likelihood
         self.variables, self.derived, self.volatile = runner.variables, tuple(runner.derived), runner.volatile
         self.parameters = columns_of(self.variables)
+        self.labels: Mapping[str, Sequence[Sequence[object]]] = getattr(runner, "labels", {})
         self.bounds: Mapping[str, tuple[float, float]] = {
             column: (one.lower, one.upper) for one in self.variables for column in one.columns
         }

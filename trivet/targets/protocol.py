@@ -21,6 +21,7 @@ class Target(Protocol):
     model: Model | None  # where it is a formula
     parameters: tuple[str, ...]  # the columns that engines report
     derived: tuple[str, ...]  # transformed and generated columns, which `including` can add
+    labels: Mapping[str, Sequence[Sequence[object]]]  # of each axis, for the arrays that a program labels
     bounds: Mapping[str, tuple[float, float]]  # of each parameter's support
     fingerprint: str  # a digest of all that decides the posterior, for caches and seeds
     volatile: bool  # whether it could change without a change to its fingerprint

@@ -1,5 +1,6 @@
 """A model's variables as its own software reports them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,18 @@ class View:
 
     def arranged(self, name: str, value: Array) -> Array:
         """With its axes in the order in which they are reported."""
-        return value
+        return value.transpose(self._axes(name, value.ndim))
+
+    def labels(self, name: str, shape: tuple[int, ...]) -> list[Sequence[object]]:
+        """Of each reported axis. One without coordinates is counted from 0."""
+        dims = [None, *self.model.named_vars_to_dims.get(name, ()), *[None] * len(shape)]
+        found = (self.model.coords.get(dims[axis]) for axis in self._axes(name, 1 + len(shape))[1:])
+        return [
+            own if len(own or ()) == size else range(size) for own, size in zip(found, shape, strict=True)
+        ]
+
+    def _axes(self, name: str, count: int) -> list[int]:
+        return list(range(count))
 
     def log_jacobian(self, values: Values) -> Array | float:
         """Of `shown`."""
@@ -65,15 +77,14 @@ class BambiView(View):
         return shown
 
     def own(self, shown: Values) -> Values:
-        values = {name: value.transpose(np.argsort(self._axes(name, value))) for name, value in shown.items()}
+        values = {
+            name: value.transpose(np.argsort(self._axes(name, value.ndim))) for name, value in shown.items()
+        }
         values |= {name: values[name] + self._shift(name, values) for name in self.means if name in values}
         with np.errstate(all="ignore"):
             return values | {
                 f"{n}_offset": values[n] / values[scale][:, None] for n, scale in self._scales.items()
             }
-
-    def arranged(self, name: str, value: Array) -> Array:
-        return value.transpose(self._axes(name, value))
 
     def log_jacobian(self, values: Values) -> Array | float:
         total: Array | float = 0.0
@@ -89,9 +100,9 @@ class BambiView(View):
         slopes = np.hstack([values[term].reshape(shape[0], -1, int(np.prod(shape[1:]))) for term in terms])
         return (means @ slopes).reshape(shape)
 
-    def _axes(self, name: str, value: Array) -> list[int]:
+    def _axes(self, name: str, count: int) -> list[int]:
         dims, order = self.model.named_vars_to_dims.get(name, ()), list(self.model.coords)
-        if len(dims) != value.ndim - 1:
-            return list(range(value.ndim))
+        if len(dims) != count - 1:
+            return list(range(count))
         ranks = [(dim.endswith("__factor_dim"), order.index(dim)) for dim in dims]
         return [0, *(1 + axis for axis in sorted(range(len(dims)), key=ranks.__getitem__))]
