@@ -54,11 +54,17 @@ def categorical(y, at):
 
 
 def every_addition(y, at):
-    law = stats.lognorm(at["sigma"], scale=np.exp(linear(at)))
-    seen = {"none": law.pdf(y), "left": law.cdf(y), "right": law.sf(y), "interval": law.sf(y) - law.sf(y + 1)}
-    return np.select([DATA["side"] == side for side in seen], seen.values()) ** DATA["w"].to_numpy() / law.sf(
-        0.05
+    law, side = stats.lognorm(at["sigma"], scale=np.exp(linear(at))), DATA["side"]
+    seen = np.select(
+        [side == "right", side == "interval"], [law.sf(y), law.sf(y) - law.sf(y + 1)], law.pdf(y)
     )
+    return seen ** (DATA["w"].to_numpy() + 1) / law.sf(0.05)
+
+
+def censored_gamma(y, at):
+    law = stats.gamma(at["shape"], scale=np.exp(linear(at)) / at["shape"])
+    seen = {"none": law.pdf(y), "left": law.cdf(y), "right": law.sf(y), "interval": law.sf(y) - law.sf(y + 2)}
+    return np.select([DATA["side"] == side for side in seen], seen.values())
 
 
 def truncated_poisson(y, at):
@@ -83,6 +89,7 @@ BY_DEFINITION = {
     "cumulative, distributional": cumulative,
     "categorical": categorical,
     "every addition": every_addition,
+    "gamma, censored": censored_gamma,
     "poisson, truncated": truncated_poisson,
     "ar": autoregression,
 }

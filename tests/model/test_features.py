@@ -194,6 +194,14 @@ def test_bounds_make_priors_proper_and_overcome_separation(refusal):
     assert Model(**options, priors={"b": "flat(ub = 3)"}).improper
 
 
+@pytest.mark.parametrize(
+    ("addition", "risky"), [("weights(w)", True), ("cens(-right)", True), ("cens(right)", False)]
+)
+def test_a_truncation_that_can_outweigh_its_rows_is_noted(addition, risky):
+    notes = Model(f"y | trunc(lb = -9) + {addition} ~ x", DATA).describe().notes
+    assert any("may be improper" in note for note in notes) == risky
+
+
 def test_a_horseshoe_takes_a_whole_class(refusal):
     assert "one prior for all" in refusal(
         "y ~ x + z", DATA, priors={"b": "horseshoe()", "b_z": "normal(0, 1)"}

@@ -147,7 +147,10 @@ _OTHERS = {
     "hurdle, truncated below": ("count1 | trunc(lb = 1) ~ x", "hurdle_poisson"),
     "weights": ("y | weights(w) ~ x + (1 | g)",),
     "weighted categories": ("kind | weights(w) ~ x", "categorical"),
-    "every addition": ("size | cens(side, size + 1) + trunc(lb = 0.05) + weights(w) ~ x", "lognormal"),
+    "every addition": (
+        'size | cens(ifelse(side == "left", "none", side), size + 1) + trunc(lb = 0.05) + weights(w + 1) ~ x',
+        "lognormal",
+    ),
     "ar": ("y ~ x + ar(time, g)",),
     "ar(p = 2) with groups": ("y ~ x + (1 | g) + ar(time, g, p = 2)", "student"),
     "latent ar": ("count ~ x + offset(z / 5) + ar(time, g, p = 2)", "poisson"),

@@ -52,7 +52,24 @@ def read_additions(formula: Formula, family: Family, frame: Frame, y: Floats) ->
         found["weights"] = weights / weights.mean() if "scale" in formula.flags else weights
     if "cens" in given:
         found |= _censoring(formula, family, frame, y, greatest)
-    return found | _truncation(formula, family, frame, y, greatest)
+    found |= _truncation(formula, family, frame, y, greatest)
+    if cause := _outweighs_truncation(found):
+        frame.notes.append(
+            f"As in brms, {cause}. The likelihood can then grow without limit far from the data, so the "
+            "posterior may be improper and chains may run away."
+        )
+    return found
+
+
+def _outweighs_truncation(found: dict[str, Floats | None]) -> str | None:
+    """Why a row's term may fall more slowly than the truncation's mass, by which it is divided."""
+    codes, weights = found["censoring"], found["weights"]
+    for bound, code in ((found["lb"], -1), (found["ub"], 1)):
+        if bound is not None and codes is not None and (np.isfinite(bound) & (codes == code)).any():
+            return "a censored row's range isn't cut at trunc()'s bound"
+        if bound is not None and weights is not None and (np.isfinite(bound) & (weights < 1)).any():
+            return "weights below 1 don't multiply trunc()'s term"
+    return None
 
 
 def _censoring(
