@@ -7,6 +7,7 @@ import pytest
 import trivet
 from trivet.study import foreign
 from trivet.study.posteriors import RIGHT, draw, normals
+from trivet.verdict.rows import in_order
 
 NORMAL = RIGHT["normal"]
 
@@ -75,6 +76,12 @@ def test_duplicates_in_some_columns_or_of_rounded_values_count_once_too(rng, com
     assert ess(compare(table(rows).round(3), right)) < 260
     rows[:, 1:] = rng.normal(size=(20_000, 2))
     assert ess(compare(table(rows), right)) < 260
+
+
+@pytest.mark.parametrize("change", [lambda x: x + np.pi / 1000, np.log])
+def test_rounded_values_that_were_then_changed_are_not_duplicates(change, rng):
+    chains = change(np.round(rng.normal(1.2, 0.04, (10, 1000, 2)), 5))
+    assert in_order(list(chains), saved=True)[1].duplicated == 1
 
 
 def test_discrete_rows_and_point_masses_are_not_duplicates(rng, compare):

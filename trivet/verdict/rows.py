@@ -18,6 +18,7 @@ SHUFFLE_DISCOUNT = 20  # rows that may be shuffled are accused only of what this
 _COLUMNS, _ROWS = 16, 2**18  # the most that are looked at
 _SHARED_ROWS = 2**13  # the same, where there are several chains
 _LEAST_DUPLICATED = 30  # values
+_WINDOW = 40  # neighbouring gaps between values
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,7 @@ def _duplicates(chains: Sequence[Array], columns: np.ndarray) -> np.ndarray | No
         if np.count_nonzero(visits > 1) >= max(_LEAST_DUPLICATED, len(distinct) / 10):
             # How often two rows share a value by chance is shown by how often they are one step apart.
             steps = step_at(np.array([grid_of(distinct, visits, visits.sum())]), distinct[None, 1:])[0]
+            steps = np.maximum(steps, _local_steps(np.diff(distinct)))
             adjacent = (visits[1:] * visits[:-1])[np.diff(distinct) < 1.5 * steps].sum()
             rough = np.median(steps) / np.ptp(np.quantile(distinct, [0.07, 0.93]))
             candidates.append((max(adjacent / visits.sum() ** 2, rough / 2), values))
@@ -167,6 +169,17 @@ def _duplicates(chains: Sequence[Array], columns: np.ndarray) -> np.ndarray | No
     groups[on_mass] = groups.max() + 1 + np.arange(on_mass.sum())
     runs = 1 + np.count_nonzero(np.diff(groups))
     return groups if len(np.unique(groups)) < 0.95 * runs else None
+
+
+def _local_steps(gaps: Array) -> Array:
+    """The step at each gap, or 0. Rounded values that were then shifted or scaled lie on no decimal grid.
+
+    On a grid, the least gap among some neighbours recurs. Among unrounded values it seldom does.
+    """
+    windows = np.sort(np.resize(gaps, (ceil(len(gaps) / _WINDOW), _WINDOW)))
+    recurs = windows[:, 1] < 1.02 * windows[:, 0]
+    gridded = len(gaps) >= 4 * _WINDOW and recurs.mean() > 0.5
+    return np.repeat(windows[:, 0] * recurs * gridded, _WINDOW)[: len(gaps)]
 
 
 def _visits(values: Array) -> tuple[Array, np.ndarray]:
