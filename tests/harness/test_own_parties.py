@@ -111,3 +111,10 @@ def test_files_of_draws_give_their_software(shared):
         path for path in sorted((shared / "draws").rglob("*.csv")) if "stan_version" in path.read_text()
     )
     assert load_draws(chain).versions["stan"].startswith("2.")
+
+
+def test_a_programs_files_take_in_what_it_includes(tmp_path):
+    for name, text in {"a.stan": "#include b.stan", "b.stan": ' #include "c.stan"', "c.stan": ""}.items():
+        (tmp_path / name).write_text(text)
+    files = trivet.Program(tmp_path / "a.stan", tmp_path / "data.json").files
+    assert [path.name for path in files] == ["a.stan", "b.stan", "c.stan", "data.json"]

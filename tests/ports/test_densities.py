@@ -8,7 +8,12 @@ from scipy import stats
 
 import trivet
 from trivet.diagnosis.ports import Match, Pair, Side, examine
+from trivet.engine import load
+from trivet.harness.densities import check_densities
+from trivet.harness.engines import Lineup
 from trivet.runner import Variable
+from trivet.targets import FormulaTarget
+from trivet.verdict.findings import ModelResult
 
 RNG = np.random.default_rng(0)
 GROUP, X = np.arange(40) % 4, RNG.normal(size=40)
@@ -241,3 +246,20 @@ def test_a_formula_is_a_party():
     port = trivet.Density(lambda mu: normal(Y, mu, 1).sum() + normal(mu, 0, 100), {"mu": "real"})
     result = compare(model, port, map={"mu": "b_Intercept"})
     assert (result.verdict, result.culprits) == ("disagree", ["b_Intercept"])
+
+
+def test_a_formulas_engines_that_differ_get_a_culprit():
+    def engine(prior):
+        def make(model):
+            made = load("exact")(model)
+            made.log_density = FormulaTarget(model.with_priors({"b": prior})).log_density
+            return made
+
+        return make
+
+    model = trivet.Model("y ~ x", {"y": Y, "x": X}, priors={"b": "normal(0, 10)"})
+    engines = {"slip": engine("normal(0, 20)"), "right": engine("normal(0, 10)")}
+    samplers = Lineup(engines).samplers(target := FormulaTarget(model), 1, lambda text: None)
+    result = check_densities(target, samplers, 1).applied(ModelResult("model", "", {}))
+    assert (result.verdict, result.suspects, result.culprits) == ("disagree", ("slip",), ("b_x",))
+    assert "normal(0, 20) in slip where right has normal(0, 10)" in result.causes[0].text

@@ -82,3 +82,11 @@ def test_names_show_as_text(opened, text):
     assert printable(text) in page.locator("h1").inner_text()
     assert page.locator("figcaption").filter(has_text=printable(text)).count() > 0
     assert page.evaluate(STICKING_OUT) == []
+
+
+def test_the_printed_page_leads_with_the_record_and_hides_nothing(opened):
+    page = opened(made_up.result(made_up.model("disagree", made_up.multilevel(200))), 700)
+    page.emulate_media(media="print", color_scheme="dark")
+    assert page.get_by_text("Criterion").bounding_box()["y"] < 700
+    assert page.locator("details td").last.evaluate("cell => cell.checkVisibility()")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"

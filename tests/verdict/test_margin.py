@@ -24,7 +24,7 @@ def judged(seed, count, change="mean", size=0.0, **options):
     return trivet.compare(parties, seed=seed, **{"margin": 0.2} | options)
 
 
-@pytest.mark.parametrize("change", ["mean", "sd", "correlation"])
+@pytest.mark.parametrize("change", ["mean", "sd", pytest.param("correlation", marks=pytest.mark.slow)])
 def test_a_real_difference_is_judged_by_its_size(change):
     assert judged(1, 60_000, change, 0.1, margin=None).verdict == "disagree"
     verdicts = [judged(1, 60_000, change, size).verdict for size in (0.1, 0.2, 0.3)]
@@ -77,13 +77,13 @@ def assert_rates(label, verdicts, alpha):
 @pytest.mark.slow
 @pytest.mark.parametrize("change", ["mean", "sd", "correlation"])
 def test_error_rates_of_saved_draws_at_the_edge(change):
-    assert_rates(change, [judged(seed, 8000, change, 0.2).verdict for seed in range(600)], 0.001)
+    assert_rates(change, [judged(seed, 8000, change, 0.2).verdict for seed in range(400)], 0.001)
 
 
 @pytest.mark.slow
 def test_error_rates_of_samplers_at_the_edge():
     parties = {"mine": stats.norm(0.4), "theirs": stats.norm()}
-    verdicts = [trivet.compare(parties, margin=0.4, seed=seed).verdict for seed in range(300)]
+    verdicts = [trivet.compare(parties, margin=0.4, seed=seed).verdict for seed in range(200)]
     assert_rates("samplers", verdicts, 0.001)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from trivet.diagnosis.ports import Match, Mismatch, Pair, Side, Terms, examine, find_terms
 from trivet.distributions import spread_of_points
 from trivet.engine import Array, HasDensity, HasPilot
-from trivet.errors import TrivetError, listing
+from trivet.errors import TrivetError
 from trivet.harness.charts import Chart
 from trivet.harness.engines import Update
 from trivet.system.seeds import derive
@@ -44,10 +44,9 @@ class DensityCheck:
         result = replace(result, notes=(*result.notes, *self.notes))
         if not (found := self.mismatch):
             return result
-        terms = f" The difference is in the terms of {listing(found.culprits, 5)}." if found.culprits else ""
         text = (
             f"{joined(self.differing)} are different models, as their log densities don't differ by a "
-            f"constant.{terms} {found.shift}"
+            f"constant. {found.shift}"
         ).strip()
         if result.margin and result.verdict != "disagree":
             return replace(result, notes=(f"{text} {found.form} The margin decides.", *result.notes))

@@ -47,7 +47,7 @@ def to_markdown(result: Findings) -> str:
 def _facts(model: ModelResult) -> list[str]:
     blocks = [f"> {escape(cause)}" for cause in summaries.causes(model)]
     facts = (summaries.resolved(model.description) if model.description else {}) | record.coverage(model)
-    listed = [f"{label}: {text}" for label, text in facts.items()] + summaries.notes(model)
+    listed = [f"{label}: {text}" for label, text in facts.items()] + record.notes(model)
     return [*blocks, "\n".join(f"- {escape(item)}" for item in listed)]
 
 

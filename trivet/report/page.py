@@ -49,6 +49,7 @@ class Section:
     blocks: Sequence["Block"]
     verdict: Verdict | None = None
     folded: bool = False  # shown on a click
+    record: bool = False  # printed first
 
 
 # A string is a paragraph, a dict is a list of labelled facts, and a list of plots is a grid.

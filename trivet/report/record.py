@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from trivet.names import by_stem
+from trivet.report import summaries
 from trivet.report.table import Row, Table
 from trivet.verdict.findings import Findings, ModelResult
 
@@ -27,8 +28,8 @@ def criterion(result: Findings) -> str:
             f"disagree, one in {_STATISTICS} must be shown to be outside it.{rate}"
         )
     return (
-        f"No difference beyond Monte Carlo error in {_STATISTICS}, nor between log densities that can be "
-        f"compared. To agree, the chains must also be healthy, and reach the stated resolution.{rate}"
+        f"To agree, no difference in {_STATISTICS} may exceed Monte Carlo error, and the chains must be "
+        f"healthy and reach the stated resolution. Log densities that can be compared must match.{rate}"
     )
 
 
@@ -41,6 +42,11 @@ def coverage(model: ModelResult) -> dict[str, str]:
         "Compared": _by_array([name for name in names if name not in left_out]),
         "Not compared": _by_array(model.not_compared) or "no parameter was left out",
     }
+
+
+def notes(model: ModelResult) -> list[str]:
+    """Without the one that `coverage` gives in full."""
+    return [note for note in summaries.notes(model) if not note.startswith("Compared: ")]
 
 
 def _by_array(names: Sequence[str]) -> str:

@@ -20,12 +20,11 @@ def to_html(result: Findings) -> str:
     sections: list[Block] = [_overview(result)] if several else []
     for model in result.models:
         opening: list[Block] = [model.sentence, *map(Callout, summaries.causes(model))] if several else []
-        notes = [note for note in summaries.notes(model) if note not in common]
+        notes = [note for note in record.notes(model) if note not in common]
         folded = summaries.is_routine(model, result)
         sections.append(Section(model.name, [*opening, *_evidence(model, notes)], model.verdict, folded))
-    sections.append(
-        Section("This run", [record.facts(result), *record.tables(result), summaries.repeat(result)])
-    )
+    run: list[Block] = [record.facts(result), *record.tables(result), summaries.repeat(result)]
+    sections.append(Section("This run", run, record=True))
     details: list[Block] = [*common] if several else [*map(Callout, summaries.causes(result.models[0]))]
     title = f"trivet: {counted(len(result.models), 'model') if several else result.models[0].name}"
     return render_page(title, result.sentence, sections, verdict=result.verdict, details=details)

@@ -1,5 +1,6 @@
 """A user's own program, density or distribution as a target."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from trivet.verdict.findings import ProgramDescription
 from trivet.verdict.parties import Likelihood
 
 LANGUAGES = {".stan": "stan", ".bug": "jags", ".bugs": "jags", ".jags": "jags"}
+_INCLUDE = re.compile(r'^\s*#include\s+["<]?([^\s">]+)', re.MULTILINE)
 _EVALUATIONS = 30_000  # for a runner that doesn't say how many are quick
 
 
@@ -53,9 +55,16 @@ class Program:
 
     @property
     def files(self) -> list[str | PathLike[str]]:
-        """Its source and its data, where those are files."""
-        given = (self.source, *self._arguments, *self._keywords.values())
-        return [one for one in given if isinstance(one, str | PathLike) and isinstance(self.source, Path)]
+        """Its source, what that includes, and its data, where those are files."""
+        if not isinstance(self.source, Path):
+            return []
+        sources = [self.source]
+        for path in sources:  # which grows
+            text = path.read_text(errors="replace") if path.is_file() else ""
+            named = ((self.source.parent / name).resolve() for name in _INCLUDE.findall(text))
+            sources += [one for one in named if one not in sources]
+        data = (*self._arguments, *self._keywords.values())
+        return [*sources, *(one for one in data if isinstance(one, str | PathLike))]
 
     @cached_property
     def runner(self) -> Runner:
