@@ -46,7 +46,7 @@ def sweeps(draws, rng, slip):
         residual2 = rate ** (1 - 2 * slip[1]) / rng.standard_gamma(ROWS / 2 + 3)
         for i in range(MISSING):
             mean = theta[1] + slope * (Y[i, 0] - theta[0])
-            imputed[i] = mean + residual2 ** (0.5 + slip[2] / 2) * rng.standard_normal()
+            imputed[i] = mean + residual2 ** (0.5 - slip[2] / 4) * rng.standard_normal()
         row[:2], row[2 : 2 + MISSING], row[-3], row[-2], row[-1] = theta, imputed, slope, first2, residual2
 
 
@@ -64,6 +64,6 @@ CASE = Case(
     (
         Fault("a transposed Cholesky factor", "theta", "cholesky-transposed"),
         Fault("the rate as the scale", "residual2", "rate-as-scale"),
-        Fault("the variance as the SD", "imputed", "conditional-scale"),
+        Fault("the SD as the variance", "imputed", "conditional-scale"),
     ),
 )
