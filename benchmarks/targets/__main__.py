@@ -61,11 +61,11 @@ def _study(log, name, seed, right, wrong, whole, confirming):
 
 @click.command(help=__doc__)
 @click.argument("names", metavar="[MODELS]...", nargs=-1)
-@click.option("--right", default=70, show_default=True, help="Runs of each right sampler.")
+@click.option("--right", default=65, show_default=True, help="Runs of each right sampler.")
 @click.option(
-    "--wrong", default=12, show_default=True, help="Runs of each fault at 1.25 times the resolution."
+    "--wrong", default=6, show_default=True, help="Runs of each fault at 1.25 times the resolution."
 )
-@click.option("--whole", default=3, show_default=True, help="Runs of each fault at its natural size.")
+@click.option("--whole", default=2, show_default=True, help="Runs of each fault at its natural size.")
 @click.option(
     "--confirming", default=1, show_default=True, help="Runs of each fault at the default resolution."
 )
