@@ -244,3 +244,17 @@ def test_what_bambi_fits_matches_its_model(formula, family):
     values = split(runner.variables, points)
     theirs = np.hstack([values[one.name].reshape(5, -1) for one in other.variables])
     assert runner.log_density(points) == pytest.approx(other.log_density(theirs))
+
+
+@pytest.mark.slow
+def test_a_centred_hierarchy_gets_a_reference_that_reaches_its_neck():
+    with pm.Model() as model:
+        pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfNormal("tau", 3), shape=6)
+
+    def sampler(model, samples, rng, least=0):
+        mu, tau = rng.normal(0, 5, samples), np.maximum(abs(rng.normal(0, 3, samples)), least)
+        return {"mu": mu, "tau": tau, "theta": rng.normal(mu, tau, (6, samples)).T}
+
+    assert "NUTS is unreliable here" in str(trivet.assert_agrees(sampler, model, resolution=0.1, seed=1))
+    short = trivet.check(model, sampler=lambda *given: sampler(*given, least=0.1), resolution=0.1, seed=1)
+    assert short.verdict == "disagree"

@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from threading import Event
+from typing import Any
 
 import numpy as np
 
 from trivet.engine import Array, Run
 from trivet.errors import EngineError, InputError, listing
 from trivet.scouting.chains import LongChain
+from trivet.scouting.funnels import STOOD_IN, stand_in
 from trivet.scouting.space import Chain, Sample, Space, Task
 from trivet.scouting.survey import Survey, pilot, survey
 from trivet.system.processes import usable_cores
@@ -31,6 +33,8 @@ class Scouted:
     def most_draws(self) -> int:
         """So that a program that mixes badly ends as inconclusive, and doesn't run for hours."""
         space = self._space
+        if len(space.centre) and self._stand_in:
+            return int(self._stand_in.most_draws)
         modes = self._survey.modes if len(space.centre) else []
         gradients = max((mode.gradients * 1.5**mode.tuning.caution for mode in modes), default=1)
         gradients = 1.5 if modes and self._survey.branches else gradients
@@ -40,6 +44,10 @@ class Scouted:
         if not len(self._space.centre):  # it has only generated quantities
             return Run(np.stack([self._report(np.empty((samples, 0)), seed) for seed in seeds]))
         found = self._survey
+        if self._stand_in:
+            run = self._stand_in.sample(seeds, samples, warmup)
+            values = np.stack([self._report(one, seed) for one, seed in zip(run.draws, seeds, strict=True)])
+            return Run(values, acceptance=run.acceptance, notes=(*found.notes, STOOD_IN))
         early = max(_WARMUP, found.settling) if warmup is None else warmup
         with self._threads() as (pool, sample, stopped):
             chains = [LongChain(self._space, sample, stopped, found, seed) for seed in seeds]
@@ -53,7 +61,7 @@ class Scouted:
             values[:, early:],
             values[:, :early] if early else None,
             divergences=sum(int(diverged[early:].sum()) for _, diverged in drawn),
-            notes=(*found.notes, *_notes(chains)),
+            notes=(*found.notes, *_notes(found, chains)),
         )
 
     def pilot(self, seed: int) -> Run | None:
@@ -68,6 +76,10 @@ class Scouted:
     def _survey(self) -> Survey:
         with self._running() as run:
             return survey(self._space, run, self._starts)
+
+    @cached_property
+    def _stand_in(self) -> Any:
+        return stand_in(self._space, self._survey)
 
     @contextmanager
     def _running(self) -> Iterator[Callable[[Sequence[Task]], list[Chain | EngineError]]]:
@@ -107,7 +119,9 @@ class Scouted:
         return values
 
 
-def _notes(chains: Sequence[LongChain]) -> Iterator[str]:
+def _notes(found: Survey, chains: Sequence[LongChain]) -> Iterator[str]:
+    if found.branches:
+        yield f"NUTS is slow here, so {found.branches.length} Metropolis draws follow each of its own."
     if caution := max(tuning.caution for chain in chains for tuning in chain.tunings):
         times = "once" if caution == 1 else f"{caution} times"
         yield f"Divergences made the reference shorten its steps {times}."

@@ -18,6 +18,7 @@ _REACHES = (2, 1, 2, 4, 2, 0.3, 2, 6)  # of starts from the centre. Stan's own i
 _FURTHER = (0.1, 10, 1, 30, 3, 100, 0, 1000, 2, 1e4)  # where those have no density
 _MOST_PEAKS, _MOST_UNSETTLED, _EARLY = 48, 4, 2
 _CONTENDER = 15.0  # how far below the highest a peak may be, and still call for a closer search
+_RESOLUTION = 1e-9  # the narrowest posterior that is looked for, relative to its coordinates
 _VALLEY = np.linspace(0, 1, 9)[1:-1, None]
 
 
@@ -58,6 +59,8 @@ def find_starts(space: Space, rng: np.random.Generator) -> Starts:
     unsettled = _distinct(space, peaks, [one for one in climbs if not one.converged and one.height > floor])
     ends = [*peaks[:_MOST_PEAKS], *[one for one in unsettled if not one.converged][:_MOST_UNSETTLED]]
     points = [*(one.end for one in ends), *(copies or ()), *(one.early for one in climbs[:_EARLY])]
+    if len(sound := _resolved(space, points)) < len(points):
+        points = [*sound, *_dispersed(space, rng, _EARLY)]
     stranded = sum(not one.converged and one.height <= floor for one in climbs)
     return Starts(points, len(climbs), stranded, copies is not None)
 
@@ -66,6 +69,13 @@ def quick_start(space: Space, rng: np.random.Generator) -> Array:
     """The best of a few climbs, or its early part if it may have gone down a funnel."""
     best = max(climb(space, list(_dispersed(space, rng, _WAVE // 2))), key=lambda one: one.height)
     return best.end if best.converged else best.early
+
+
+def _resolved(space: Space, points: Sequence[Array]) -> list[Array]:
+    """Not those so far down a funnel that only rounding holds them there. Their mass would be made up."""
+    nudges = _RESOLUTION * (1 + np.abs(points)) * np.random.default_rng(0).uniform(-1, 1, np.shape(points))
+    falls = space.evaluate(np.array(points))[0] - space.evaluate(points + nudges)[0]
+    return [point for point, fall in zip(points, falls, strict=True) if abs(fall) < 1]
 
 
 def _axes(coordinates: np.ndarray, space: Space) -> Array:

@@ -103,8 +103,7 @@ def survey(space: Space, run: Run, given: Array | None) -> Survey:
     notes = party.notes(starts.tried + len(theirs), starts.stranded + aside)
     if len(modes) > 1:
         notes.append(_about(space, modes, shares, leaving, starts.complete))
-    if branches := branches_for(space, modes[0], rng) if len(modes) == 1 else None:
-        notes.append(f"NUTS is slow here, so {branches.length} Metropolis draws follow each of its own.")
+    branches = branches_for(space, modes[0], rng) if len(modes) == 1 else None
     # A round has few chains, so they start in the largest mode, the hardest to leave, and the smallest.
     order = list(dict.fromkeys([0, int(leaving.argmin()), len(modes) - 1, *range(len(modes))]))
     settling = int(min(5 * len(modes) / max(leaving[1:].min(initial=1), 1e-9), 2000)) * starts.complete
