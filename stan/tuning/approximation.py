@@ -34,7 +34,8 @@ class Approximation(ABC):
     def __init__(self, layout: Layout, weights: Array | None, pilot: Points | None) -> None:
         self.layout, self.model, self.pilot = layout, layout.model, pilot
         model, rows = self.model, len(self.model.y)
-        self.weights = np.ones(rows) if weights is None else weights
+        given = model.weights if weights is None else weights
+        self.weights = np.ones(rows) if given is None else given
         self.regressions = {name: Regression(model, name, weights) for name in model.predictors}
         self.numbers = {name: self.allowed(name, first_guess(layout, name)) for name in model.auxiliary}
         self.effects = {term: np.zeros((len(term.levels), len(term.sds))) for term in model.terms}

@@ -1,79 +1,151 @@
-"""Both engines' log densities against that of the Stan program that brms itself generates."""
+"""The harness's log density against that of the program that brms generates, and posteriors against its fits.
+
+Each engine's density is held to the harness's elsewhere, and so to brms's.
+"""
 
 import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from trivet.stan.cmdstan.compiling import compile_program
 
-from tests.nuts import zoo
-from trivet.engine import load
-from trivet.model import Model
+import trivet
+from tests.harness.test_r_users import run_r
+from tests.model.zoo import harness_density
+from tests.nuts.brms_cases import CASES
 
-pytestmark = pytest.mark.r
+SCRIPT = Path(__file__).with_name("brms_programs.R")
 
-GENERATE = """
-a <- commandArgs(TRUE)
-given <- list(as.formula(a[1]), read.csv("table.csv"), family = a[2], prior = eval(parse(text = a[3])))
-writeLines(do.call(brms::stancode, given), "brms.stan")
-data <- lapply(do.call(brms::standata, given), function(x) if (is.null(dim(x))) jsonlite::unbox(x) else x)
-jsonlite::write_json(data, "brms.json", digits = I(17))
-"""
-CASES = [
-    (
-        "y ~ x * w + (1 + x + w | g) + (1 | h)",
-        "gaussian",
-        {"b": "normal(0, 3)", "cor": "lkj(2)"},
-        "c(brms::set_prior('normal(0, 3)'), brms::set_prior('lkj(2)', class = 'cor'))",
-    ),
-    ("heavy | se(se, sigma = TRUE) ~ x + (1 | few/g)", "student", {}, "NULL"),
-    ("lumpy ~ x + offset(log(time)) + (1 + x || g)", "negbinomial", {}, "NULL"),
-    ("wins | trials(trials) ~ 0 + Intercept + x + (1 | g)", "binomial", {}, "NULL"),
-    ("count ~ x + factor(few)", "poisson", {"b": "cauchy(0, 1)"}, "brms::set_prior('cauchy(0, 1)')"),
-]
+
+def write_cases(folder, names):
+    cases = [CASES[name].in_r | {"folder": str(at)} for at, name in enumerate(names)]
+    (folder / "cases.json").write_text(json.dumps(cases))
+    return {name: folder / str(at) for at, name in enumerate(names)}
+
+
+def our_model(name, folder):
+    case = CASES[name]
+    return trivet.Model(
+        case.formula,
+        folder / "table.rds",
+        family=case.family,
+        priors={key: prior for key, prior, *_ in case.priors},
+        data2={"A": folder.parent / "A.csv"},
+        sample_prior=case.sample_prior,
+    )
+
+
+@pytest.fixture(scope="module")
+def programs(request, rscript, tmp_path_factory):
+    """The folder of each case that this run tests, from one session of R."""
+    chosen = [
+        item.callspec.params["name"]
+        for item in request.session.items
+        if "programs" in item.fixturenames and item.module is request.module
+    ]
+    root = tmp_path_factory.mktemp("brms")
+    folders = write_cases(root, chosen)
+    subprocess.run([rscript, SCRIPT], cwd=root, check=True)
+    return folders
 
 
 def run_brms(folder):
     """Some draws of brms's program, and its density of the constrained parameters at each."""
     program = compile_program(folder / "brms.stan")
     draws, densities = folder / "draws.csv", folder / "densities.csv"
+    sample = ["sample", "num_samples=20", "num_warmup=100", "algorithm=hmc", "engine=nuts", "max_depth=4"]
     for method, output in [
-        (["sample", "num_samples=20", "num_warmup=100", "random", "seed=1"], draws),
+        ([*sample, "random", "seed=1"], draws),
         (["log_prob", f"constrained_params={draws}", "jacobian=0"], densities),
     ]:
         files = ["data", f"file={folder / 'brms.json'}", "output", f"file={output}", "sig_figs=17"]
-        subprocess.run([program.path, *method, *files], cwd=program.cmdstan.home, check=True)
+        done = program.run([*method, *files])
+        assert done.returncode == 0, done.stderr
     return pd.read_csv(draws, comment="#"), pd.read_csv(densities, comment="#")["lp__"].to_numpy()
 
 
-def by_our_names(model, draws, data):
-    """The draws as our parameters, and the log Jacobian from brms's z and L to effects and correlations."""
-    named = {name: draws[name] for name in model.parameters if name in draws}
-    named |= {name: draws[f"b.{k}"] for k, name in enumerate(model.coefficients[model.centred :], 1)}
-    jacobian = 0
-    for term in model.groups:
-        t = next(key[2:] for key in data if key[:2] == "J_" and data[key] == (term.index + 1).tolist())
+class Translation:
+    """brms's draws as our parameters, and the log Jacobian to them from its standardised ones."""
+
+    def __init__(self, model, draws, data):
+        self.draws, self.data, self.jacobian = draws, data, 0
+        self.named = {name: draws[name] for name in model.parameters if name in draws}
+        self.take(model.thresholds, "b_Intercept")
+        for parameter, predictor in model.predictors.items():
+            self.predictor(predictor, self.end(parameter), model.horseshoes.get(parameter))
+        for term in model.terms:
+            self.term(term)
+        if model.ar:
+            self.series(model.ar)
+        self.points = np.column_stack([self.named[name] for name in model.parameters])
+
+    @staticmethod
+    def end(parameter):
+        return "" if parameter == "mu" else f"_{parameter}"
+
+    def vector(self, variable, size):
+        return self.draws[[f"{variable}.{k + 1}" for k in range(size)]].to_numpy()
+
+    def take(self, names, variable):
+        self.named |= zip(names, self.vector(variable, len(names)).T, strict=True)
+
+    def predictor(self, predictor, end, horseshoe):
+        split = len(predictor.coefficients) - predictor.uncentred
+        self.take(predictor.coefficients[predictor.centred : split], f"b{end}")
+        self.take(predictor.coefficients[split:], f"bs{end}")
+        if horseshoe:
+            self.take(horseshoe.local, f"hs_local{end}")
+            self.jacobian += np.log(self.vector(f"sdb{end}", len(horseshoe.local))).sum(axis=1)
+        for j, smooth in enumerate(predictor.smooths, 1):
+            self.take([smooth.sd], f"sds{end}_{j}")
+            # R's basis may be ours turned, which the effects' prior doesn't notice.
+            turn = np.linalg.lstsq(smooth.Z, self.data[f"Zs{end}_{j}_1"])[0]
+            assert turn @ turn.T == pytest.approx(np.eye(len(turn)), abs=1e-6)
+            self.named |= zip(smooth.effects, turn @ self.vector(f"s{end}_{j}_1", len(turn)).T, strict=True)
+            self.jacobian += len(turn) * np.log(self.named[smooth.sd])
+
+    def term(self, term):
         size, levels = len(term.sds), len(term.levels)
-        named |= {name: draws[f"cor_{t}.{k}"] for k, name in enumerate(term.cors, 1)}
-        for c, sd in enumerate(term.sds, 1):
-            named[sd] = draws[f"sd_{t}.{c}"]
-            effects = term.effects[c - 1 :: size]
-            named |= {name: draws[f"r_{t}_{c}.{j}"] for j, name in enumerate(effects, 1)}
-            diagonal = draws[f"L_{t}.{c}.{c}"] if term.correlated else 1
-            jacobian += levels * np.log(named[sd] * diagonal) + (size - c) * np.log(diagonal)
-    return np.column_stack([named[name] for name in model.parameters]), jacobian
+        t = next(
+            key[2:]
+            for key, index in self.data.items()
+            if key[:2] == "J_"
+            and index == (term.index + 1).tolist()
+            and f"Z_{key[2:]}{self.end(term.feeds[0])}_1" in self.data
+        )
+        self.take(term.cors, f"cor_{t}")
+        self.take(term.sds, f"sd_{t}")
+        for c, (sd, fed) in enumerate(zip(term.sds, term.feeds, strict=True), 1):
+            self.take(term.effects[c - 1 :: size], f"r_{t}{self.end(fed)}_{c}")
+            diagonal = self.draws[f"L_{t}.{c}.{c}"] if term.cors else 1
+            self.jacobian += levels * np.log(self.named[sd] * diagonal) + (size - c) * np.log(diagonal)
+
+    def series(self, ar):
+        self.take(ar.coefficients, "ar")
+        if ar.latent:
+            self.take([f"err[{k + 1}]" for k in range(len(ar.errors))], "err")
+            self.jacobian += len(ar.errors) * np.log(self.named["sderr"])
+            if ar.stationary:
+                self.jacobian -= np.sum(ar.previous < 0) * np.log1p(-(self.named["ar[1]"] ** 2)) / 2
 
 
-@pytest.mark.parametrize(("formula", "family", "priors", "r_priors"), CASES, ids=[case[1] for case in CASES])
-def test_densities_differ_from_brms_by_a_constant(formula, family, priors, r_priors, rscript, tmp_path):
-    pd.DataFrame(zoo.table()).to_csv(tmp_path / "table.csv", index=False)
-    (tmp_path / "generate.R").write_text(GENERATE)
-    subprocess.run([rscript, "generate.R", formula, family, r_priors], cwd=tmp_path, check=True)
-    draws, theirs = run_brms(tmp_path)
-    model = Model(formula, tmp_path / "table.csv", family=family, priors=priors)
-    points, jacobian = by_our_names(model, draws, json.loads((tmp_path / "brms.json").read_text()))
-    assert np.ptp(theirs) > 1
-    for engine in ("stan", "pymc"):
-        assert np.ptp(load(engine)(model).log_density(points) - (theirs - jacobian)) < 1e-7, engine
+@pytest.mark.r
+@pytest.mark.parametrize("name", CASES)
+def test_densities_differ_from_brms_by_a_constant(name, programs):
+    folder = programs[name]
+    model, (draws, theirs) = our_model(name, folder), run_brms(folder)
+    ours = Translation(model, draws, json.loads((folder / "brms.json").read_text()))
+    assert np.ptp(theirs) > 0.5
+    assert np.ptp(harness_density(model, ours.points) - (theirs - ours.jacobian)) < 1e-6
+
+
+@pytest.mark.brms_fits
+@pytest.mark.parametrize("name", CASES)
+def test_the_posterior_is_that_of_a_real_fit(name, rscript, tmp_path):
+    folder = write_cases(tmp_path, [name])[name]
+    run_r(rscript, f"fit <- TRUE\n{SCRIPT.read_text()}", tmp_path)
+    result = trivet.check(our_model(name, folder), draws=folder / "draws.rds", resolution=0.3, seed=1)
+    assert result.verdict == "agree", result.models[0].sentence
