@@ -13,6 +13,7 @@ from scipy import stats
 import trivet
 from tests.targets import pumps
 from trivet.cli import main
+from trivet.engine import Run
 
 COARSE = {"resolution": 0.2, "seed": 1}
 
@@ -92,6 +93,22 @@ def test_a_baseline_keeps_a_discrete_posterior_and_knows_its_density(tmp_path):
     assert [check(density(3, constant=7), mean) for mean in (3, 3.3)] == ["agree", "disagree"]
     with pytest.raises(trivet.TrivetError, match="the log density has changed"):
         check(density(3.01), 3)
+
+
+def test_a_reference_s_divergences_excuse_no_draws_that_miss_the_density():
+    class Diverging:
+        def __init__(self, density):
+            self.parameters, self.versions = density.parameters, {}
+
+        def sample(self, seeds, samples, warmup=None):
+            chains = [independent(None, samples, np.random.default_rng(seed)) for seed in seeds]
+            draws = np.array([np.column_stack([chain["mu"], chain["rate"]]) for chain in chains])
+            return Run(draws, divergences=len(seeds) * samples // 1000)
+
+    wrong = partial(independent, centre=1.3)
+    options = {"sampler": wrong, "engines": {"nuts": Diverging}, **COARSE}
+    assert trivet.check(normal_and_gamma({"centre": 1}), **options).verdict == "disagree"
+    assert trivet.check(normal_and_gamma({"centre": 1}), only="mu", **options).verdict == "inconclusive"
 
 
 def test_fit_keeps_arrays_whole():

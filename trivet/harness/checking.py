@@ -220,9 +220,11 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
     anchor, engines = _narrowed(found.anchor, user.summary.names), found.result
     anchor.trusted = found.sound
     anchor.reference = len(engines.engines) == 1  # if another engine backs it, divergences excuse nothing
-    own = replace(pipeline, diagnoses=pipeline.diagnoses and found.sound, sample=found.sample).judge(
-        [user, anchor]
-    )
+    pipeline = replace(pipeline, diagnoses=pipeline.diagnoses and found.sound, sample=found.sample)
+    own = pipeline.judge([user, anchor])
+    if found.sound and anchor.reference and anchor.divergences and _misses_density(own, user, pipeline):
+        anchor.reference = False
+        own = pipeline.judge([user, anchor])
     result = replace(
         own,
         engines={user.name: own.engines[user.name], **engines.engines},
@@ -247,6 +249,20 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
         resolution = max(own.resolution, engines.resolution or 0)
         return replace(result, resolution=resolution, sentence=agreement(list(result.engines), resolution))
     return result
+
+
+def _misses_density(result: ModelResult, user: Chains, pipeline: Pipeline) -> bool:
+    """Whether a difference that the reference's divergences excused is shown to be the user's after all."""
+    target = pipeline.target
+    excused = result.verdict == "inconclusive" and any(one.significant for one in result.differences)
+    excused = excused and not user.order.shuffled
+    if not (excused and target and target.log_density and user.summary.names == target.parameters):
+        return False
+    from trivet.diagnosis.audit import audit
+
+    pipeline.update(f"{user.name}: checking its draws against the density")
+    ess = user.summary.ess("bulk").min()
+    return not audit(target, user.given, ess, pipeline.goal.alpha, user.relabel).passed
 
 
 def _narrowed(party: Party, names: Sequence[str]) -> Party:
