@@ -151,3 +151,23 @@ def test_the_report_names_the_culprit():
     assert result.to_dict()["models"][0]["culprits"] == ["x"]
     assert "Culprit: x." in str(result)
     assert "samples its conditional times 1/x: a missing Jacobian" in result.causes[0].text
+
+
+def test_without_a_density_a_gross_fault_is_put_down_to_no_other_update():
+    def rate_as_scale(target, samples, rng):
+        draws, b = np.empty((samples + 50, 5)), 1.0
+        for row in draws:
+            theta = rng.gamma(counts + 2, 1 / (times + b))
+            b = rng.gamma(12, 2 + theta.sum())
+            row[:] = *theta, b
+        return draws[50:]
+
+    counts, times = np.array([3, 9, 1, 14]), np.array([2, 4, 1.5, 3])
+    density = trivet.Density(
+        lambda theta, b: (counts + 1) @ np.log(theta) - (times + b) @ theta + 11 * np.log(b) - 2 * b,
+        {"theta": "positive[4]", "b": "positive"},
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("trivet.targets.program.HasDensity", type(None))
+        result = trivet.check(density, sampler=rate_as_scale, resolution=0.25, seed=1)
+    assert result.verdict == "disagree" and result.culprits in ([], ["b"])

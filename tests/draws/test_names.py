@@ -253,3 +253,10 @@ def test_following_the_hints_clears_mcmcpack(shared):
     model = trivet.Model(model.formula, shared / "faults/models/warp.csv", **options)
     mapping = suggested(refusal(path, model.parameters, model=model))
     assert trivet.check(model, draws=path, map=mapping, engines=["handrolled"], seed=1).verdict == "agree"
+
+
+def test_a_program_s_derived_quantities_are_not_missed():
+    parties = {"stan": ["mu", "twice", "half"], "port": ["mu", "half"]}
+    found = align(parties, derived={"stan": ["twice", "half"]})
+    assert (found.names, found.unmatched, found.left_out) == (("mu", "half"), "", {"stan": ["twice"]})
+    assert align(parties).unmatched

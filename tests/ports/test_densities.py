@@ -263,3 +263,10 @@ def test_a_formulas_engines_that_differ_get_a_culprit():
     result = check_densities(target, samplers, 1).applied(ModelResult("model", "", {}))
     assert (result.verdict, result.suspects, result.culprits) == ("disagree", ("slip",), ("b_x",))
     assert "normal(0, 20) in slip where right has normal(0, 10)" in result.causes[0].text
+
+
+def test_a_ratio_that_two_slips_share_is_given_both_readings():
+    def with_variance(variance):
+        return trivet.Density(lambda mu: -((mu - 4) ** 2) / 20 - mu**2 / (2 * variance), {"mu": "real"})
+
+    assert "a variance for an SD" in str(compare(with_variance(25), with_variance(5)))

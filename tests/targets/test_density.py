@@ -241,3 +241,10 @@ def test_scipy_s_newer_distributions_and_an_unfrozen_one():
     )
     with pytest.raises(trivet.TrivetError, match=r"Freeze .* gamma\(\.\.\.\)"):
         trivet.fit(stats.gamma)
+
+
+def test_a_bare_matrix_is_named_by_position_before_it_is_mapped():
+    def variances(target, samples, rng):
+        return np.column_stack([rng.normal(1, 1, samples), rng.gamma(3, 1, samples) ** 2])
+
+    trivet.assert_agrees(variances, normal_and_gamma({"centre": 1}), map={"rate": "rate^2"}, **COARSE)

@@ -14,6 +14,8 @@ from trivet.diagnosis.space import Scale, Space
 from trivet.engine import Array
 
 _MOST_VALUES = 2_000_000
+# A regression holds only among the draws that it was fitted to: within this many SDs, and this ratio of them.
+_NEAR, _ALIKE = 1.0, 1.7
 _LEAD = 1.7  # times the next variable's size, since a regression is only near the real conditional
 
 
@@ -34,6 +36,12 @@ def culprit_by_regression(
         return np.concatenate([standard, standard**2, values, np.ones((*draws.shape[:2], 1))], axis=2)
 
     features = featured(theirs), featured(right)
+    centres, spreads = (
+        [of(one[..., : len(columns)], axis=(0, 1)) for one in features] for of in (np.mean, np.std)
+    )
+    alike = np.max(spreads, axis=0) <= _ALIKE * np.min(spreads, axis=0)
+    if not (alike & (abs(centres[0] - centres[1]) <= _NEAR)).all():
+        return None
     rows = features[1].reshape(-1, features[1].shape[2])
     gram = rows.T @ rows + 1e-6 * len(rows) * np.eye(rows.shape[1])
     terms = [np.zeros((*one.shape[:2], len(columns), OWN)) for one in features]

@@ -1,7 +1,7 @@
 """Lining several parties' columns up, where no model says what the parameters are."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,8 +43,12 @@ def align(
     parties: Mapping[str, Draws | Sequence[str]],
     map: Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
+    derived: Mapping[str, Collection[str]] | None = None,
 ) -> Alignment:
-    """Line up parties, each given as its draws or, if it has yet to sample, as its parameters' names."""
+    """Line up parties, each given as its draws or, if it has yet to sample, as its parameters' names.
+
+    A party's `derived` columns are compared where every party has them, and otherwise aren't missed.
+    """
     heads = {label: _head(party) for label, party in parties.items()}
     maps = _fitting(heads, map or {})
     heads = {label: rename(head, maps[label]) for label, head in heads.items()}
@@ -62,7 +66,9 @@ def align(
     shared = [name for name in asked if name not in aside and all(name in own for own in sources.values())]
     obstacles = [codes.obstacles[name] for name in asked if name in codes.obstacles]
     chosen = set(shared)
-    lacking = [name for name in asked if name not in chosen and name not in aside]
+    spare = {label: set((derived or {}).get(label, ())) for label in sources}
+    needed = {name for label, own in sources.items() for name in own if only or own[name] not in spare[label]}
+    lacking = [name for name in asked if name in needed and name not in chosen and name not in aside]
     if not shared or (only and lacking):
         raise InputError(_refusal(heads, lacking if only else [], obstacles))
     extras = {label: [name for name in own if name not in chosen] for label, own in sources.items()}

@@ -1,6 +1,7 @@
 """A user's Python function as an engine."""
 
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -50,7 +51,8 @@ class FunctionSampler(UserSampler):
             draws = draws.noting(
                 "Your sampler ignores the seed: it never used `rng`, so --seed can't repeat it."
             )
-        if self._names or self._map or not are_placeholders(draws.names):
+        mapped = not set(draws.names).isdisjoint(re.findall(r"\w+", str(self._map)))
+        if self._names or mapped or not are_placeholders(draws.names):
             return draws
         for names in (self.wanted, self.parameters):
             if len(names) == len(draws.names):

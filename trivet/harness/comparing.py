@@ -76,7 +76,8 @@ def compare(
             start = time.perf_counter()
             sides.append(_Side(str(label), opened(source, data, **reading), time.perf_counter() - start))
         provenance = recorder.so_far()
-        alignment = align({side.label: columns_in(side.source) for side in sides}, map, only)
+        derived = {side.label: getattr(side.source, "derived", ()) for side in sides}
+        alignment = align({side.label: columns_in(side.source) for side in sides}, map, only, derived)
         if alignment.unmatched:  # no number of draws would make them agree
             goal = replace(goal, budget=min(budget, FIRST_DRAWS))
         labels = subset(alignment.names, exchangeable, "--exchangeable") if exchangeable else ()

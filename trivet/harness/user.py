@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,11 @@ class User:
                 raise InputError(
                     f"{one} is a program, not a file of draws. A model comes first, a sampler goes with "
                     "--sampler, and a second program with --party NAME=PROGRAM."
+                )
+            if isinstance(one, str | PathLike) and Path(one).suffix.lower() in (".json", ".r"):
+                raise InputError(
+                    f"{one} isn't in a format for draws. A program's data go with --data, and a sampler's "
+                    "script with --command."
                 )
         if draws is not None:
             draws = load_draws(

@@ -55,7 +55,7 @@ def data_in_text(text: str, source: str) -> dict[str, Any]:
 
 def _from_file(path: Path) -> Mapping[str, Any]:
     for role, suffixes in _OTHER_ROLES.items():
-        if path.suffix.lower() in suffixes:
+        if any(suffix.lower() in suffixes for suffix in path.suffixes[-1 - (path.suffix == ".gz") :]):
             raise InputError(f"{path} is {role}. A program's data are {_FORMS}.")
     require_file(path, limits.MAX_FILE_BYTES)
     if path.suffix.lower() == ".rds":

@@ -147,7 +147,9 @@ class DensityRunner:
         rng = np.random.default_rng(1)
         further = scattered(self.variables, rng, np.repeat(_FURTHER, 8))
         if undefined.all() and not (self._evaluate(further) < np.inf).any():
-            self._refuse(points[0], "It is so at every point that was tried.")
+            self._refuse(
+                points[0], "It is so at every point that was tried. Have its data any missing values?"
+            )
 
     def _narrower_support(self, point: Array) -> tuple[Array, str] | None:
         """A variable that makes the density undefined just as it leaves a usual support."""

@@ -40,6 +40,8 @@ def as_targets(
     several: Any = models if isinstance(models, list | tuple) else [models]
     if not several:
         raise InputError("There are no models to check.")
+    if _is_program_file(data):
+        raise InputError(f"{data} is a program, so it comes first. Its data go with --data.")
     if data is not None and not any(map(_is_program_file, [*several, *others])):
         raise InputError("--data goes with a Stan or JAGS file. Any other model holds its own data.")
     targets = [as_target(one, data if _is_program_file(one) else None) for one in several]

@@ -112,7 +112,7 @@ class _Curve:
                 readings.setdefault(" ".join(f"{scale:.3g}" for scale in one.scales), one)
         if readings:
             best, *others = readings.values()
-            rivals = [one.text for one in others if len(best.scales) > 1][:2]
+            rivals = [one.text for one in others][:2]
             yield Form(" Or, with the same ratio, ".join([best.text, *rivals]), certain=True)
         if terms:
             yield Form(f"The density of {second} is that of {first} times {_factor(name, terms)}.")
