@@ -4,6 +4,7 @@ A poor fit slows the sampler, and leaves the posterior as it is.
 """
 
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 from trivet.reference.exports.variables import can_leave_range
@@ -59,6 +60,7 @@ class Tuning:
             self._fit(parameter, *rough.other_target(model, parameter, residual, spread))
         self._start_the_rest(spread)
         self._keep_inside()
+        self._stir_zeros()
         # Where no predictor varies, no link takes its parameter out of range.
         self.cautious = self.start | {
             key: _inside(x, self.jitter[key], self._support(key)) for key, x in self._level.items()
@@ -138,6 +140,14 @@ class Tuning:
             if (support := self._support(key)) != Support():
                 x = self.start[key] = _inside(self.start[key], jitter, support)
                 self.jitter[key] = min(jitter, (x - support.lower) / 2, (support.upper - x) / 2)
+
+    def _stir_zeros(self) -> None:
+        """nutpie rejects a start where a gradient is 0, as it is for an effect at 0 that no row informs."""
+        model, value = self._model, self.start | dict(self._model.constants)
+        pairs = [pair for term in model.terms for pair in zip(term.effects, cycle(term.sds))]
+        pairs += [(name, smooth.sd) for smooth in model.smooths for name in smooth.effects]
+        pairs += [(name, "sderr") for name in (model.ar.errors if model.ar else ())]
+        self.jitter |= {name: value[sd] / 4 for name, sd in pairs if self.start[name] == 0}
 
     def _fit_coefficients(self, parameter: str, X: Array, target: Array) -> Array:
         """Least squares, first without the priors and then with them. Returns the residuals."""

@@ -23,6 +23,7 @@ COMBINED = {
         "negbinomial(squareplus)",
         {"log(shape)": "normal(2, 0.5)", "sderr": "normal(0, 0.5)"},
     ),
+    "prior alone": ("y ~ x + s(z, k = 4) + (1 | g)", "gaussian", {"sd": "exponential(1)"}),
     "categories": ("kind ~ x + (1 | g)", "categorical", {"1/sd^2": "gamma(3, 1)"}),
     "inverse link": ("I(1000 * size) ~ x + z", "Gamma", {"shape": "uniform(0.5, 30)"}),
     "censored trials": (
@@ -39,18 +40,22 @@ COMBINED = {
 }
 
 
+def combined(name):
+    return build(*COMBINED[name], sample_prior="only" if name == "prior alone" else "no")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", COMBINED)
 def test_the_compiled_density(name):
-    model = build(*COMBINED[name])
+    model = combined(name)
     engine = load("pymc")(model)
     assert_same_density(engine.log_density, model)
-    outside = np.full((1, len(model.parameters)), -3.0)
-    assert engine.log_density(outside) == -np.inf or not model.scalars
+    if model.scalars:
+        assert engine.log_density(np.full((1, len(model.parameters)), -3.0)) == -np.inf
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", COMBINED)
 def test_the_draws_agree_with_the_hand_written_samplers(name):
-    result = trivet.check(build(*COMBINED[name]), engines=["pymc", "handrolled"], resolution=0.2, seed=1)
+    result = trivet.check(combined(name), engines=["pymc", "handrolled"], resolution=0.2, seed=1)
     assert result.verdict == "agree", result.models[0].sentence

@@ -1,6 +1,7 @@
 """The exported PyMC program, run from its files by PyTensor's interpreter, which compiles nothing."""
 
 import runpy
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -11,9 +12,11 @@ from trivet.reference.pymc.emitter import emit, export
 from trivet.reference.pymc.tuning import Tuning
 
 import trivet
-from tests.model.zoo import ZOO, assert_same_density
+from tests.model.zoo import ZOO, assert_same_density, build, response
 from tests.nuts import zoo
 from trivet import distributions
+from trivet.errors import InputError
+from trivet.model import FAMILIES
 from trivet.names import elements
 
 MODELS = ZOO | {f"nuts: {name}": partial(zoo.model, name) for name in zoo.NAMES}
@@ -26,6 +29,19 @@ def written(model, folder):
     return str(folder / "model.py")
 
 
+def in_short_sums(graph):
+    """The interpreter adds at most 32 terms at once."""
+    import pytensor.tensor as pt
+    from pytensor.graph import node_rewriter, rewrite_graph
+    from pytensor.graph.rewriting.basic import in2out
+
+    @node_rewriter([pt.add])
+    def split(_, node):
+        return [sum(node.inputs[1:], node.inputs[0])] if len(node.inputs) > 30 else None
+
+    return rewrite_graph(graph, include=[], custom_rewrite=in2out(split))
+
+
 class Exported:
     def __init__(self, model, folder):
         import pytensor
@@ -35,7 +51,7 @@ class Exported:
         self.data = emit(model, self.tuning).arrays(Table(model).arrays)
         self.built = built = runpy.run_path(written(model, folder))["model"]()
         self.shown = [*built.free_RVs, *built.deterministics]
-        outputs = [log_density(built), *built.replace_rvs_by_values(self.shown)]
+        outputs = [in_short_sums(log_density(built)), *built.replace_rvs_by_values(self.shown)]
         self.run = pytensor.function(built.value_vars, outputs, mode=pytensor.Mode("py", None))
 
     def at(self, value):
@@ -71,6 +87,37 @@ def assert_is_the_model(model, folder):
 )
 def test_it_has_the_models_density_and_brmss_names(name, tmp_path):
     assert_is_the_model(MODELS[name](), tmp_path)
+
+
+def random_model(seed):
+    """Drawn again until it is one that a Model takes."""
+    rng = np.random.default_rng(seed)
+
+    def some(options, chance=0.35):
+        return [option for option in options if rng.random() < chance]
+
+    while True:
+        family = FAMILIES[rng.choice(list(FAMILIES))]
+        y = response(family.name)
+        additions = ["trials(n)"] * family.trials + some(
+            ["weights(w)", "cens(right)", "trunc(ub = 30)"], 0.25
+        )
+        terms = ["x", *some(["f", "s(z, k = 4)", "offset(z / 9)", "ar(time, g)", "(1 | gr(g, cov = A))"])]
+        sides = [f"{other.name} ~ z + (1 | i | f)" for other in some(family.parameters[1:])]
+        left = f"{y} | {' + '.join(additions)}" if additions else y
+        formula = (
+            f"bf({', '.join([f'{left} ~ ' + ' + '.join(terms + ['(1 + x | i | f)'] * bool(sides)), *sides])})"
+        )
+        priors = {"b": rng.choice(["horseshoe(2)", "logistic(0, 1, lb = -2)", "normal(0, 1)"])}
+        priors |= dict(some([("1/sd^2", "gamma(2, 1)"), ("sds", "uniform(0, 3)")]))
+        with suppress(InputError):
+            return build(formula, f"{family.name}({rng.choice(family.parameters[0].links)})", priors)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(20))
+def test_random_combinations(seed, tmp_path):
+    assert_is_the_model(random_model(seed), tmp_path)
 
 
 def test_users_text_stays_text(tmp_path):
