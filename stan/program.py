@@ -30,6 +30,7 @@ from .cmdstan.compiling import compile_program
 from .cmdstan.running import Runner
 from .cmdstan.serving import DataError, Question, Server
 from .emitter import COORDINATES
+from .legend import brms_names
 from .reading import Source, explain
 from .rounding import REPAIRS
 
@@ -60,7 +61,9 @@ class StanProgram(SpaceRunner):
         derived = _blocks(server.columns[len(server.own) :], [])
         self.derived = [name for one in derived for name in numbered(one.name, one.shape)]
         if path.read_bytes().startswith(f"// {SIGNATURE}".encode()):
-            self.internal = list(filter(COORDINATES.match, (*columns_of(self.variables), *self.derived)))
+            columns = (*columns_of(self.variables), *self.derived)
+            self.internal = list(filter(COORDINATES.match, columns))
+            self.brms_names = brms_names(path.read_text("utf-8", "replace"), columns, self.data)
         self._outline = Outline()
         self._outline.add(self._source.code.replace(" ", ""))
         for name, value in self._used.items():

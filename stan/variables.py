@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from trivet.model import FAMILIES, Model
+from trivet.names import stem
 from trivet.system.outputs import SIGNATURE
 
 DATA_FILE = "model.json"
@@ -81,13 +82,12 @@ class Variables:
         if model.categories:
             legend["Y"] = f"categories from 1: {_first(model.categories)}"
         for j, smooth in enumerate(model.smooths, 1):
-            legend[f"s_{j}"] = f"penalised effects of {smooth.term}"
+            legend[f"s_{j}[k]"] = f"{stem(smooth.effects[0])}[k]"
         if model.ar and model.ar.latent:
             legend["err"] = "latent errors, in the order of the rows"
         for t, term in enumerate(model.terms, 1):
-            pairs = zip(term.feeds, term.coefficients, strict=True)
-            columns = ", ".join(name if fed == "mu" else f"{fed}_{name}" for fed, name in pairs)
-            legend[f"r_{t}[level, column]"] = f"effects of {term.factor} on {columns}"
+            for c, (effect, name) in enumerate(zip(term.effects, term.coefficients, strict=False), 1):
+                legend[f"r_{t}[level,{c}]"] = f"{stem(effect)}[level,{name}]"
             legend[f"J_{t}"] = f"levels from 1: {_first(term.levels)}"
         width = max(map(len, legend), default=0)
         lines = [f"{SIGNATURE}. Its data are in {DATA_FILE}.", f"Model: {model.formula} ({model.family})"]

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from trivet.errors import InputError, listing, within_memory
 from trivet.harness.densities import compare_ports
 from trivet.harness.engines import versions
 from trivet.harness.pipeline import Pipeline
-from trivet.harness.sides import columns_in, opened, port_of, side_sampler
+from trivet.harness.sides import brms_spelling, columns_in, opened, port_of, side_sampler
 from trivet.harness.user import given
 from trivet.names import stem
 from trivet.report.result import Result
@@ -77,7 +76,9 @@ def compare(
             sides.append(_Side(str(label), opened(source, data, **reading), time.perf_counter() - start))
         provenance = recorder.so_far()
         derived = {side.label: getattr(side.source, "derived", ()) for side in sides}
-        alignment = align({side.label: columns_in(side.source) for side in sides}, map, only, derived)
+        for side in sides if not map else ():
+            side.spelling = brms_spelling(side.source, [other.source for other in sides if other is not side])
+        alignment = align({side.label: side.columns for side in sides}, map, only, derived)
         if alignment.unmatched:  # no number of draws would make them agree
             goal = replace(goal, budget=min(budget, FIRST_DRAWS))
         labels = subset(alignment.names, exchangeable, "--exchangeable") if exchangeable else ()
@@ -114,11 +115,19 @@ class _Side:
     label: str
     source: Draws | Target
     setup_seconds: float
+    spelling: Mapping[str, str] | None = None  # its column for each name, where it goes by other names
+
+    @property
+    def columns(self) -> Draws | Sequence[str]:
+        return list(self.spelling) if self.spelling else columns_in(self.source)
 
     def party(self, alignment: Alignment, seed: int) -> Party:
         if isinstance(self.source, Draws):
             return given(self.label, alignment.columns(self.label, self.source))
-        shared = partial(alignment.columns, self.label)
+
+        def shared(draws: Draws) -> Draws:
+            return alignment.columns(self.label, draws.taken(self.spelling) if self.spelling else draws)
+
         return side_sampler(
             self.label, self.source, shared, alignment.names, seed=seed, setup_seconds=self.setup_seconds
         )

@@ -52,6 +52,19 @@ def shown_columns(target: Target) -> list[str]:
     return [name for name in target.parameters if name not in internal]
 
 
+def brms_spelling(source: Draws | Target, others: Sequence[Draws | Target]) -> dict[str, str] | None:
+    """An exported Stan program's column for each name, if the others have brms's names and not its own."""
+    names = getattr(getattr(source, "runner", None), "brms_names", {})
+    theirs = {
+        name for one in others for name in (one.names if isinstance(one, Draws) else shown_columns(one))
+    }
+    own, brms = {column for column in names if names[column]}, set(names.values())
+    if isinstance(source, Draws) or theirs.isdisjoint(brms - own) or theirs & (own - brms):
+        return None
+    kept = (column for column in shown_columns(source) if names.get(column, column) or column in theirs)
+    return {names.get(column) or column: column for column in kept}
+
+
 def side_sampler(
     name: str, target: Target, shared: Callable[[Draws], Draws], names: Sequence[str], **settings: Any
 ) -> Sampler:
