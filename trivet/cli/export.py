@@ -10,7 +10,13 @@ from trivet.cli import options
 
 @click.command("export")
 @click.argument("path", metavar="MODEL.toml")
-@click.option("--to", "language", type=click.Choice(["stan", "pymc"]), required=True, help="The language.")
+@click.option(
+    "--to",
+    "language",
+    type=click.Choice(["stan", "pymc", "numpyro", "bambi"]),
+    required=True,
+    help="The language.",
+)
 @options.model_options
 @options.common
 def command(
