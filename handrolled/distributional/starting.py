@@ -6,6 +6,7 @@ import numpy as np
 
 from trivet.engine import Array
 
+from ..rivals import own_sizes_of
 from ..scales import CORRELATION
 from .coefficients import BOUNDED
 from .columns import unbend
@@ -23,11 +24,11 @@ def guess_scales(problem: Problem) -> Array:
     units = {name: guess.unit for name, guess in problem.guesses.items()}
     guesses = dict.fromkeys(model.ar.coefficients if model.ar else (), 0.0) | guess_parameters(model)
     guesses["sderr"] = units[model.means[0]] / 2
-    values = iter(problem.effects.values)
-    for term in problem.effects.terms:
-        owner = next(one for one in model.terms if one.sds[0] == names[term["sds"]])
-        for name, feed in zip(owner.sds, owner.feeds, strict=True):
-            guesses[name] = units[feed] / (2 * _size(next(values)))
+    sizes = own_sizes_of(model)
+    for term in model.terms:
+        guesses |= {
+            name: units[feed] / (2 * sizes[name]) for name, feed in zip(term.sds, term.feeds, strict=True)
+        }
     governed: dict[str, list[float]] = {}
     for column in problem.columns:
         shrunk = model.horseshoes[column.predictor].overall if column.prior.kind == "horseshoe" else None
@@ -35,7 +36,7 @@ def guess_scales(problem: Problem) -> Array:
             relative = column.prior.times_sigma and not shrunk
             unit = units[column.predictor] / (guesses["sigma"] if relative else 1)
             governed.setdefault(scale, []).append(unit / (2 * _size(column.values)))
-    guesses |= {name: float(np.median(sizes)) for name, sizes in governed.items()}
+    guesses |= {name: float(np.median(own)) for name, own in governed.items()}
     result = scales.constants.copy()
     learnt = np.array([guesses.get(names[at], 1.0) for at in scales.learnt])
     result[scales.learnt] = np.where(scales.bounds == CORRELATION, 0, learnt)

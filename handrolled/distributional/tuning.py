@@ -4,6 +4,7 @@ Its random stream is fixed, so what it finds depends on the model alone. Nothing
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -12,17 +13,19 @@ from trivet.errors import EngineError
 
 from ..adjusting import adjusted_leaps, adjusted_step
 from ..chains import autocorrelation_times, generator, pieces, slowest_ranks
+from ..rivals import climb, rival_guesses, rival_starts
 from ..scales import position_of_guess
 from ..updates.fitted_proposal import fit_proposal, standard_proposal
-from ..updates.mixture import NO_MIXTURE
+from ..updates.mixture import NO_MIXTURE, blend, fit_mixture
 from .fitting import new_survey, refit
 from .problem import Problem
 from .starting import guess_scales, guess_thetas
 from .walk import BLOCK, NO_SURVEY, PATH, Chain, Plan, Survey
 
 _BLOCK_ACCEPTANCE, _PATH_ACCEPTANCE = 0.25, 0.75  # below which steps are shortened
-_WORTH_A_PATH = 0.5  # the acceptance of one block for everything, below which a path is
-_MOST_IN_A_BLOCK = 60
+_WORTH_A_PATH = 0.6  # the acceptance of one block for everything, below which a path is
+_MOST_IN_A_BLOCK, _MOST_IN_A_MIXTURE = 60, 12
+_JUMPS, _JUMP_DF = 4, 5.0
 _NEWTON_STEPS, _LONGEST_STEP = 30, 4.0  # the second is in a predictor's units
 _MOST_LEAPS, _MOST_STEPS, _MOST_SWEEPS = 128, 30, 30
 _LEAST_CAUTION, _LEAST_CENTRED = 0.08, 0.05
@@ -48,11 +51,15 @@ class Pilot:
             steps=0,
             sweeps=1,
         )
-        self.x = np.concatenate(
-            [np.zeros(problem.size), position_of_guess(problem.scales, guess_scales(problem))]
-        )
+        guess = guess_scales(problem)
+        self.x = np.concatenate([np.zeros(problem.size), position_of_guess(problem.scales, guess)])
+        self._most_leaps, self._last_paths = _MOST_LEAPS, (0, 0.0)
         self.theta = self._find_start()
         self._find_mode()
+        if not problem.model.prior_only and (
+            rivals := rival_guesses(problem.model, problem.scales, guess[None])
+        ):
+            self._explore(guess, rivals)
         self._fit_proposal(self._settle())
 
     def chain(self, plan: Plan, x: Array, local_scales: Array, rng: np.random.Generator) -> Chain:
@@ -144,13 +151,37 @@ class Pilot:
         self.theta = chain.posterior.theta[:-1]
         self.acceptance = (chain.accepted + 0.5) / (length * plan.sweeps + 1)
         if plan.paths:
-            leaps = adjusted_leaps(plan.leaps, self.acceptance[PATH], _PATH_ACCEPTANCE)
-            self.plan = self.plan._replace(leaps=min(leaps, 3 * plan.leaps, _MOST_LEAPS))
+            self._adjust_leaps(plan.leaps, float(self.acceptance[PATH]))
         if plan.steps:
             self.plan = self.plan._replace(
                 step=adjusted_step(plan.step, self.acceptance[BLOCK], _BLOCK_ACCEPTANCE)
             )
         return np.hstack([trace, np.concatenate(local)])
+
+    def _adjust_leaps(self, leaps: int, acceptance: float) -> None:
+        fewer, before = self._last_paths
+        if 8 <= fewer < leaps and 0.15 < acceptance < min(before + 0.05, _PATH_ACCEPTANCE):
+            self._most_leaps = leaps  # paths end outside a parameter's range, which more leaps can't mend
+        wanted = (
+            1 if leaps == 2 and acceptance > 0.96 else adjusted_leaps(leaps, acceptance, _PATH_ACCEPTANCE)
+        )
+        self.plan = self.plan._replace(leaps=min(wanted, 3 * leaps, self._most_leaps))
+        self._last_paths = leaps, acceptance
+
+    def _explore(self, guess: Array, rivals: dict[int, float]) -> None:
+        """Climb from the guess and from its rivals, and fit a component to a short run from each summit."""
+        size, scales, components, ends = self.problem.size, self.problem.scales, [], []
+        nothing = np.empty((0, len(self.problem.model.parameters)))
+        for values in rival_starts(scales, guess[None], rivals):
+            self.x = np.concatenate([np.zeros(size), position_of_guess(scales, values[0])])
+            chain = self.chain(self.plan._replace(sweeps=0), self.x, self.local_scales, self.rng)
+            height = climb(partial(chain.advance, nothing), self.x[size:], scales, rivals)
+            if math.isfinite(height):
+                components.append(fit_mixture(self._run(96, self.plan)[:, size : len(self.x)], 1, _JUMP_DF))
+                ends.append((height, self.x))
+        self.x = max(ends, key=lambda end: end[0])[1]
+        self._modes = blend(components, [1] * len(components))
+        self.plan = self.plan._replace(mixture=self._modes, jumps=_JUMPS)
 
     def _settle(self) -> Array:
         """Refit the approximation to longer and longer runs, until it holds and nothing drifts."""
@@ -169,41 +200,74 @@ class Pilot:
 
     def _fit_proposal(self, trace: Array) -> None:
         """Fit the block's proposal, and decide how often to do everything else."""
-        problem, size, scales = self.problem, self.problem.size, len(self.problem.scales.learnt)
+        size, scales = self.problem.size, len(self.problem.scales.learnt)
         effective = len(trace) / autocorrelation_times(trace)
         effective[:size] = 1e-9  # the last refit changed what the noise means
         if not len(self.local_scales):
             self.plan = self.plan._replace(centred_rate=self.plan.centred_rate and _LEAST_CENTRED)
-            if len(self.x) <= _MOST_IN_A_BLOCK:
+            if len(self.x) <= _MOST_IN_A_BLOCK and not self.plan.jumps:
                 self._try_without_path(trace, effective)
-        for at in range(3):
+        for most in (128, 256, 4096, *[2048] * bool(self.plan.jumps)):
             self._adopt_proposal(trace, effective)
-            length = (
-                int(np.clip(2e7 / self.draw_cost(self.plan._replace(slice_rate=0.0)), 256, 4096))
-                if at == 2
-                else 128 * (1 + at)
-            )
-            slice_rate = min(max(16 / length, 0.01), 1 / (2 + scales))
+            length = self._affordable(most)
+            slice_rate = min(max(16 / length, 0.25 if self.plan.jumps else 0.01), 1 / (2 + scales))
             trace = self._run(length, self.plan._replace(slice_rate=slice_rate))
             times = autocorrelation_times(trace)
             effective = length / times
-            if at == 0 and self.plan.centred_rate and times[size + self.plan.movable].max(initial=1) > 6:
+            if most == 128 and self.plan.centred_rate and times[size + self.plan.movable].max(initial=1) > 6:
                 self.plan = self.plan._replace(centred_rate=1.0)
-        self.trace = trace
         self._adopt_proposal(trace, effective)
         # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
         misfit = max(0.8 - self.acceptance[BLOCK], 0.0) if self.plan.steps and self.plan.step == 1 else 0.0
-        slowest = (
-            max(float(times.max()), slowest_ranks(trace[:, size - problem.k : len(self.x)] ** 2) / 2)
-            if problem.k + scales
-            else 1.0
+        first = 0 if len(self.x) <= _MOST_IN_A_MIXTURE else size
+        few = 0 < len(self.x) - first <= _MOST_IN_A_MIXTURE and not (
+            self.plan.jumps or len(self.local_scales)
         )
-        guard = 0.25 if self.plan.paths else 0.0  # beside a path, it costs little to guard against long tails
+        slow = self._slowest(trace) > 6 if not first else few and times[first:].max() > 8 and scales <= 4
+        if few and (slow or (misfit > 0.12 and not (first or self.plan.paths))):
+            trace = self._cover(trace, first)
+        else:
+            guard = (
+                0.25 if self.plan.paths else 0.0
+            )  # beside a path, guarding against long tails costs little
+            slices = min(0.003 * self._slowest(trace) ** 2, 0.3) + misfit**2 + guard / 2
+            self.plan = self.plan._replace(
+                caution=min(_LEAST_CAUTION + misfit + guard / 2, 0.4),
+                slice_rate=min(max(slices / (2 + scales), 0.25 * bool(self.plan.jumps)), 1.0),
+            )
+        sweeps = self._slowest(trace) / 4 + (0 if self.plan.paths else 4 * misfit) + bool(self.plan.jumps) / 2
+        self.trace, self.plan = trace, self.plan._replace(sweeps=min(math.ceil(sweeps), _MOST_SWEEPS))
+
+    def _affordable(self, length: int) -> int:
+        """That many sweeps, or fewer if they are costly."""
+        return min(max(int(2e7 / self.draw_cost(self.plan._replace(slice_rate=0.0))), 256), length)
+
+    def _slowest(self, trace: Array) -> float:
+        """The longest autocorrelation time. That of a squared distance shows slow tails."""
+        own = trace[:, self.problem.effect_count : len(self.x)]
+        tails = slowest_ranks((own - own.mean(axis=0)) ** 2) / 2 if own.size else 1.0
+        return max(float(autocorrelation_times(trace).max()), tails)
+
+    def _cover(self, trace: Array, first: int) -> Array:
+        """Where x[first:] is short and far from normal, add a mixture for it to every other update."""
+        seen = trace[:: max(1, len(trace) // 500), first:]
+        if not first:  # the mixture and the slices do what more leaps would
+            self._most_leaps = 8
         self.plan = self.plan._replace(
-            caution=min(_LEAST_CAUTION + misfit + guard / 2, 0.4),
-            slice_rate=min((min(0.003 * slowest**2, 0.3) + misfit**2 + guard / 2) / (2 + scales), 1.0),
-            sweeps=min(math.ceil(slowest / 4 + (0 if self.plan.paths else 4 * misfit)), _MOST_SWEEPS),
+            paths=int(self.problem.size > 0),
+            leaps=min(self.plan.leaps, self._most_leaps),
+            jumps=_JUMPS,
+            slice_rate=0.5,
+            caution=0.3,
+            steps=min(self.plan.steps, 4),
         )
+        for _ in range(3):
+            count = int(np.clip(len(seen) // (25 * seen.shape[1]), 1, 8))
+            parts = fit_mixture(seen, count, _JUMP_DF), fit_mixture(2 * seen - seen.mean(axis=0), 1, 2.0)
+            self.plan = self.plan._replace(mixture=blend(parts, [0.85, 0.15]))
+            seen = np.vstack([seen, self._run(self._affordable(600), self.plan)[:, first:]])
+        self.plan = self.plan._replace(slice_rate=0.2)
+        return self._run(self._affordable(1000), self.plan)
 
     def _try_without_path(self, trace: Array, effective: Array) -> None:
         """A path costs several evaluations, so drop it if enough independent proposals are accepted."""
@@ -217,6 +281,9 @@ class Pilot:
         """Beside a path, the block holds the scales, and mu's intercept if that depends on them."""
         problem, end = self.problem, len(self.x)
         first = problem.size - (problem.k > 0 and problem.has_other_auxiliary()) if self.plan.paths else 0
+        if self.plan.jumps:
+            fitted = fit_mixture(trace[:, problem.size : end], min(1 + len(trace) // 256, 8), _JUMP_DF)
+            self.plan = self.plan._replace(mixture=blend([fitted, self._modes], [0.7, 0.3]))
         proposal = fit_proposal(trace[:, :end], effective[:end], problem.size, first)
         steps = min(math.ceil((1 + self.plan.paths) / self.plan.step**2), _MOST_STEPS)
         self.plan = self.plan._replace(proposal=proposal, steps=steps if first < end else 0)

@@ -3,18 +3,17 @@
 Derivation: docs/derivations.md, "Fitting the approximation".
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from trivet.engine import Array
-from trivet.model import FAMILIES, LINKS, Model
+from trivet.model import FAMILIES, LINKS
 
 from .. import families
 from ..design import column_centres, triangular_factor
-from ..effects import OVERLAPPING
 from ..priors import SCALE, mixing_precisions
+from ..rivals import own_sizes_of, typical_sizes
 from ..scales import AUXILIARY, CORRELATION, position_of_guess, scale_names
 from .problem import Problem
 from .response import BOUNDING, SLOPES
@@ -70,10 +69,10 @@ def first_guess(problem: Problem) -> tuple[Array, Array]:
     for name in model.scalars.keys() & model.auxiliary:
         lower, upper = model.supports[name].lower, model.supports[name].upper
         guesses[names.index(name)] = min(lower + {"sigma": unit, "nu": 7}.get(name, 2), (lower + upper) / 2)
-    for name, size in _own_sizes(model).items():
+    for name, size in own_sizes_of(model).items():
         guesses[names.index(name)] /= 2 * size
     for name in model.hyperscales:
-        sizes = _typical_sizes(model.X)[problem.prior_scales == names.index(name)]
+        sizes = typical_sizes(model.X)[problem.prior_scales == names.index(name)]
         guesses[names.index(name)] /= np.median(sizes)
     values = scales.constants.copy()[None]
     values[0, scales.learnt] = np.where(scales.bounds == CORRELATION, 0, guesses[scales.learnt])
@@ -83,57 +82,6 @@ def first_guess(problem: Problem) -> tuple[Array, Array]:
     sds = problem.priors[:, SCALE] * values[0, problem.prior_scales] * np.where(problem.is_student, 1e3, 1)
     problem.choose_basis(eta + slopes[0] / weights, weights, sds)
     return eta, values
-
-
-def _typical_sizes(design: Array) -> Array:
-    sizes = np.sqrt(np.einsum("ij,ij->j", design, design) / len(design))
-    return np.where(sizes > 0, sizes, 1)
-
-
-def _own_sizes(model: Model) -> dict[str, float]:
-    """For each SD, the typical size of the part of its column that its factor's earlier columns leave."""
-    sizes: dict[str, float] = {}
-    for factor in dict.fromkeys(term.factor for term in model.groups):
-        terms = [term for term in model.groups if term.factor == factor]
-        Z = np.hstack([term.Z for term in terms])
-        whole, own = _typical_sizes(Z), abs(triangular_factor(Z, np.zeros(1), model.y).diagonal()[:-1])
-        own = own / np.sqrt(len(Z))
-        own = np.where((own > 1e-13 * whole) & (own < OVERLAPPING * whole), own, whole)
-        sizes |= zip([name for term in terms for name in term.sds], own, strict=True)
-    return sizes
-
-
-def rival_guesses(problem: Problem, values: Array) -> dict[int, float]:
-    """Far smaller guesses at some SDs, by their places among the scales. Each may lead to a second mode.
-
-    A slope's SD that suits the data can be far out in its prior, or put the intercept's SD there. The
-    rival is that the slopes hardly vary, and their differences are noise.
-    """
-    names, own_sizes, rivals = scale_names(problem.model), _own_sizes(problem.model), {}
-    for term in problem.model.groups:
-        for name, size in zip(term.sds, _typical_sizes(term.Z), strict=True):
-            at = names.index(name)
-            rival = min(values[0, at] * own_sizes[name] / size, 3 * problem.model.priors[name].scale)
-            if at in problem.scales.learnt and rival < OVERLAPPING * values[0, at]:
-                rivals[at] = rival
-    return rivals
-
-
-def evened(problem: Problem, values: Array, held: Sequence[int]) -> Array:
-    """The guess with each pooled SD that isn't `held` as large, for its column, as any in its pool.
-
-    Uncorrelated slopes on a year can only vary if the intercepts in the year 0 vary enough to cancel them.
-    """
-    scales, values = problem.scales, values.copy()
-    shares = np.log(values[0, scales.learnt].clip(1e-300)) + scales.log_sizes
-    firsts = np.flatnonzero(scales.partners)
-    for first in (*firsts, *firsts[::-1]):  # along each pool, and back
-        pair = [first, scales.partners[first]]
-        shares[pair] = shares[pair].max()
-    for at in {*firsts, *scales.partners[firsts]}:
-        if scales.learnt[at] not in held:
-            values[0, scales.learnt[at]] = np.exp(shares[at] - scales.log_sizes[at])
-    return values
 
 
 def position_of(problem: Problem, values: Array) -> Array:

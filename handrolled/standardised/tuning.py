@@ -4,7 +4,7 @@ Its random stream is fixed, so what it finds depends on the model alone. Nothing
 """
 
 import math
-from itertools import combinations, product
+from functools import partial
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from trivet.errors import EngineError
 
 from ..adjusting import adjusted_leaps, adjusted_step
 from ..chains import autocorrelation_times, generator, pieces, slowest_ranks
-from ..effects import OVERLAPPING
 from ..priors import SCALE, mixing_precisions
+from ..rivals import climb, rival_guesses, rival_starts
 from ..scales import AUXILIARY
 from ..updates.fitted_proposal import fit_proposal, standard_proposal
 from ..updates.mixture import NO_MIXTURE, Mixture, blend, fit_mixture
@@ -31,7 +31,6 @@ _FEW_COEFFICIENTS = 12  # more than these may need a path
 _WORTH_A_PATH = 0.72  # the block's acceptance, below which one is
 _PATH_ACCEPTANCE, _MOST_LEAPS = 0.7, 40
 _JUMPS, _JUMP_DF = 4, 5.0
-_MOST_STARTS = 16
 
 
 class Pilot:
@@ -56,7 +55,7 @@ class Pilot:
         )
         guess = self._find_mode()
         self._evaluation_cost = problem.evaluation_cost()
-        if rivals := fitting.rival_guesses(problem, guess):
+        if rivals := rival_guesses(problem.model, problem.scales, guess):
             self._modes = self._explore(guess, rivals)
             self.plan = self.plan._replace(mixture=self._modes, jumps=_JUMPS)
         self._fit_proposal(self._settle())
@@ -115,40 +114,17 @@ class Pilot:
 
     def _explore(self, guess: Array, rivals: dict[int, float]) -> Mixture:
         """Climb from the guess and from its rivals, and fit a component to a short run from each summit."""
-        choices = [chosen for count in range(len(rivals)) for chosen in combinations(rivals, count)]
-        k, components, ends, starts = self.problem.k, [], [], []
-        for chosen in [*choices[: _MOST_STARTS - 1], tuple(rivals)]:
-            values = guess.copy()
-            values[0, list(chosen)] = [rivals[at] for at in chosen]
-            even = fitting.evened(self.problem, values, chosen)
-            starts += [values, even] if (even * OVERLAPPING > values)[values > 0].any() else [values]
-        for values in starts:
+        k, scales, components, ends = self.problem.k, self.problem.scales, [], []
+        nothing = np.empty((0, len(self.problem.model.parameters)))
+        for values in rival_starts(scales, guess, rivals):
             self.x, self.noise[:] = fitting.position_of(self.problem, values), 0
-            self._climb(k + np.flatnonzero(~np.isin(self.problem.scales.learnt, list(rivals))))
-            height = self._climb(np.arange(k, len(self.x)))
+            chain = self.chain(self.plan._replace(sweeps=0), self.x, self.noise, self.rng)
+            height = climb(partial(chain.advance, nothing), self.x[k:], scales, rivals)
             trace, _ = self._run(128, self.plan._replace(steps=0 if self.plan.leaps else 3))
             components.append(fit_mixture(trace[:, k:], 1, _JUMP_DF))
             ends.append((height, self.x, self.noise.copy()))
         _, self.x, self.noise = max(ends, key=lambda end: end[0])
         return blend(components, [1] * len(components))
-
-    def _climb(self, free: np.ndarray) -> float:
-        """Move x[free] to the nearest peak, in steps too short to pass over one, and return its height."""
-        chain = self.chain(self.plan._replace(sweeps=0), self.x, self.noise, self.rng)
-        nothing = np.empty((0, len(self.problem.model.parameters)))
-        height = chain.advance(nothing)
-        for step in (0.5, 0.15, 0.05):
-            for _ in range(30):
-                before = height
-                for at, change in product(free, (step, -step)):
-                    self.x[at] += change
-                    if (reached := chain.advance(nothing)) > height:
-                        height = reached
-                    else:
-                        self.x[at] -= change
-                if not height > before + 0.01:
-                    break
-        return height
 
     def _run(self, length: int, plan: Plan, keep: int = 0) -> tuple[Array, Array]:
         """Move on and adjust the steps. Returns the trace of x, and up to `keep` draws spread along it."""

@@ -15,9 +15,11 @@ import pytest
 from scipy import integrate, stats
 from trivet.handrolled import target
 from trivet.handrolled.design import triangular_factor
+from trivet.handrolled.distributional.problem import Problem
 from trivet.handrolled.jit import implements
 from trivet.handrolled.priors import tabulate
 
+from tests.handrolled.examples import generated
 from trivet.model import Prior
 
 POINTS, MOVES = 20_000, 5
@@ -255,6 +257,37 @@ def jump(update, rng):
     return np.transpose(columns, (1, 2, 0))
 
 
+def centred(update, rng):
+    """A term's SD and a horseshoe's local scale, with the sums of squares of what they scale."""
+    held = {"hs_global": Prior("constant", (0.5,)), "hs_slab": Prior("constant", (1,))}
+    model = generated(
+        "y ~ 0 + x + (1 | g)", "poisson", {"b": "horseshoe()", "sd": "exponential(1)"}, groups=3
+    )
+    model = model.replace(priors={**model.priors, **held})
+    spreads, step = Problem(model).spreads, update.step_centred
+
+    def sds(points):
+        return np.column_stack([np.exp(points[:, 0]), (4 / points[:, 1] ** 2 + 1 / 4) ** -0.5])
+
+    points = np.column_stack([np.log(rng.exponential(size=POINTS)), abs(rng.standard_cauchy(POINTS))])
+    sums = rng.chisquare([3, 1], (POINTS, 2)) * sds(points) ** 2 / 2
+    given = update.Centred(
+        spreads, np.zeros(2), -1, np.ones(len(spreads.scales.constants)), np.zeros(2), np.zeros(3)
+    )
+
+    @numba.njit
+    def move(points, sums, given, movable, scratch, rng):
+        for i in range(POINTS):
+            given.sums[0], given.sums[1], given.spreads.locals[0] = sums[i, 0], sums[i, 1], points[i, 1]
+            step(given, points[i][:1], movable, scratch, rng)
+            points[i, 1] = given.spreads.locals[0]
+
+    before = points.copy()
+    move(points, sums, given, np.zeros(1, int), np.zeros((2, 1)), rng)
+    scales = stats.expon.cdf(np.exp(points[:, 0])), stats.halfcauchy.cdf(points[:, 1])
+    return before, points, np.column_stack([*scales, stats.chi2.cdf(2 * sums / sds(points) ** 2, [3, 1])])
+
+
 # An update's file, its trial, and a way to break it.
 UPDATES = {
     "one_coefficient": (one_coefficient, "/ math.sqrt(precision)", "/ precision"),
@@ -275,8 +308,13 @@ UPDATES = {
     "clusters": (clusters, "/ (2 * variance)", "/ (3 * variance)"),
     "hamiltonian": (hamiltonian, "_rotate(candidate, momentum, angle / 2)\n        gradient", "gradient"),
     "mixing_precisions": (mixing_precisions, "(df + 1) / 2", "df / 2"),
+    "centred": (centred, "+= exponent(", "+= 2 * exponent("),
     "jump": (jump, "math.sqrt(2 * math.pi) * sd", "1.0"),
 }
+
+
+def module_of(name):
+    return import_module(f"trivet.handrolled.{'distributional' if name == 'centred' else 'updates'}.{name}")
 
 
 def p_value(uniforms):
@@ -288,9 +326,7 @@ def p_value(uniforms):
 
 @pytest.mark.parametrize("name", UPDATES)
 def test_an_update_moves_and_leaves_its_target_invariant(name):
-    before, after, uniforms = UPDATES[name][0](
-        import_module(f"trivet.handrolled.updates.{name}"), np.random.default_rng(1)
-    )
+    before, after, uniforms = UPDATES[name][0](module_of(name), np.random.default_rng(1))
     assert np.mean(before != after, axis=0).min() > 0.5
     assert p_value(uniforms) > 1e-4
 
@@ -298,9 +334,9 @@ def test_an_update_moves_and_leaves_its_target_invariant(name):
 @pytest.mark.parametrize("name", UPDATES)
 def test_a_broken_update_fails_the_same_test(name):
     trial, right, wrong = UPDATES[name]
-    source = inspect.getsource(import_module(f"trivet.handrolled.updates.{name}"))
+    source = inspect.getsource(module_of(name))
     assert source.count(right) == 1
     broken = ModuleType(f"broken_{name}")
-    broken.__package__ = "trivet.handrolled.updates"
+    broken.__package__ = module_of(name).__package__
     exec(source.replace(right, wrong), vars(broken))
     assert p_value(trial(broken, np.random.default_rng(1))[2]) < 1e-8
