@@ -11,7 +11,7 @@ import numpy as np
 
 from trivet import model as records
 from trivet.engine import Array
-from trivet.model import Model
+from trivet.model import Feature, Model
 
 from .. import families
 from ..families import FAMILIES, LINKS, Row, Value
@@ -21,6 +21,9 @@ from .rows import ENDLESS, LB, PIECE, UB, Y2, Rows, Y
 
 GAP = "gap between thresholds"  # a cumulative model's extra predictor
 _CENSORED = {-1: (ENDLESS, Y), 0: (ENDLESS, Y), 1: (Y, ENDLESS), 2: (Y, Y2)}
+# As shape or phi nears 0, a truncated density levels off while the mass that it is divided by is lost to
+# rounding. So below this it is taken to have reached its limit.
+_LEAST_SHAPE = 1e-8
 _SLOTS = 4  # the most parameters that a family has
 
 
@@ -77,7 +80,9 @@ def _row_function(family: str, link: str, task: str) -> Callable[..., Any] | Non
 
 
 @cache
-def _loop(family: str, link: str, task: str, has_known: bool, sources: tuple[_Source, ...]) -> Any:
+def _loop(
+    family: str, link: str, task: str, has_known: bool, floors: bool, sources: tuple[_Source, ...]
+) -> Any:
     """It fills `out` with log densities, or `out` and `rest` with both tails, for the rows from `first`."""
     function: Any = _row_function(family, link, task)
     count, both = len(sources), task == "tails"
@@ -107,6 +112,7 @@ def _loop(family: str, link: str, task: str, has_known: bool, sources: tuple[_So
             d = k(ed[i]) if varies[3] else sd
             inside = _inside(a, lower[0], upper[0]) & _inside(b, lower[1], upper[1])
             inside &= _inside(c, lower[2], upper[2]) & _inside(d, lower[3], upper[3])
+            b = plain(_LEAST_SHAPE) if floors and b.value < _LEAST_SHAPE else b
             row = Row(y[i], log_y[i], log_rest[i], own[i] if has_known else 0.0)
             level, above = _pair(function(row, *(a, b, c, d)[:count]))
             out[i] = level if inside else math.nan
@@ -115,7 +121,9 @@ def _loop(family: str, link: str, task: str, has_known: bool, sources: tuple[_So
         return 0.0
 
     cached = function.__module__.startswith(__package__.rpartition(".")[0])  # only its edits are noticed
-    return _addressable(loop, cached, family, link, task, has_known, *(f"{s.link}{s.at}" for s in sources))
+    return _addressable(
+        loop, cached, family, link, task, has_known, floors, *(f"{s.link}{s.at}" for s in sources)
+    )
 
 
 @inline
@@ -149,7 +157,9 @@ def address_of(model: Model, task: str) -> int:
         loop = _categorical_loop()
     else:
         has_known = model.trials is not None or model.se is not None or bool(model.categories)
-        loop = _loop(model.family, model.link, task, has_known, _sources(model))
+        has_shape = any(one.name in ("shape", "phi") for one in records.FAMILIES[model.family].parameters)
+        floors = has_shape and Feature.TRUNCATION in model.features
+        loop = _loop(model.family, model.link, task, has_known, floors, _sources(model))
     line, table = np.empty(1), np.empty((1, 1))
     return loop.address(table, line, table, line, 0, line, line)
 

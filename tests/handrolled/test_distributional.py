@@ -128,6 +128,16 @@ def test_there_is_no_density_where_a_link_leaves_the_support():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("family", ["beta_binomial", "beta", "gamma"])
+def test_a_truncated_density_levels_off_as_its_shape_nears_zero(family):
+    left = {"beta_binomial": "count1 | trials(n + 9) + trunc(lb = 1, ub = count1 + 2)"}
+    formula = left.get(family, "share | trunc(lb = 0.001, ub = 0.999)") + " ~ 1"
+    model = build(formula, "Gamma(log)" if family == "gamma" else family)
+    points = np.column_stack([np.zeros(4), [1e-7, 1e-12, 1e-16, 1e-40]])
+    assert np.ptp(Handrolled(model).log_density(points) - distributions.log_prior(model, points)) < 1e-3
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", USUAL)
 def test_it_agrees_with_stan(name):
     assert (
