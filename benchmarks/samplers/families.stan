@@ -7,7 +7,7 @@ data {
   vector[N] y;
   array[N] int counts;
   array[levels ? N : 0] int group;
-  array[T ? T : P, 3] real intercept_priors;
+  matrix[T ? T : P, 3] intercept_priors;
   array[levels ? P : 0] real sd_scales;
   array[S, 4] real scale_priors;  // kind (2 Student-t, 3 gamma, 4 inverse gamma), then its arguments
 }
