@@ -27,6 +27,7 @@ from trivet.scouting.supports import Block
 from trivet.system.runtime import version
 
 from .nuts import Nuts
+from .simulating import NumPyroSimulation
 from .tracing import describe, over_points
 
 
@@ -159,6 +160,9 @@ class NumPyroProgram(SpaceRunner):
 
     def identity(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return self._outline.identity()
+
+    def simulation(self) -> NumPyroSimulation:
+        return NumPyroSimulation(self.model, self.arguments, self.keywords, self.data)
 
     def constrain(self, coordinates: Array) -> Array:
         return self._constrain(coordinates)

@@ -82,6 +82,21 @@ def test_a_pymc_model_simulates_itself():
 
 
 @pytest.mark.slow
+def test_a_numpyro_model_simulates_itself():
+    numpyro = pytest.importorskip("numpyro")
+
+    def model(exposure, y, penalty=False):
+        rate = numpyro.sample("rate", numpyro.distributions.Gamma(2, 1).expand([3]))
+        numpyro.sample("counts", numpyro.distributions.Poisson(rate * exposure), obs=y)
+        if penalty:
+            numpyro.factor("penalty", -rate.sum())
+
+    assert_tells_right_from_wrong(trivet.Program(model, EXPOSURE, np.array([1, 2, 3])), "log-likelihood")
+    with pytest.raises(InputError, match="because of the factor, mask or scale of penalty"):
+        trivet.sbc(trivet.Program(model, EXPOSURE, np.array([1, 2, 3]), penalty=True), right)
+
+
+@pytest.mark.slow
 def test_a_pymc_model_travels_to_workers_with_every_name_for_its_data():
     def sampler(target, samples, rng):
         assert np.array_equal(target.data["counts"], target.data["y"]) and target.data["exposure"][2] == 4

@@ -123,27 +123,6 @@ def test_the_rest_are_blanks_that_can_t_be_pasted_as_they_are():
         rename(load_draws(draws), {"?": "b_x"})
 
 
-@pytest.mark.parametrize(("name", "unmatched"), [("cbpp", []), ("sleep", ["cor_Subject__Intercept__Days"])])
-def test_what_is_suggested_for_bambi_is_right(shared, name, unmatched):
-    path, model = shared / f"ports/bambi_{name}.nc", trivet.Model.from_file(shared / f"ports/{name}.toml")
-    mapping = suggested(refusal(path, model.parameters, model=model))
-    wanted = [name for name in model.parameters if name not in unmatched]
-    found = dict(
-        zip(wanted, np.vstack(match(rename(load_draws(path), mapping), wanted).chains).T, strict=True)
-    )
-    with xr.open_datatree(path) as tree:
-        for parameter, values in found.items():
-            if effect := re.fullmatch(r"r_(\w+)\[(\d+),(\w+)\]", parameter.replace("Intercept", "1")):
-                own = tree.posterior[f"{effect[3]}|{effect[1]}"].loc[:, :, effect[2]]
-            elif sd := re.fullmatch(r"sd_(\w+)__(\w+)", parameter.replace("Intercept", "1")):
-                own = tree.posterior[f"{sd[2]}|{sd[1]}_sigma"]
-            elif parameter.startswith("b_period"):
-                own = tree.posterior["period"].loc[:, :, parameter[-1]]
-            else:
-                own = tree.posterior[parameter.removeprefix("b_")]
-            np.testing.assert_array_equal(values, own.values.ravel())
-
-
 DOSES = ["very low", "mid", "high"]
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame({"dose": DOSES * 20, "x": RNG.normal(size=60)})
@@ -179,7 +158,7 @@ def test_only_a_factor_is_suspected_of_another_baseline():
     draws = columns(["(Intercept)", "dosemid", "doseverylow", "weight_c"])
     message = refusal(draws, model.parameters, model=model)
     assert "baseline" not in message
-    assert suggested(message)["dosemid"] == "b_dosemid"
+    assert "Matched: b_Intercept, b_dosemid" in message
 
 
 def test_an_ordered_factor_s_contrasts_are_named_and_not_mapped():

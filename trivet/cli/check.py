@@ -21,6 +21,7 @@ from trivet.errors import InputError
 @options.verdict_options
 @click.option("--diagnose/--no-diagnose", default=True, help="Look for a disagreement's cause.")
 @click.option("--loo", is_flag=True, help="Also rank the models by PSIS-LOO.")
+@click.option("--run-code", is_flag=True, help="Let a brms fit that no formula covers run its own code.")
 @options.cluster_options
 @options.common
 def command(
@@ -34,8 +35,8 @@ def command(
 ) -> int:
     """Say whether the engines, and your sampler or draws, agree on a model's posterior.
 
-    A MODEL is model.toml, model.stan or model.bug, or file.py:function, which returns a PyMC or Bambi
-    model, a trivet.Program or a trivet.Density.
+    A MODEL is model.toml, model.stan, model.bug, a brms fit in fit.rds, or file.py:function, which returns
+    a PyMC or Bambi model, a trivet.Program or a trivet.Density.
     """
     from trivet.harness import check
 

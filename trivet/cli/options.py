@@ -87,13 +87,20 @@ cluster_options = _all(
 
 
 def load_targets(paths: Sequence[str], **settings: Any) -> list[Any]:
-    """The same as `load_models`, but a program's file or `file.py:function` stays as it was typed."""
+    """The same as `load_models`, but a program, a brms fit or `file.py:function` stays as it was typed."""
     from trivet.targets import names_a_program
 
     programs = [path for path in paths if names_a_program(path) or path.endswith(".py")]
     if programs and any(settings.get(name) for name in ("formula", "family", "prior")):
         raise InputError(f"{programs[0]} is a program. --formula, --family and --prior go with a table.")
+    programs += [] if settings.get("formula") else [path for path in paths if _is_a_fit(path, settings)]
     return [path if path in programs else load_models([path], **settings)[0] for path in paths]
+
+
+def _is_a_fit(path: str | Path, settings: dict[str, Any]) -> bool:
+    from trivet.targets.brms import is_a_fit
+
+    return is_a_fit(path) and not (settings.get("family") or settings.get("prior"))
 
 
 def load_models(
@@ -118,6 +125,10 @@ def load_models(
                     "--formula, --family and --prior go with a table."
                 )
             models.append(Model.from_file(path, sheet=sheet, encoding=encoding, decimal=decimal))
+        elif not formula and _is_a_fit(path, {"family": family, "prior": prior}):
+            from trivet.targets.brms import formula_in
+
+            models.append(formula_in(path))
         elif formula:
             options: dict[str, Any] = {
                 "sheet": sheet,

@@ -131,7 +131,7 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
                 first = differing[0]
                 how = confusion if priors[first].kind == "normal" else "its scale is converted wrongly"
                 text = (
-                    f"{subject} has the wrong scale. The draws fit {_short(changed[first])} in place of "
+                    f"{subject} has the wrong scale. The draws fit {shortened(changed[first])} in place of "
                     f"{priors[first]}, as if {how}. "
                     f"{CHECK_THE_SCALE}"
                 )
@@ -141,8 +141,9 @@ def _priors(model: Model) -> Iterator[Hypothesis]:
                 )
                 if priors[first].kind in ("gamma", "inv_gamma", "exponential"):
                     text = (
-                        f"{subject} has its rate and scale swapped: the draws fit {_short(changed[first])} "
-                        f"in place of {priors[first]}. NumPy and SciPy take a scale, and R a rate."
+                        f"{subject} has its rate and scale swapped: the draws fit "
+                        f"{shortened(changed[first])} in place of {priors[first]}. "
+                        "NumPy and SciPy take a scale, and R a rate."
                     )
                     yield _other_model(model, other, "rate-as-scale", text, rarity + 2, differing)
 
@@ -171,7 +172,7 @@ def _rescaled(prior: Prior, power: float) -> Prior:
     return replace(prior, args=(*prior.args[:-1], prior.args[-1] ** power))
 
 
-def _short(prior: Prior) -> Prior:
+def shortened(prior: Prior) -> Prior:
     return replace(prior, args=tuple(float(f"{value:.3g}") for value in prior.args))
 
 

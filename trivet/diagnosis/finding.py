@@ -79,7 +79,7 @@ def _of_a_target(
     whole: Explanation | None = Explanation()
     if posterior.model:
         with suppress(UnsupportedModelError):  # the conditionals can still be read
-            whole = explain_formula(posterior.model, names, chains, seed)
+            whole = explain_formula(posterior.model, names, chains, seed, evidence.suspect.versions)
     elif evidence.sample:
         reweighted = not (posterior.log_density and evidence.covers(posterior))
         whole = explain_program(posterior, evidence.sample, names, chains, seed, reweighted=reweighted)

@@ -1,13 +1,15 @@
 """Test each fault's posterior against the suspect's draws. It is claimed only if every statistic fits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from trivet.diagnosis.faults import hypotheses
 from trivet.diagnosis.hypothesis import AS_GOOD, MISFIT, OVERLAP, Hypothesis
+from trivet.diagnosis.porting import of_a_port, without_correlations
 from trivet.diagnosis.posterior import Posterior
 from trivet.diagnosis.slips import of_a_program
 from trivet.engine import Array, Engine, load
@@ -51,12 +53,19 @@ class Explanation:
 
 
 def explain_formula(
-    model: Model, names: Sequence[str], chains: Sequence[Array], seed: int
+    model: Model, names: Sequence[str], chains: Sequence[Array], seed: int, libraries: Collection[str] = ()
 ) -> Explanation | None:
-    """Of these chains of [draw, name]. None if the right posterior fits them, so that nothing needs it."""
+    """Of these chains of [draw, name], from these `libraries`. None if the right posterior fits them."""
+    if (certain := without_correlations(model, names, chains)) and certain.model:
+        kept = [at for at, name in enumerate(names) if name not in certain.culprits]
+        others = [names[at] for at in kept], [chain[:, kept] for chain in chains]
+        rest = explain_formula(certain.model, *others, seed, libraries) if kept else None
+        named = [fault for fault in rest.faults if fault.id] if rest else []
+        return Explanation((certain, *named), certain.culprits)
     evidence = _Evidence(model.parameters, _quickest_engine(model), names, chains, seed)
     means = dict(zip(evidence.names, evidence.summary.margins.mean, strict=True))
-    return _explanation(evidence, hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means))
+    own = hypotheses(model, evidence.pool.reshape(-1, len(model.parameters)), means)
+    return _explanation(evidence, [*own, *of_a_port(model, libraries)])
 
 
 def explain_program(
@@ -123,7 +132,7 @@ class _Evidence:
         chains: Sequence[Array],
         seed: int,
     ) -> None:
-        self.seed = derive(seed, "diagnosis")
+        self.seed, self.parameters = derive(seed, "diagnosis"), parameters
         trial = right if isinstance(right, np.ndarray) else self._draw(right, 2 * _TRIAL)
         everything = np.array([parameters.index(name) for name in names])
         kept = _telling(names, chains, trial[..., everything])
@@ -169,7 +178,8 @@ class _Evidence:
                 return self._reweighted(weights, efficiency)
         rng = np.random.default_rng(self.seed)
         if hypothesis.model:
-            trial = self._draw(engine := load("handrolled")(hypothesis.model), _TRIAL)
+            refit = partial(self._refit, load("handrolled")(hypothesis.model), hypothesis.model)
+            trial = refit(_TRIAL)
         elif hypothesis.simulate:
             trial = hypothesis.simulate(pool, _TRIAL, rng)
         else:
@@ -177,9 +187,15 @@ class _Evidence:
         if not np.isfinite(trial).all() or not self._plausible(self._moments(trial)):
             return None
         count = self._enough(trial)
-        return list(
-            hypothesis.simulate(pool, count, rng) if hypothesis.simulate else self._draw(engine, count)
-        )
+        return list(hypothesis.simulate(pool, count, rng) if hypothesis.simulate else refit(count))
+
+    def _refit(self, engine: Engine, model: Model, count: int) -> Array:
+        """Draws of another model, which may hold some of the parameters constant."""
+        draws = self._draw(engine, count)
+        if model.parameters == tuple(self.parameters):
+            return draws
+        columns = model.columns(draws.reshape(-1, draws.shape[-1]))
+        return np.stack([columns[name] for name in self.parameters], axis=-1).reshape(*draws.shape[:2], -1)
 
     def _reweighted(self, weights: Array, efficiency: float) -> list[Array] | None:
         """Systematic resampling keeps the draws in order, so their ESS can be estimated as usual."""

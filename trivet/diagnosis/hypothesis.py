@@ -33,8 +33,9 @@ class Hypothesis:
 
     @property
     def of_the_output(self) -> bool:
-        """Whether the updates are right, for other names or another coding."""
-        return bool(self.transform) or self.id == "reference-level"
+        """Whether the updates are right, for other names, another coding or another library's model."""
+        others = ("reference-level", "uncorrelated-effects", "default-priors", "inverted-dispersion")
+        return bool(self.transform) or self.id in others
 
 
 DEPENDENCE = Hypothesis(

@@ -59,6 +59,13 @@ def with_labels(draws: Draws, labels: Mapping[str, Sequence[Sequence[object]]]) 
     return replace(draws.taken({instead.get(name, name): name for name in draws.names}), aliases=aliases)
 
 
+def labelled(draws: Draws, labels: Mapping[str, Sequence[Sequence[object]]]) -> Draws:
+    """A model's draws, which are named by position, as its own software would label them."""
+    return with_labels(
+        draws, {name: [_labels(np.asarray(axis)) for axis in axes] for name, axes in labels.items()}
+    )
+
+
 def by_position(draws: Draws, labels: Mapping[str, Sequence[Sequence[object]]]) -> Draws:
     """`draws`, with each array that has a model's own `labels` named by its positions in that model.
 

@@ -101,7 +101,9 @@ def rename(draws: Draws, map: Mapping[str, str] | str | Iterable[str] | None) ->
         raise InputError("--map must use each column once, and give each parameter one column.")
     kept = [column for column, name in enumerate(names) if column in mapped or name not in targets]
     changes = {step.target: step.convert for step in steps if not step.is_plain}
-    notes = [f"Mapped: {listing([f'{yours} = {meaning}' for yours, meaning in mapping.items()])}."]
+    notes = [
+        f"Mapped: {listing([f'{yours} = {meaning}' for yours, meaning in mapping.items()], len(mapping))}."
+    ]
     replaced = [name for column, name in enumerate(names) if column not in mapped and name in targets]
     renamed = draws.at(kept, [names[column] for column in kept], changes)
     for yours, meaning in equations.items():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from trivet.draws.container import Draws
 from trivet.draws.hints import MOST_SUGGESTED, map_options, other_baseline
+from trivet.draws.libraries import under_brms_names
 from trivet.draws.spelling import columns_for, reading_note
 from trivet.errors import InputError, listing, suggestion
 from trivet.names import are_placeholders, parse_names, stem
@@ -28,6 +29,7 @@ def match(
     With the `model` that they belong to, columns that show another baseline for a factor are refused as that.
     """
     wanted, conventions = brms_conventions(draws, wanted) if model and not only else (wanted, [])
+    draws = under_brms_names(draws, model) if model and not set(wanted) <= set(draws.names) else draws
     found, doubts = columns_for(draws, [*wanted, *optional])
     named = subset([*wanted, *optional], only) if only else []
     extra = {*found, *named, *(name for name in optional if stem(name) in doubts)}
@@ -112,6 +114,10 @@ def _mismatch(
         lines.append(
             "In brms, Intercept is the intercept at the predictors' means and b_Intercept the one at zero. "
             "Map the first to the second only if yours is the intercept at zero."
+        )
+    if model and all(name.startswith("cor_") for name in missing):
+        lines.append(
+            "If your group effects are independent, yours is another model: write || for | in the formula."
         )
     lines += map_options(draws, spare, missing, model)
     if found:

@@ -13,26 +13,34 @@ from trivet.draws.container import Draws, pooled
 from trivet.draws.labelled import with_labels
 from trivet.draws.layout import from_chains, from_table, refuse_weighted
 from trivet.draws.memory import from_cube, from_mapping
+from trivet.draws.r_format import read_object
 from trivet.draws.r_values import RValue
 from trivet.draws.reading import Reading
+from trivet.draws.software import UNRECORDED
+from trivet.draws.stanfit import from_stanfit, holds_a_stanfit
 from trivet.errors import InputError, listing
 from trivet.names import elements, numbered, placeholders
-from trivet.tables.rds import parse_rds
+from trivet.tables.rds import unpacked
 
 _CHAIN_NAME = re.compile(r"(chain|run)?[ _.:]?\d+", re.IGNORECASE)
 _WHAT_TO_SAVE = "Save the draws alone: from a fitted model, saveRDS(posterior::as_draws_df(fit), file)."
 
 
 def read_r(path: Path, reading: Reading) -> Draws:
-    parsed = parse_rds(path)
-    return _from_r(RValue(parsed.object, reading.encoding or parsed.extra.encoding or "utf-8"), reading)
+    return _from_r(read_object(unpacked(path), reading.encoding), reading)
 
 
 def _from_r(value: RValue, reading: Reading) -> Draws:
+    if holds_a_stanfit(value):
+        return from_stanfit(value)
+    if "mcmc" in value.named and value.named["mcmc"].is_a("mcmc"):  # as MCMCpack's multilevel samplers give
+        value = value.named["mcmc"]
     if value.is_a("mcarray"):
         return _from_monitors([value])
     if value.is_a("rvar"):
         return _from_rvars({"V1": value})
+    if value.is_array and re.match("MCMC.* Posterior", "".join(value.attribute("title"))):
+        return replace(_from_array(value, reading), versions={"mcmcpack": UNRECORDED})
     if value.is_array:
         return _from_array(value, reading)
     items, named = value.items, value.named

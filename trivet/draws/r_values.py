@@ -1,31 +1,34 @@
-"""R's arrays and lists, read a part at a time, so that any code or cache beside the draws is ignored."""
+"""R's arrays, lists and calls, as they were saved. Nothing in them is evaluated."""
 
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from rdata.conversion import convert_char
-from rdata.parser import RObjectType
-
-_NUMBERS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.CPLX)
 
 
 class RValue:
-    """A view of one of the objects that rdata parses."""
+    """`kind` is array, list, symbol, call, pairs, null or other. A call and pairs hold (tag, value) pairs."""
 
-    def __init__(self, parsed: Any, encoding: str) -> None:
-        self._parsed, self._encoding = parsed.referenced_object or parsed, encoding
-        self.is_list = self._parsed.info.type is RObjectType.VEC
-        self.is_array = self._parsed.info.type in (*_NUMBERS, RObjectType.STR)
+    def __init__(self, kind: str, content: Any = None) -> None:
+        self.kind, self.content = kind, content
+        self.attributes: dict[str, RValue] = {}
 
-    @cached_property
-    def attributes(self) -> dict[str, "RValue"]:
-        found, pair = {}, self._parsed.attributes
-        while pair is not None and pair.info.type is RObjectType.LIST:
-            symbol = pair.tag.referenced_object or pair.tag
-            found[self._text(symbol.value)] = RValue(pair.value[0], self._encoding)
-            pair = pair.value[1]
-        return found
+    @property
+    def is_list(self) -> bool:
+        return self.kind == "list"
+
+    @property
+    def is_array(self) -> bool:
+        return self.kind == "array"
+
+    @property
+    def tagged(self) -> dict[str, "RValue"]:
+        return dict(self.content) if self.kind == "pairs" else {}
+
+    @property
+    def text(self) -> str:
+        """A vector's first cell, or nothing."""
+        return str(self.flat[0]) if self.is_array and len(self.flat) else ""
 
     def attribute(self, name: str) -> list[Any]:
         """An attribute that is a vector. It is empty if it is absent."""
@@ -35,9 +38,9 @@ class RValue:
     def is_a(self, *classes: str) -> bool:
         return not set(classes).isdisjoint(self.attribute("class"))
 
-    @cached_property
+    @property
     def items(self) -> list["RValue"]:
-        return [RValue(item, self._encoding) for item in self._parsed.value] if self.is_list else []
+        return self.content if self.is_list else []
 
     @property
     def named(self) -> dict[str, "RValue"]:
@@ -46,12 +49,9 @@ class RValue:
     @cached_property
     def flat(self) -> np.ndarray:
         """The cells in R's order. A factor's are its levels, and a missing number is NaN."""
-        cells = self._parsed.value
-        if self._parsed.info.type is RObjectType.STR:
-            return np.array([self._text(cell) for cell in cells], dtype=object)
-        if levels := self.attribute("levels"):
-            return np.array(["NA", *levels], dtype=object)[np.ma.filled(cells, 0).astype(int)]
-        cells = np.ma.filled(cells.astype(float), np.nan) if np.ma.isMaskedArray(cells) else cells
+        cells = self.content
+        if cells.dtype != object and (levels := self.attribute("levels")):
+            return np.array(["NA", *levels], dtype=object)[np.nan_to_num(cells).astype(int)]
         return cells.astype("datetime64[s]") if self.is_a("POSIXct") else cells
 
     @property
@@ -67,7 +67,3 @@ class RValue:
 
     def axis_names(self, attribute: str = "dimnames") -> list[str]:
         return self.attributes[attribute].attribute("names") if attribute in self.attributes else []
-
-    def _text(self, parsed: Any) -> str:
-        text = convert_char(parsed, default_encoding=self._encoding)
-        return "NA" if text is None else str(text)

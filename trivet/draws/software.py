@@ -7,6 +7,9 @@ from typing import Any
 _WORD = re.compile(r"[\w.+!-]{1,40}")  # a name or a version, and never a path
 
 
+UNRECORDED = "(version not recorded)"
+
+
 def in_comments(lines: Sequence[str]) -> dict[str, str]:
     """Stan's, from a CSV file's comments."""
     parts = dict(re.findall(r"stan_version_(major|minor|patch)\s*=\s*(\d+)", "\n".join(lines)))

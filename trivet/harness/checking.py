@@ -24,6 +24,7 @@ from trivet.system.jobs import run_jobs
 from trivet.system.progress import progress
 from trivet.system.provenance import recording
 from trivet.targets import Target, TargetLike, as_targets, with_derived
+from trivet.targets.brms import Fit, is_a_fit, open_fit
 from trivet.verdict.findings import ModelResult, Verdict
 from trivet.verdict.look import BUDGET, DRAWN_RESOLUTION, Goal
 from trivet.verdict.parties import Chains, Party
@@ -55,6 +56,7 @@ def check(
     margin: float | None = None,
     budget: int = BUDGET,
     diagnose: bool = True,
+    run_code: bool = False,
     seed: int | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
@@ -68,11 +70,16 @@ def check(
     `baseline`, the user's parties or the engines are judged against it. With a `margin`, they agree if
     every difference is shown to be smaller than that many posterior SDs.
     Correct samplers are accused in at most `alpha` of calls, over all the models together.
-    `diagnose=False` skips the search for a disagreement's cause.
+    A saved brms fit gives a model, and its draws too unless you bring others. If no formula covers it,
+    `run_code` lets its own code run. `diagnose=False` skips the search for a disagreement's cause.
     """
     seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget, margin=margin)
     options = {"burn": burn, "names": names, "axes": axes, "map": map, "only": only, "timeout": timeout}
     with recording("trivet.check(), in Python") as recorder:
+        if fit := _fit_among(model, run_code):
+            model = fit.model
+            if fit.draws and not parties and all(source is None for source in (sampler, command, draws)):
+                parties, options["only"] = {"brms": fit.draws}, only or fit.only
         targets = as_targets(model, data, parties.values() if isinstance(parties, Mapping) else ())
         if not parties:
             users = list(filter(None, [User.of(sampler, command, draws, encoding, decimal, **options)]))
@@ -111,6 +118,15 @@ def check(
     label = "" if in_turn else f"Checking with seed {seed}"
     results = run_jobs(job, tasks, scheduler=scheduler, workers=workers, resume=key or None, label=label)
     return Result(tuple(results), seed, alpha, versions(), provenance)
+
+
+def _fit_among(models: Any, run_code: bool) -> Fit | None:
+    several = models if isinstance(models, list | tuple) else [models]
+    if not any(map(is_a_fit, several)):
+        return None
+    if len(several) > 1:
+        raise InputError("A brms fit is checked by itself, since it brings its own draws.")
+    return open_fit(several[0], run_code=run_code)
 
 
 def _engines(target: Target, engines: Choice, user: User | None, baseline: bool) -> Choice:

@@ -1,7 +1,7 @@
 """A party of the user's own: a function, a command, some draws or a program."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from trivet.draws import CommandSampler, Draws, FunctionSampler, load_draws, match, rename
-from trivet.draws.labelled import by_position
+from trivet.draws.labelled import by_position, labelled
 from trivet.errors import InputError
 from trivet.harness.sides import shown_columns, side_sampler
 from trivet.system import provenance
+from trivet.system.runtime import version
 from trivet.targets import Target, names_a_program
+from trivet.targets.program import library_of
 from trivet.verdict.parties import CHAINS, Chains, Sampler, trace
 
 USER = "user"
@@ -109,6 +111,8 @@ class User:
 
     def _sampled(self, program: Target, target: Target, seed: int) -> Chains:
         def shared(draws: Draws) -> Draws:
+            if target.model and library_of(getattr(program.subject, "source", program.subject)) == "bambi":
+                draws = replace(labelled(draws, program.labels), versions={"bambi": version("bambi")})
             return self._matched(rename(draws, self.options["map"]), target)
 
         columns = tuple(shown_columns(program))

@@ -38,15 +38,12 @@ def read_rds(path: Path, encoding: str | None = None, constructors: Mapping[str,
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # rdata warns of each class that it reads as its underlying type
         known: Any = {**rdata.conversion.DEFAULT_CLASS_MAP, **(constructors or {})}
-        return rdata.conversion.convert(parse_rds(path), known, default_encoding=encoding)
+        return rdata.conversion.convert(
+            rdata.parser.parse_data(unpacked(path), extension=".rds"), known, default_encoding=encoding
+        )
 
 
-def parse_rds(path: Path) -> Any:
-    """The file's objects as rdata parses them, before any is converted."""
-    return rdata.parser.parse_data(_unpacked(path), extension=".rds")
-
-
-def _unpacked(path: Path) -> bytes:
+def unpacked(path: Path) -> bytes:
     """The file's content, unpacked a piece at a time so that the limit on its size holds."""
     content = bytearray()
     with path.open("rb") as file:

@@ -14,6 +14,7 @@ from trivet.model import Model
 from trivet.names import by_stem
 from trivet.system import provenance
 from trivet.system.progress import progress
+from trivet.targets.brms import formula_in, is_a_fit
 from trivet.targets.density import Density
 from trivet.targets.distribution import DistributionRunner
 from trivet.targets.formula import FormulaTarget
@@ -57,6 +58,8 @@ def as_targets(
 def as_target(given: TargetLike, data: Any = None) -> Target:
     if isinstance(given, Model):
         return FormulaTarget(given)
+    if is_a_fit(given):
+        return FormulaTarget(formula_in(given))
     if isinstance(given, str | PathLike) and not names_a_program(text := fspath(given)):
         if text.endswith(".py"):
             raise InputError(f"Name the function that returns the model too, as in {text}:model.")
