@@ -72,6 +72,9 @@ def require_observed(source: Source, data: Mapping[str, Any], graph: Graph) -> l
             + ("" if data else " Give its data with --data FILE.")
         )
     notes = [f"{source.name} doesn't use the data's {listing(unused)}."] if unused else []
+    gaps = {name: int(np.isnan(data[name]).sum()) for name in graph.state if name in data}
+    if counts := [f"{count:,} of {name}" for name, count in gaps.items() if count]:
+        notes.append(f"Values that are NA in the data are unobserved, so JAGS draws them: {listing(counts)}.")
     if predicted := [name for name in last if not _PREDICTION.search(name)]:
         notes.append(f"Without data, and so only predicted: {listing(predicted)}.")
     return notes

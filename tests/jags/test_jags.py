@@ -66,6 +66,13 @@ def test_a_right_sampler_agrees_and_a_wrong_one_does_not(program):
     )
 
 
+def test_compare_takes_jags_models(program, tmp_path):
+    path, other = program(PUMPS).source, tmp_path / "other.jags"
+    other.write_text(PUMPS.replace("dgamma(0.1, 1)", "dgamma(2.1, 1)"))
+    result = trivet.compare({"mine": path, "other": other}, data=DATA, resolution=0.25, seed=1)
+    assert result.verdict == "disagree"
+
+
 def test_which_nodes_are_variables_and_which_derived(program):
     code = """model;  # as WinBUGS saves it, déjà vu\r
     {
@@ -88,6 +95,7 @@ def test_which_nodes_are_variables_and_which_derived(program):
         "p": "simplex[2]",
     }
     assert sorted(runner.derived) == ["a", "b[1]", "w[3]", "y.new", "y[3]"]
+    assert "JAGS draws them: 1 of w, 2 of y." in runner.notes[0]
     assert "z" not in runner.data and runner.start == {"z": 1}
 
 

@@ -58,7 +58,7 @@ def as_targets(
 def as_target(given: TargetLike, data: Any = None) -> Target:
     if isinstance(given, Model):
         return FormulaTarget(given)
-    if is_a_fit(given):
+    if isinstance(given, str | PathLike) and is_a_fit(given):
         return FormulaTarget(formula_in(given))
     if isinstance(given, str | PathLike) and not names_a_program(text := fspath(given)):
         if text.endswith(".py"):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def matches(draws: Draws, model: "Model") -> list[Match]:
-    arrays, labels, found = by_stem(draws.names), draws.labels, []
+    arrays, labels, found = by_stem(draws.names), draws.labels, list[Match]()
     for array, effects in by_stem(name for term in model.terms for name in term.effects).items():
         columns = arrays.get(array, [])
         if columns and not set(effects) <= {*columns, *draws.aliases}:

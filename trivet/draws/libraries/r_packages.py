@@ -61,7 +61,8 @@ def _keys(column: str, model: "Model") -> Iterator[keys.Key]:
         for group, level in _cuts(found[2], ":"):
             yield keys.effect("mu", group, level, found[1])
             if ":" in group:  # lme4 writes the nested a/b as b:a
-                yield keys.effect("mu", *(":".join(one.split(":")[::-1]) for one in (group, level)), found[1])
+                inner, within = (":".join(one.split(":")[::-1]) for one in (group, level))
+                yield keys.effect("mu", inner, within, found[1])
     elif column.startswith("b.") and len(model.terms) == 1:
         for label, level in _cuts(column.removeprefix("b."), "."):
             yield keys.effect("mu", model.terms[0].factor, level, label)
