@@ -2,13 +2,13 @@
 // the usual ones and the rest (zeros, ones or censored). Every predictor has the same slopes and group term.
 data {
   int kind;  // see cmdstan_peer.py
-  int N, K, P, T, S, U, levels, centred, trials, usual, ones;
+  int N, K, P, T, S, U, intercepts, levels, terms, centred, trials, usual, ones;
   matrix[N, K] X;  // centred, with no intercept. The usual rows come first, and the ones last
   vector[N] y;
   array[N] int counts;
-  array[levels ? N : 0] int group;
-  matrix[T ? T : P, 3] intercept_priors;
-  array[levels ? P : 0] real sd_scales;
+  array[N] int group;
+  vector[intercepts] df, location, scale;  // of their priors
+  array[terms] real sd_scales;
   array[S, 4] real scale_priors;  // kind (2 Student-t, 3 gamma, 4 inverse gamma), then its arguments
 }
 transformed data {
@@ -20,7 +20,7 @@ parameters {
   vector[T ? 0 : P] a;
   matrix[K, P] b;
   ordered[T] cuts;
-  vector<lower=0>[levels ? P : 0] sds;
+  vector<lower=0>[terms] sds;
   vector<lower=0>[S] s;
   vector<lower=0, upper=1>[U] p;
   matrix[levels, P] u;
@@ -28,7 +28,8 @@ parameters {
 model {
   matrix[N, P] etas = X * b;
   to_vector(b) ~ normal(0, 2);
-  (T ? cuts : a) ~ student_t(intercept_priors[:, 1], intercept_priors[:, 2], intercept_priors[:, 3]);
+  if (T) cuts ~ student_t(df, location, scale);
+  else a ~ student_t(df, location, scale);
   for (j in 1:P) {
     if (!T) etas[:, j] += a[j];
     if (levels) {

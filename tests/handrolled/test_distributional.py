@@ -109,6 +109,7 @@ def test_the_prior_alone_has_its_own_quantiles():
             assert abs(hits.mean() - level) < 4 * array_stats.mcse(hits) < 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["known covariance", "smooth", "weights", "conjugate", "log scale"])
 def test_it_agrees_with_the_exact_posterior(name):
     assert trivet.check(ZOO[name](), engines=["handrolled", "exact"], seed=1).verdict == "agree"
