@@ -156,10 +156,11 @@ FAMILIES = {
 # F is the inverse link: {log_low} is log F(low), and {log1m_low} is log(1 - F(low)).
 CUMULATIVE = """\
 real cumulative_lpmf(int y, real mu, real disc, vector thresholds) {{
+  int nthres = rows(thresholds);
   real low = disc * (thresholds[max(y - 1, 1)] - mu);
-  real high = disc * (thresholds[min(y, rows(thresholds))] - mu);
+  real high = disc * (thresholds[min(y, nthres)] - mu);
   if (y == 1) return {log_high};
-  if (y > rows(thresholds)) return {log1m_low};
+  if (y > nthres) return {log1m_low};
   if (low < 0) return log_diff_exp({log_high}, {log_low});
   return log_diff_exp({log1m_low}, {log1m_high});
 }}"""
