@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import stats
 from scipy.special import log_softmax
 
 from trivet.engine import Array
@@ -40,6 +39,8 @@ class _Response:
     """A SciPy distribution, with any point masses beside it."""
 
     def __init__(self, layout: Layout, values: dict[str, Any]) -> None:
+        from scipy import stats  # slow to import, and a linear model never comes here
+
         model = self.model = layout.model
         record = FAMILIES[model.family]
         self.whole, self.mixed, self.inflated = (

@@ -17,6 +17,7 @@ def cases():
     for path in sorted((Path(__file__).parents[3] / "shared" / "cases").glob("*.toml")):
         model = tomllib.loads(path.read_text())
         quick = model.get("family", "gaussian") == "gaussian" and "|" not in model["formula"]
+        quick &= path.stem not in ("ern3_ridge", "anorexia")  # whose priors need programs of their own
         yield pytest.param(path.stem, marks=[] if quick else [pytest.mark.slow])
 
 

@@ -72,6 +72,7 @@ def test_fit_writes_the_draws_that_python_returns_and_may_replace_them(run, mode
     )
 
 
+@pytest.mark.slow
 def test_a_stan_program_and_a_pymc_model_are_compared_as_parties(run, tmp_path):
     (tmp_path / "mine.stan").write_text(
         "data { real m; } parameters { vector[2] x; } model { x ~ normal(m, 1); }"

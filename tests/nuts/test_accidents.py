@@ -31,7 +31,7 @@ def test_ctrl_c_stops_promptly_and_leaves_no_child(engine):
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from tests.nuts import zoo; from trivet.engine import load\n"
-        f"engine = load({engine!r})(zoo.model('slopes')); engine.sample([1], 1); print(flush=True)\n"
+        f"engine = load({engine!r})(zoo.model('plain')); engine.sample([1], 1); print(flush=True)\n"
         "engine.sample(range(8), 3_000_000)"
     )
     with start(script, stdout=subprocess.PIPE) as running:

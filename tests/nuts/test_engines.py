@@ -13,7 +13,7 @@ from trivet.verdict.summary import summarise
 ENGINES = ("stan", "pymc")
 # Each compiles once for each structure, so the default tier keeps to a few.
 PYMC_QUICK = {"plain", "unscaled", "slopes"}
-STAN_QUICK = {"plain", "unscaled", "ridge", "intercepts"}
+STAN_QUICK = {"plain"}
 
 
 def cases(names, quick):
@@ -53,7 +53,7 @@ def test_a_chain_depends_only_on_its_seed(engine):
     assert not np.array_equal(together.draws[0], together.draws[1])
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [pytest.param("stan", marks=pytest.mark.slow), "pymc"])
 def test_badly_scaled_predictors_mix_as_well_as_any(engine):
     model = zoo.model("unscaled")
     run = load(engine)(model).sample([1, 2, 3, 4], 500)

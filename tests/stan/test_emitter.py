@@ -55,7 +55,7 @@ def test_a_brms_user_finds_the_variables_and_the_priors():
 
 @pytest.mark.parametrize(
     "name",
-    ["plain", "intercepts", *(pytest.param(n, marks=pytest.mark.slow) for n in ("three columns", "nested"))],
+    ["plain", *(pytest.param(n, marks=pytest.mark.slow) for n in ("intercepts", "three columns", "nested"))],
 )
 def test_the_exported_files_are_the_engines_program_with_no_tuning(name, tmp_path):
     model, files = zoo.model(name), export(zoo.model(name))
@@ -121,6 +121,7 @@ def test_effects_mix_whether_their_rows_say_much_or_little(name):
     assert effective_share(zoo.model(name)) > 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1e-7, 1e7])
 def test_the_responses_unit_does_not_matter(unit):
     table = zoo.table() | {"y": zoo.table()["y"] * unit}
@@ -144,7 +145,8 @@ def test_slopes_on_calendar_years_mix():
     assert effective_share(Model("y ~ year + (1 + year | g)", {"y": y, "year": year, "g": g}), 2000) > 0.05
 
 
-@pytest.mark.parametrize("name", ["ridge", pytest.param("nested", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ridge", "nested"])
 def test_a_scale_that_may_be_tiny_or_large_mixes(name):
     assert effective_share(zoo.model(name)) > 0.1
 

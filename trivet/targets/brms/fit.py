@@ -24,7 +24,6 @@ from trivet.model.unsupported import WAY_ROUND
 from trivet.system import limits
 from trivet.system.files import cache_folder, replacing
 from trivet.system.processes import process_group
-from trivet.tables.rds import unpacked
 from trivet.tables.text import require_file
 from trivet.targets.brms.translation import model_of
 from trivet.targets.program import Program
@@ -86,6 +85,8 @@ def formula_in(path: str | PathLike[str]) -> Model:
 
 def _read(path: Path) -> RValue:
     require_file(path, limits.MAX_FILE_BYTES)
+    from trivet.tables.rds import unpacked
+
     try:
         fit = read_object(unpacked(path), None)
     except (InputError, OSError, EOFError, ValueError, LookupError, RecursionError) as error:
