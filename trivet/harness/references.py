@@ -59,7 +59,7 @@ def goal_for(target: Target, resolution: float | None, user: Party | None = None
     if target.model:
         return Goal(ALPHA, resolution)
     if resolution or not (user and user.fixed):
-        return Goal(ALPHA, resolution, surplus=4)
+        return Goal(ALPHA, resolution, surplus=5)
     # Meeting a party like itself, the user's would reach this. Steps keep like draws on one cached reference.
     reach = Look([user], ALPHA).resolution / np.sqrt(2)
     steps = np.floor(4 * np.log2(np.clip(reach / Goal().target, 1, 4)))
@@ -71,7 +71,11 @@ def reference_for(user: Chains, request: Request, engines: Choice, update: Updat
     found, target = reference(request, update), request.target
     if not found.sample or user.impossible or user.summary.names != target.parameters:
         return found
-    if not found.anchor.relabel and (relabelling := symmetry(target, [user.chains, found.sample])):
+    if (
+        not found.anchor.relabel
+        and _far_apart(user, found.anchor)
+        and (relabelling := symmetry(target, [user.chains, found.sample]))
+    ):
         found = reference(request := replace(request, relabelling=relabelling), update)
     ordered = found.anchor.relabel or (lambda draws: draws)
     starts = strays(target, *(ordered(np.concatenate(chains)) for chains in (user.chains, found.sample)))
@@ -79,6 +83,13 @@ def reference_for(user: Chains, request: Request, engines: Choice, update: Updat
         return found
     update("exploring where only the user's draws go")
     return reference(replace(request, lineup=Lineup.of(engines, target, starts)), update)
+
+
+def _far_apart(user: Party, anchor: Party) -> bool:
+    """As they are in some margin, where one has labels that the other lacks."""
+    ours, theirs = user.summary.margins, anchor.summary.margins
+    gaps = [abs(ours.quantile(level) - theirs.quantile(level)) for level in (0.025, 0.5, 0.975)]
+    return bool((np.max(gaps, axis=0) > np.minimum(ours.width, theirs.width)).any())
 
 
 def reference(request: Request, update: Update) -> Reference:

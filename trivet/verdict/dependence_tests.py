@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
 from math import comb
@@ -197,7 +198,8 @@ class DependenceTests:
     def _measure(self, leads: Sequence[_Lead]) -> Tests:
         chosen = sorted((lead for lead in leads if lead.z > _WORTH_MEASURING), key=lambda lead: -lead.z)
         chosen = chosen[:_MEASURED]
-        found = np.array([self._errors(lead) for lead in chosen]).reshape(-1, 6).T
+        with ThreadPoolExecutor(2) as pool:
+            found = np.array(list(pool.map(self._errors, chosen))).reshape(-1, 6).T
         tests = Tests.of(
             [lead.quantity for lead in chosen],
             [lead.statistic for lead in chosen],

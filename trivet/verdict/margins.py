@@ -153,21 +153,24 @@ def _margin(values: Array, layout: Layout, scores: np.ndarray) -> dict[str, Any]
     quantiles = ordered[np.minimum((LEVELS * count).astype(int), count - 1)]
     low, inner_low, median, inner_high, high = quantiles[np.searchsorted(LEVELS, CUTS)]
 
-    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+    rises = ordered[1:] != ordered[:-1]
+    firsts = np.arange(count) if rises.all() else np.flatnonzero(np.concatenate([[True], rises]))
+    distinct = ordered[firsts] if len(firsts) < count else ordered
     ties = np.diff(firsts, append=count) if len(firsts) < count else np.ones(1, int)
-    ranks, atom, runs, tied = np.empty(count, np.intp), np.nan, count, 0.0
+    ranks, atom, runs, tied = np.empty(count, np.int32), np.nan, count, 0.0
     if len(firsts) < count:  # tied draws share their middle rank
         ranks[order] = np.repeat(firsts + ties // 2, ties)
-        atom = _atom(values, ordered[firsts], ties)
+        atom = _atom(values, distinct, ties)
         runs = 1 + int(np.count_nonzero(values[1:] != values[:-1]))
     else:
         ranks[order] = firsts
-    score = scores[ranks]
+    score = scores.take(ranks)
     if len(firsts) < count:
         tied, score = abs(1 - float(score.var())), standardised(score)
 
     reach = max(ordered[-1] - median, median - ordered[0]) or 1.0  # keeps wild draws' powers finite
-    centred = (values - median) / reach
+    centred = values - median
+    centred /= reach
     offset = centred.mean()
     centred -= offset
     squares = centred * centred
@@ -184,7 +187,7 @@ def _margin(values: Array, layout: Layout, scores: np.ndarray) -> dict[str, Any]
         "below": (np.searchsorted(ordered, quantiles, "left") / count).astype(np.float32),
         "upto": (np.searchsorted(ordered, quantiles, "right") / count).astype(np.float32),
         "atom": atom,
-        "grid": grid_of(ordered[firsts], ties, runs),
+        "grid": grid_of(distinct, ties, runs),
         "tied": tied,
         "series": [*series, series[-1] if np.isnan(atom) else layout.batch(values == atom)],
         "clusters": [_clustering(order[::way], way * ordered[::way], layout) for way in (1, -1)],
@@ -201,10 +204,13 @@ def _sorted(values: Array) -> tuple[np.ndarray, Array]:
     keys = values.view(np.int64) & ~last | np.arange(len(values))
     keys.view(np.float64).sort()
     order = keys & last
-    ordered = values[order]
+    ordered = values.take(order)
     if (ordered[1:] < ordered[:-1]).any():
-        mended = ordered.argsort(kind="stable")
-        return order[mended], ordered[mended]
+        keys &= ~last
+        shared = np.flatnonzero(keys[1:] == keys[:-1])
+        close = np.union1d(shared, shared + 1) if len(shared) < len(keys) / 20 else np.arange(len(keys))
+        mended = close[ordered[close].argsort(kind="stable")]
+        order[close], ordered[close] = order[mended], ordered[mended]
     return order, ordered
 
 

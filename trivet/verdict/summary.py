@@ -16,7 +16,7 @@ from trivet.verdict.rounding import EXACTLY, rounding_of, step_at
 
 EXACT_LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 60)), KEY_LEVELS)
 _THREADS_FROM = 500_000  # values
-_BLOCK_VALUES, _BLOCK_COLUMNS = 2**19, 32  # measured at a time, which bounds the memory used
+_BLOCK_VALUES, _BLOCK_COLUMNS = 2**20, 32  # measured at a time, which bounds the memory used
 _LEAST_REST = 20  # draws apart from a point mass
 
 
@@ -129,13 +129,14 @@ def summarise(names: Sequence[str], chains: Sequence[Array], *, screening: int =
         each: Any = pool.map if layout.count * len(names) >= _THREADS_FROM else map
         margins = stacked(each(block, range(0, len(names), width)), len(names))
         held = Ranks(tuple(names[column] for column in kept), ranks, scores, layout)
+        screened_pairs = pool.submit(screen, held, screening) if screening else None
         pairs = correlations(held, each)
     margins = replace(margins, rounding=rounding_of(margins.grid, distinct))
-    if not screening:
+    if not screened_pairs:
         return Summary(margins, pairs)
     rests = [_rest(margins, chains, column) for column in np.flatnonzero(~np.isnan(margins.atom)).tolist()]
     derived = stacked(found, len(found)) if (found := [rest for rest in rests if rest]) else None
-    return Summary(margins, pairs, screen(held, screening), derived, held)
+    return Summary(margins, pairs, screened_pairs.result(), derived, held)
 
 
 def margin_of(name: str, chains: Sequence[Array]) -> Margins:
