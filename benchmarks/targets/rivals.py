@@ -3,8 +3,8 @@
 import numpy as np
 
 from trivet.diagnosis.identities import Points
-from trivet.diagnosis.readings import stem
 from trivet.diagnosis.space import Scale, Space
+from trivet.names import stem
 from trivet.targets import as_target
 
 STEIN_DRAWS, _BOOTSTRAPS, _DELTA = 1000, 1999, 1e-4

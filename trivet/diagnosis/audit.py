@@ -20,6 +20,7 @@ from trivet.diagnosis.posterior import Posterior, in_order
 from trivet.diagnosis.space import Scale, Space
 from trivet.engine import Array
 from trivet.errors import listing
+from trivet.names import stem
 from trivet.verdict.advice import round_up
 from trivet.verdict.tests import POWER_Z
 
@@ -136,7 +137,7 @@ def _by_scores(
         part.reshape(*some.shape[:2], -1) for part in (found.coordinates, found.gradient)
     )
     scale, owners = Scale(coordinates), np.array(found.owners)
-    variables = [name.partition("[")[0] for name in found.owners]
+    variables = list(map(stem, found.owners))
 
     def along(wanted: np.ndarray, *, followed: bool) -> Audit:
         kept = taking_turns(variables, wanted, _MOST_SCORED)

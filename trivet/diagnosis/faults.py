@@ -9,13 +9,13 @@ import numpy as np
 from trivet import distributions
 from trivet.diagnosis.gibbs import faulty_updates
 from trivet.diagnosis.hypothesis import Hypothesis
-from trivet.diagnosis.readings import stem
 from trivet.diagnosis.recoding import misalignments, recodings
 from trivet.diagnosis.slips import CHECK_THE_SCALE, CONFUSIONS, reported_scales
 from trivet.engine import Array
 from trivet.errors import listing
 from trivet.model import PRIORS, Model, Prior
 from trivet.model.support import POSITIVE
+from trivet.names import stem
 
 _SINGLY = 8  # parameters of a kind that are also tried one at a time
 # Priors that multiply a scale's density by the same power as a missing Jacobian does.

@@ -10,10 +10,10 @@ from trivet.diagnosis.fitting import Explanation, explain_formula, explain_progr
 from trivet.diagnosis.hypothesis import DEPENDENCE
 from trivet.diagnosis.pairing import mispairings, shifted_array
 from trivet.diagnosis.posterior import Posterior, in_order
-from trivet.diagnosis.readings import stem
 from trivet.diagnosis.updates import Evidence, Updates, wrong_updates
 from trivet.engine import Array
 from trivet.errors import EngineError, UnsupportedModelError, listing
+from trivet.names import stem
 from trivet.runner import columns_of
 from trivet.verdict.findings import JOINT, Cause
 from trivet.verdict.parties import Chains

@@ -8,9 +8,9 @@ import numpy as np
 
 from trivet import distributions
 from trivet.diagnosis.hypothesis import Hypothesis
-from trivet.diagnosis.readings import stem
 from trivet.engine import Array
 from trivet.model import Model
+from trivet.names import stem
 
 _MOST_COLUMNS, _MOST_ROWS, _SINGLY = 120, 200_000, 12
 _CHAINS, _BURN = 400, 100

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from trivet.diagnosis.readings import stem
 from trivet.engine import Array
 from trivet.errors import listing
+from trivet.names import stem
 from trivet.verdict.findings import Cause
 
 type Figures = Mapping[str, Mapping[str, float]]  # a summary's table

@@ -15,11 +15,6 @@ _CHANCE_Z = 2.5, 3.5  # what the largest of a column's own tests, and of the oth
 _LEAST_SPREAD = 0.1
 
 
-def stem(name: str) -> str:
-    """A column's variable."""
-    return name.partition("[")[0]
-
-
 @dataclass(frozen=True)
 class Errors:
     """What the spread between batches doesn't show."""

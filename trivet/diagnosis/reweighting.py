@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from trivet.diagnosis.identities import SHIFT, WIDTH, in_batches
-from trivet.diagnosis.readings import OWN, Errors, Reading, stem
+from trivet.diagnosis.readings import OWN, Errors, Reading
 from trivet.diagnosis.space import Scale, Space
 from trivet.engine import Array
+from trivet.names import stem
 
 _MOST_VALUES = 2_000_000
 # A regression holds only among the draws that it was fitted to: within this many SDs, and this ratio of them.

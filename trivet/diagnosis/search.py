@@ -7,9 +7,10 @@ import numpy as np
 
 from trivet.diagnosis.identities import SHIFT, WIDTH, score_flows
 from trivet.diagnosis.posterior import Posterior
-from trivet.diagnosis.readings import OWN, Reading, stem
+from trivet.diagnosis.readings import OWN, Reading
 from trivet.diagnosis.space import Scale
 from trivet.diagnosis.views import Sweeps, View
+from trivet.names import stem
 
 PLAIN = 2.2  # times what chance allows: enough to rank the variables, and to tell causes apart
 _BUDGET = 3  # times the posterior's quick number of evaluations

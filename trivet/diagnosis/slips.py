@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from trivet.diagnosis.hypothesis import Hypothesis
-from trivet.diagnosis.readings import stem
 from trivet.engine import Array
 from trivet.errors import listing
+from trivet.names import stem
 from trivet.runner import Variable, columns_of
 
 # The SD that a prior really has, as a power of the one that was meant.

@@ -9,13 +9,14 @@ import numpy as np
 from trivet.diagnosis.conditionals import explain_update
 from trivet.diagnosis.identities import POSITION, SHIFT, SKEW, WIDTH, taking_turns
 from trivet.diagnosis.posterior import Posterior
-from trivet.diagnosis.readings import OWN, Errors, stem
+from trivet.diagnosis.readings import OWN, Errors
 from trivet.diagnosis.reweighting import culprit_by_regression
 from trivet.diagnosis.search import PLAIN, Violation, leading, violations
 from trivet.diagnosis.space import Space
 from trivet.diagnosis.views import Sweeps
 from trivet.engine import Array
 from trivet.errors import TrivetError, listing
+from trivet.names import stem
 from trivet.runner import columns_of
 from trivet.verdict.findings import Cause
 from trivet.verdict.look import Goal

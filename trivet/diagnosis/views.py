@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from trivet.diagnosis.identities import SHIFT, WIDTH, Points, flows, in_batches, spread_out, tuned
-from trivet.diagnosis.readings import Errors, Reading, stem
+from trivet.diagnosis.readings import Errors, Reading
 from trivet.diagnosis.space import Scale, Space
 from trivet.engine import Array
+from trivet.names import stem
 from trivet.verdict.rounding import step_at
 
 _STEP = 1.2  # conditional SDs

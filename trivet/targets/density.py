@@ -144,9 +144,10 @@ class DensityRunner:
             return
         if hint := self._narrower_support(points[~undefined][0] if not undefined.all() else abs(points[0])):
             self._refuse(*hint)
-        rng = np.random.default_rng(1)
-        further = scattered(self.variables, rng, np.repeat(_FURTHER, 8))
-        if undefined.all() and not (self._evaluate(further) < np.inf).any():
+        if not undefined.all():
+            return
+        further = scattered(self.variables, np.random.default_rng(1), np.repeat(_FURTHER, 8))
+        if not (self._evaluate(further) < np.inf).any():
             self._refuse(
                 points[0], "It is so at every point that was tried. Have its data any missing values?"
             )

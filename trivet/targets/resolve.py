@@ -94,7 +94,8 @@ def _program_target(given: Any, data: Any) -> Target:
     if isinstance(given, Model):
         return FormulaTarget(given)
     if isinstance(given, Density):
-        return ProgramTarget(name or given.name, given, given.runner, given.runner.likelihood)
+        density = given.runner
+        return ProgramTarget(name or given.name, given, density, density.likelihood)
     if library_of(given) == "scipy":
         runner = DistributionRunner(given)
         return ProgramTarget(name or runner.name, given, runner)
