@@ -94,7 +94,7 @@ def working_jags() -> tuple[Jags, str]:
         if os.name == "nt":
             raise EngineError(f"trivet can't install JAGS on Windows. Please {_WAYS_ROUND}")
         notify(f"Installing JAGS from conda-forge into {_prefix()} (about 100 MB, once).")
-        conda.install("JAGS", _REQUIREMENT, _prefix(), _WAYS_ROUND)
+        conda.install("JAGS", [conda.Recipe((_REQUIREMENT,))], _prefix(), _WAYS_ROUND)
         return _cached(), _cached().version()
 
 

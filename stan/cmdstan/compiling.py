@@ -15,11 +15,10 @@ from trivet.errors import EngineError, InputError, notify
 from trivet.system.files import cache_folder, lock, replacing
 from trivet.system.processes import process_group
 
-from .finding import EXE, RELATIVE_PREFIX, CmdStan, cached_prefix, find_cmdstan
+from .finding import EXE, CmdStan, cached_prefix, find_cmdstan
 from .hooking import hooked, signature
 from .installing import install_cmdstan, is_damaged
-
-_ACTIVATE_AND_RUN = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done; exec "$@"'
+from .toolchain import make_call, precompiled_header
 
 
 @dataclass(frozen=True)
@@ -49,17 +48,21 @@ class _BuildError(EngineError):
 
 def compile_program(source: Path, *, check_indices: bool = True) -> Executable:
     """The program's executable. What is missing or damaged is built first, CmdStan included."""
-    cmdstan = find_cmdstan()
+    cmdstan, header_in_doubt = find_cmdstan(), False
     try:
-        with suppress(_BuildError):  # which the second attempt reports, or repairs
+        try:
             if cmdstan and _works(executable := _locate(source, cmdstan)):
                 return executable
-            if cmdstan and _primed(cmdstan).exists():
+            if cmdstan and _is_primed(cmdstan, check_indices):
                 with lock(executable.path):
                     return _build(source, cmdstan, check_indices)
+        except _BuildError as error:  # which the second attempt reports, or repairs
+            header_in_doubt = not re.search(r"program\.hpp:\d+:\d+: error", str(error))
         with lock(cached_prefix()):
             cmdstan = find_cmdstan()
             if cmdstan:
+                if header_in_doubt and (header := precompiled_header(cmdstan, check_indices)):
+                    header.unlink(missing_ok=True)
                 try:
                     return _build(source, cmdstan, check_indices)
                 except _BuildError:
@@ -107,6 +110,11 @@ def _key(cmdstan: CmdStan, text: bytes = b"") -> str:
 def _primed(cmdstan: CmdStan) -> Path:
     """Marks a CmdStan that has built a program. Its first build writes files that all builds share."""
     return cache_folder("stan") / f"{_key(cmdstan)}.primed"
+
+
+def _is_primed(cmdstan: CmdStan, check_indices: bool) -> bool:
+    header = precompiled_header(cmdstan, check_indices)
+    return (header or _primed(cmdstan)).exists()
 
 
 def _checksum(path: Path) -> bytes:
@@ -163,16 +171,7 @@ def _stanc(source: Path, cmdstan: CmdStan, *options: str) -> str:
 
 
 def _make(source: Path, target: Path, cmdstan: CmdStan, check_indices: bool) -> None:
-    from cmdstanpy.utils.cmdstan import make_command
-
-    command = [make_command(), target.as_posix()]
-    environment = cmdstan.environment
-    if prefix := cmdstan.conda_prefix:
-        command = ["bash", "-c", _ACTIVATE_AND_RUN, "bash", *command]
-        if not check_indices:  # other builds have a precompiled header, which a new flag would spoil
-            command.append("CPPFLAGS_OPTIM=-DSTAN_NO_RANGE_CHECKS")
-        environment["CONDA_PREFIX"] = RELATIVE_PREFIX
-        environment["PATH"] = os.pathsep.join([str(prefix / "bin"), os.environ.get("PATH", os.defpath)])
+    command, environment = make_call(cmdstan, target, check_indices)
     with process_group() as group:
         make = subprocess.run(
             command,

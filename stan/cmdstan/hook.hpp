@@ -1,4 +1,4 @@
-// Follows the C++ of a user's program, and takes the place of its `new_model`. See serving.py.
+// Follows the C++ of a program, and takes the place of its `new_model`. See serving.py.
 #undef new_model
 
 #include <cstdint>
@@ -12,6 +12,23 @@ namespace trivet {
 
 using Eigen::VectorXd;
 using stan::model::model_base;
+
+// Every form of the density that CmdStan asks for, from the one that has a gradient and drops its constants.
+template <bool jacobian, typename Model, typename Point>
+stan::scalar_type_t<Point> log_prob(const Model& model, Point& point, std::ostream* messages) {
+  const auto level = [&] {
+    Eigen::Matrix<stan::math::var, -1, 1> at(point.size());
+    for (Eigen::Index i = 0; i < at.size(); ++i) at[i] = point[i];
+    Eigen::VectorXi none;
+    return model.template log_prob_impl<true, jacobian>(at, none, messages);
+  };
+  if constexpr (stan::is_var<stan::scalar_type_t<Point>>::value) {
+    return level();
+  } else {
+    stan::math::nested_rev_autodiff nested;
+    return level().val();
+  }
+}
 
 enum Question { UNCONSTRAIN, CONSTRAIN, REPORT, GRADIENT, DENSITY };
 

@@ -8,7 +8,9 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,16 +18,25 @@ from urllib.parse import urlsplit
 from trivet.errors import EngineError, notify
 
 
-def install(name: str, requirement: str, prefix: Path, ways_round: str, embedded_prefix: str = "") -> None:
+@dataclass(frozen=True)
+class Recipe:
+    requirements: tuple[str, ...]
+    unused: str = ""  # a pattern for the names of dependencies that needn't be downloaded
+
+
+def install(
+    name: str, recipes: Sequence[Recipe], prefix: Path, ways_round: str, embedded_prefix: str = ""
+) -> None:
     """Put a fresh environment at `prefix`, in place of any that is there. The caller holds the lock.
 
+    It follows the first recipe that the channel has all the packages for.
     `ways_round` ends the message of a failure. The files know their folder as `embedded_prefix`, if given.
     """
     scratch = prefix.with_name(f"{prefix.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
     channel = os.environ.get("TRIVET_CONDA_CHANNEL") or "conda-forge"
     try:
-        _run(_download(channel, requirement, scratch, embedded_prefix or str(prefix)))
+        _run(_download(channel, recipes, scratch, embedded_prefix or str(prefix)))
         if prefix.exists():
             prefix.rename(scratch / "replaced")
         (scratch / "environment").rename(prefix)
@@ -58,17 +69,20 @@ def _run(work: Coroutine[None, None, None]) -> None:
         loop.call_soon_threadsafe(loop.stop)
 
 
-async def _download(channel: str, requirement: str, scratch: Path, embedded_prefix: str) -> None:
+async def _download(channel: str, recipes: Sequence[Recipe], scratch: Path, embedded_prefix: str) -> None:
     import rattler
+    from rattler.exceptions import SolverError
     from rattler.networking import AuthenticationMiddleware, Client
 
     client = Client([AuthenticationMiddleware()])
-    records = await rattler.solve(
-        [channel],
-        [requirement],
-        gateway=rattler.Gateway(cache_dir=scratch / "index", client=client),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
+    gateway = rattler.Gateway(cache_dir=scratch / "index", client=client)
+    for recipe in recipes:
+        with suppress(*[] if recipe is recipes[-1] else [SolverError]):
+            solved = await rattler.solve(
+                [channel], recipe.requirements, gateway, virtual_packages=rattler.VirtualPackage.detect()
+            )
+            break
+    records = [record for record in solved if not re.fullmatch(recipe.unused, record.name.normalized)]
     megabytes = sum(record.size or 0 for record in records) / 1e6
     notify(f"Downloading {len(records)} packages, {megabytes:.0f} MB.")
     await rattler.install(
