@@ -1,6 +1,7 @@
 """The Stan functions that change the speed and not the posterior. A program has only those that it uses.
 
-coordinates.py inverts them, and the density check holds the two together.
+coordinates.py inverts them, and the density check holds the two together. Small matrices are
+handled in loops, which compile in half the time that Stan's matrix algebra takes.
 """
 
 CENTRED = """\
@@ -33,31 +34,51 @@ tuple(vector, real) centred_series(vector z, real sd, real ar, array[] int previ
   return (err, sum(log(width)));
 }"""
 
+LOWER_FACTOR = """\
+/* The Cholesky factor of F * F', by Gram and Schmidt's method. */
+matrix lower_factor(matrix F) {
+  int M = rows(F);
+  matrix[M, M] Q = F, L = rep_matrix(0, M, M);
+  for (m in 1:M) {
+    for (k in m:M) {
+      for (j in 1:M) L[k, m] += Q[k, j] * Q[m, j];
+      L[k, m] = k == m ? sqrt(L[m, m]) : L[k, m] / L[m, m];
+      if (k > m) for (j in 1:M) Q[k, j] -= L[k, m] / L[m, m] * Q[m, j];
+    }
+  }
+  return L;
+}"""
+
 CENTRED_COLUMNS = """\
 /* Effects [level, column] with the covariance F * F', centred as far as F calls for, and the log Jacobian.
-   The rotation makes the columns orthogonal. Then the rows say roughly
+   The rotation, a unit upper triangle, makes the columns orthogonal. Then the rows say roughly
    exp((pull * r - information * r^2 / 2) / noise^2) of each effect r, and z is standardised given that,
    a column at a time. With no information or pull, the effects are z * F', as in brms. */
 tuple(matrix, real) centred_columns(matrix z, matrix F, real noise,
                                     data matrix rotation, data matrix information, vector pull) {
   int N = rows(z), M = cols(z);
-  matrix[M, M] L = cholesky_decompose(tcrossprod(rotation * F));
-  matrix[N, M] left = to_matrix(pull, N, M), e;
-  real volume = 0;
-  for (m in 1:M) {
-    vector[N] precision = rep_vector(1, N), total = rep_vector(0, N);
-    for (k in m:M) {  // each column that e[, m] moves
-      vector[N] gain = k == m ? rep_vector(L[m, m] / square(noise), N)
-        : L[k, m] / (square(noise) + dot_self(L[k, (m + 1):k]) * information[, k]);
-      precision += L[k, m] * gain .* information[, k];
-      total += gain .* left[, k];
+  matrix[M, M] L = F, later = rep_matrix(0, M, M);
+  for (m in 1:M) for (k in (m + 1):M) for (j in 1:k) L[m, j] += rotation[m, k] * F[k, j];
+  L = lower_factor(L);
+  for (k in 1:M) for (m in 1:k) for (j in (m + 1):k) later[k, m] += square(L[k, j]);
+  matrix[N, M] r = rep_matrix(0, N, M);
+  real variance = square(noise), volume = 0;
+  for (m in 1:M) volume += N * log(L[m, m]);
+  for (n in 1:N) {
+    for (m in 1:M) {
+      real precision = 1, total = 0;
+      for (k in m:M) {  // each column that z[n, m] moves
+        real gain = L[k, m] / (variance + later[k, m] * information[n, k]);
+        precision += L[k, m] * gain * information[n, k];
+        total += gain * (pull[n + N * (k - 1)] - information[n, k] * r[n, k]);
+      }
+      real width = inv_sqrt(precision), e = width * (z[n, m] + width * total);
+      for (k in m:M) r[n, k] += L[k, m] * e;
+      volume += log(width);
     }
-    vector[N] width = inv_sqrt(precision);
-    e[, m] = width .* (z[, m] + width .* total);
-    for (k in (m + 1):M) left[, k] -= L[k, m] * information[, k] .* e[, m];
-    volume += N * log(L[m, m]) + sum(log(width));
+    for (j in 2:M) for (m in 1:(M + 1 - j)) r[n, m] -= rotation[m, M + 2 - j] * r[n, M + 2 - j];
   }
-  return (e * (inverse(rotation) * L)', volume);
+  return (r, volume);
 }"""
 
 BOUNDED = """\
@@ -96,18 +117,24 @@ tuple(vector, matrix, real) pivoted(vector sdQ, matrix LQ, data vector pivot) {
   if (dot_self(pivot) == 0) return (sdQ, LQ, 0);
   int M = rows(sdQ);
   matrix[M, M] F = diag_pre_multiply(sdQ, LQ);
-  row_vector[M] lean = pivot' * F;
-  real stretched = log(norm2(lean) / sdQ[1]), neck = sqrt((1 - lean[1] / norm2(lean)) / 2);
+  vector[M] lean = rep_vector(0, M), sd;
+  for (m in 1:M) for (j in 1:m) lean[j] += pivot[m] * F[m, j];
+  real size = sqrt(dot_self(lean)), stretched = log(size / sdQ[1]), neck = sqrt((1 - lean[1] / size) / 2);
   real change = asinh(neck * sinh(stretched)) - stretched;
   real volume = log(neck * cosh(stretched) / cosh(stretched + change));
-  F[1] -= exp(change) * lean;
+  for (j in 1:M) F[1, j] -= exp(change) * lean[j];
   for (m in 2:M) {
     if (pivot[m] == 0) continue;
-    F[m] *= exp(change);
+    for (j in 1:m) F[m, j] *= exp(change);
     volume += change;
   }
-  vector[M] sd = sqrt(rows_dot_self(F));
-  matrix[M, M] L = cholesky_decompose(tcrossprod(diag_pre_multiply(inv(sd), F)));
+  matrix[M, M] L = lower_factor(F);
+  for (m in 1:M) {
+    sd[m] = 0;
+    for (j in 1:m) sd[m] += square(L[m, j]);
+    sd[m] = sqrt(sd[m]);
+    for (j in 1:m) L[m, j] /= sd[m];
+  }
   for (m in 2:(M - 1)) volume += (M - m) * log(LQ[m, m] / L[m, m]);
   return (sd, L, volume + M * log(sdQ[1] / sd[1]));
 }"""
@@ -116,7 +143,19 @@ BRIDGE = """\
 /* Bumps [centre, width, height] over log SDs, which fill the valley between two modes so that NUTS crosses.
    Keeping each draw with probability exp(-bridge) restores the posterior. Exported data have no bumps. */
 real bridge(vector sd, data matrix bumps) {
-  return sum(bumps[, 3] .* exp(-square((log(sd) - bumps[, 1]) ./ bumps[, 2])));
+  real height = 0;
+  for (k in 1:rows(sd)) height += bumps[k, 3] * exp(-square((log(sd[k]) - bumps[k, 1]) / bumps[k, 2]));
+  return height;
 }"""
 
-FUNCTIONS = (CENTRED, CENTRED_EACH, CENTRED_SERIES, CENTRED_COLUMNS, BOUNDED, WALLED, PIVOTED, BRIDGE)
+FUNCTIONS = (
+    CENTRED,
+    CENTRED_EACH,
+    CENTRED_SERIES,
+    LOWER_FACTOR,
+    CENTRED_COLUMNS,
+    BOUNDED,
+    WALLED,
+    PIVOTED,
+    BRIDGE,
+)

@@ -14,7 +14,17 @@ FUNCTIONS = (
     """\
 /* Each row is multi_normal_cholesky(0, F). */
 real normal_rows_lpdf(matrix r, matrix F) {
-  return std_normal_lupdf(to_vector(mdivide_left_tri_low(F, r'))) - rows(r) * sum(log(diagonal(F)));
+  matrix[rows(r), cols(r)] z = r;
+  real total = 0;
+  for (m in 1:cols(r)) {
+    for (n in 1:rows(r)) {
+      for (j in 1:(m - 1)) z[n, m] -= F[m, j] * z[n, j];
+      z[n, m] /= F[m, m];
+      total -= square(z[n, m]) / 2;
+    }
+    total -= rows(r) * log(F[m, m]);
+  }
+  return total;
 }""",
 )
 
