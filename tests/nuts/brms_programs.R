@@ -1,7 +1,9 @@
-# brms's own program and data for each case of cases.json, or its draws if `fit` is set.
-# Each case gets a folder, which also holds its table as an .rds file.
+# brms's own program and data for each case of cases.json, or its fit if CmdStan's folder is given.
+# Each case gets a folder, which also holds its table as an .rds file. A fit finds its program there, compiled.
 suppressMessages(library(brms))
-if (!exists("fit")) fit <- FALSE
+cmdstan <- commandArgs(trailingOnly = TRUE)
+fit <- length(cmdstan) > 0
+if (fit) cmdstanr::set_cmdstan_path(cmdstan)
 
 z <- function(x) as.numeric(scale(x))
 kidney <- transform(brms::kidney, age = z(age), years = time / 365, w = 0.5 + as.integer(recur) / 2, until = time + 30,
@@ -27,15 +29,16 @@ dimnames(A) <- list(subjects, subjects)
 write.csv(A, "A.csv")
 
 answer <- function(case) {
-  dir.create(case$folder)
+  dir.create(case$folder, showWarnings = FALSE)
   inside <- function(name) file.path(case$folder, name)
   table <- droplevels(tables[[case$table]])
   saveRDS(table, inside("table.rds"))
   evaluated <- lapply(case[c("formula", "family", "prior")], function(text) eval(parse(text = text)))
   given <- c(evaluated, list(data = table, data2 = list(A = A), sample_prior = case$sample_prior))
   if (fit) {
-    sampling <- list(seed = 1, iter = 6000, warmup = 1000, control = list(adapt_delta = 0.99), refresh = 0)
-    saveRDS(as_draws_df(do.call(brm, c(given, sampling))), inside("draws.rds"))
+    sampling <- list(seed = 1, iter = 5000, warmup = 1000, control = list(adapt_delta = 0.97), refresh = 0,
+                     backend = "cmdstanr", stan_model_args = list(exe_file = normalizePath(inside("brms"))))
+    saveRDS(do.call(brm, c(given, sampling)), inside("fit.rds"))
   } else {
     empty <- suppressMessages(do.call(brm, c(given, empty = TRUE)))
     writeLines(stancode(empty), inside("brms.stan"))

@@ -1,10 +1,13 @@
 """The harness's log density against that of the program that brms generates, and posteriors against its fits.
 
-Each engine's density is held to the harness's elsewhere, and so to brms's.
+Each engine's density is held to the harness's, and so to brms's.
 """
 
 import json
+import os
+import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +16,7 @@ import pytest
 from trivet.stan.cmdstan.compiling import compile_program
 
 import trivet
-from tests.harness.test_r_users import run_r
-from tests.model.zoo import harness_density
+from tests.model.zoo import assert_same_density, harness_density
 from tests.nuts.brms_cases import CASES
 
 SCRIPT = Path(__file__).with_name("brms_programs.R")
@@ -142,10 +144,26 @@ def test_densities_differ_from_brms_by_a_constant(name, programs):
     assert np.ptp(harness_density(model, ours.points) - (theirs - ours.jacobian)) < 1e-6
 
 
+def real_fit(name, folder, rscript):
+    """What brm() saves. It is handed its own program already compiled, which takes a quarter of the time."""
+    program, launcher = compile_program(folder / "brms.stan"), folder / "brms"
+    home = str(program.cmdstan.home)
+    launcher.write_text(f'#!/bin/sh\ncd {shlex.quote(home)} && exec {shlex.quote(str(program.path))} "$@"\n')
+    launcher.chmod(0o755)
+    os.utime(launcher, (time.time() + 1e5,) * 2)  # or CmdStanR would take it to be out of date
+    (folder.parent / "cases.json").write_text(json.dumps([CASES[name].in_r | {"folder": folder.name}]))
+    subprocess.run([rscript, SCRIPT, home], cwd=folder.parent, check=True)
+    return folder / "fit.rds"
+
+
+def assert_matches_the_fit(model, fit):
+    for engine in ("handrolled", "pymc", "stan"):
+        assert_same_density(trivet.engine.load(engine)(model).log_density, model)
+    result = trivet.check(model, draws=fit, seed=1)
+    assert result.verdict == "agree", result.sentence
+
+
 @pytest.mark.brms_fits
 @pytest.mark.parametrize("name", CASES)
-def test_the_posterior_is_that_of_a_real_fit(name, rscript, tmp_path):
-    folder = write_cases(tmp_path, [name])[name]
-    run_r(rscript, f"fit <- TRUE\n{SCRIPT.read_text()}", tmp_path)
-    result = trivet.check(our_model(name, folder), draws=folder / "draws.rds", resolution=0.3, seed=1)
-    assert result.verdict == "agree", result.models[0].sentence
+def test_the_engines_match_a_real_fit(name, programs, rscript):
+    assert_matches_the_fit(our_model(name, programs[name]), real_fit(name, programs[name], rscript))
