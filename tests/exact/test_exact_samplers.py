@@ -1,4 +1,4 @@
-"""Textbook Gibbs samplers and MCMCpack's, run as their users run them and checked against `exact`."""
+"""Textbook Gibbs samplers and MCMCpack's, run as their users run them and checked against an engine."""
 
 import subprocess
 
@@ -28,6 +28,27 @@ def test_mcmcregress_agrees_under_its_own_priors_alone(rscript, tmp_path):
         model = trivet.Model("bwt ~ 0 + Intercept + age + smoke", tmp_path / "births.csv", priors=own)
         for saved in priors:
             result = trivet.check(model, draws=tmp_path / f"{saved}.rds", engines=["exact"], seed=1)
+            assert result.verdict == ("agree" if saved == name else "disagree"), result.models[0].sentence
+
+
+PROBIT = """
+d <- MASS::birthwt[, c("low", "age", "smoke")]
+write.csv(d, "births.csv", row.names = FALSE)
+fit <- function(...) MCMCpack::MCMCprobit(low ~ age + smoke, d, mcmc = 100000, ...)
+saveRDS(fit(), "default.rds")
+saveRDS(fit(b0 = c(0, 0, 0.2), B0 = diag(c(1, 400, 16))), "informed.rds")
+"""
+
+
+@pytest.mark.r
+def test_mcmcprobit_agrees_under_its_own_priors_alone(rscript, tmp_path):
+    subprocess.run([rscript, "-e", PROBIT], cwd=tmp_path, check=True)
+    informed = {"b_Intercept": "normal(0, 1)", "b_age": "normal(0, 0.05)", "b_smoke": "normal(0.2, 0.25)"}
+    priors, formula = {"default": {}, "informed": informed}, "low ~ 0 + Intercept + age + smoke"
+    for name, own in priors.items():
+        model = trivet.Model(formula, tmp_path / "births.csv", family="bernoulli(probit)", priors=own)
+        for saved in priors:
+            result = trivet.check(model, draws=tmp_path / f"{saved}.rds", engines=["handrolled"], seed=1)
             assert result.verdict == ("agree" if saved == name else "disagree"), result.models[0].sentence
 
 
