@@ -21,7 +21,7 @@ from trivet.system import outputs, seeds
 from . import cases, r_peers, report
 from .workers import measure_all
 
-_LIBRARIES = ("nutpie", "cmdstan", "r")
+_LIBRARIES = ("nutpie", "cmdstan", "r", "engines")
 
 
 def _machine():
@@ -43,7 +43,7 @@ def _machine():
     type=click.Choice(_LIBRARIES),
     multiple=True,
     default=_LIBRARIES,
-    help="[default: all]",
+    help="`engines` are trivet's pymc and stan.  [default: all]",
 )
 @click.option("--workers", type=click.IntRange(min=1), help="Cases at once, each on its own core.")
 @click.option(

@@ -65,6 +65,12 @@ class Generated:
         return Model(formula, data, family=family, priors=priors, name=self.name)
 
 
+# Peers take half a minute on a multilevel model. So only these have one: the costliest densities, and each
+# sort of structure. Any other runs by its name.
+_IN_GROUPS = (
+    *("gamma", "exgaussian", "cumulative", "categorical", "distributional", "censored"),
+    *("zero_inflated_negbinomial", "hurdle_negbinomial"),
+)
 USUAL = (
     Generated("gaussian", 100, 3),
     Generated("gaussian", 1000, 200),
@@ -76,8 +82,9 @@ USUAL = (
     Generated("gaussian", 5000, 5, 200),
     Generated("bernoulli", 1000, 3, 50),
     Generated("poisson", 300, 3, 30, slopes=True),
+    Generated("poisson", 1000, 30, 40),
     *(Generated(family, 500, 5) for family in DRAWS if family not in FIRST),
-    *(Generated(family, 600, 4, 30) for family in DRAWS if family not in FIRST),
+    *(Generated(family, 600, 4, 30) for family in _IN_GROUPS),
 )
 LARGE = (
     Generated("gaussian", 100_000, 50),

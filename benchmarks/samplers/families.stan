@@ -14,7 +14,10 @@ data {
 transformed data {
   int rest = N - usual;
   vector[usual] y1 = y[:usual];
+  vector[usual] log_y1 = log(y1);
   array[usual] int counts1 = counts[:usual];
+  matrix[usual, K] X1 = X[:usual];
+  int glm = !levels && (kind == 1 || kind == 9 || kind == 10);  // whose functions work out eta themselves
 }
 parameters {
   vector[T ? 0 : P] a;
@@ -26,12 +29,13 @@ parameters {
   matrix[levels, P] u;
 }
 model {
-  matrix[N, P] etas = X * b;
+  matrix[glm ? 0 : N, P] etas;
+  if (!glm) etas = X * b;
   to_vector(b) ~ normal(0, 2);
   if (T) cuts ~ student_t(df, location, scale);
   else a ~ student_t(df, location, scale);
   for (j in 1:P) {
-    if (!T) etas[:, j] += a[j];
+    if (!T && !glm) etas[:, j] += a[j];
     if (levels) {
       sds[j] ~ student_t(3, 0, sd_scales[j]);
       u[:, j] ~ normal(0, centred ? sds[j] : 1);
@@ -43,10 +47,17 @@ model {
     if (scale_priors[j, 1] == 3) s[j] ~ gamma(scale_priors[j, 2], scale_priors[j, 3]);
     if (scale_priors[j, 1] == 4) s[j] ~ inv_gamma(scale_priors[j, 2], scale_priors[j, 3]);
   }
-  vector[usual] eta = etas[:usual, 1];
-  vector[rest] others = etas[usual + 1:, 1];
+  vector[glm ? 0 : usual] eta;
+  vector[glm ? 0 : rest] others;
+  if (!glm) {
+    eta = etas[:usual, 1];
+    if (rest) others = etas[usual + 1:, 1];
+  }
 
-  if (kind == 1) y1 ~ lognormal(eta, s[1]);
+  if (kind == 1) {
+    if (glm) log_y1 ~ normal_id_glm(X1, a[1], b[:, 1], s[1]);
+    else log_y1 ~ normal(eta, s[1]);
+  }
   if (kind == 2) y1 ~ gamma(s[1], s[1] * exp(-eta));
   if (kind == 3) y1 ~ exponential(exp(-eta));
   if (kind == 4) {
@@ -57,7 +68,10 @@ model {
   if (kind == 6) y ~ exp_mod_normal(eta - s[2], s[1], 1 / s[2]);
   if (kind == 7) y1 ~ beta_proportion(inv_logit(eta), s[1]);
   if (kind == 8) counts ~ beta_binomial(trials, inv_logit(eta) * s[1], inv_logit(-eta) * s[1]);
-  if (kind == 9) counts ~ ordered_logistic(eta, cuts);
+  if (kind == 9) {
+    if (glm) counts ~ ordered_logistic_glm(X, b[:, 1], cuts);
+    else counts ~ ordered_logistic(eta, cuts);
+  }
   if (kind == 10) {
     if (levels) for (i in 1:N) counts[i] ~ categorical_logit(append_row(0, etas[i]'));
     else counts ~ categorical_logit_glm(X, append_row(0, a), append_col(rep_vector(0, K), b));

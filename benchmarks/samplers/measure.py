@@ -126,13 +126,13 @@ def measure(name, seed, seconds, limit, repeats, libraries):
             "cmdstan": cmdstan_peer.peers(model, Path(scratch)),
             "r": r_peers.peers(model, Path(scratch)),
         }
-        for peer in chain.from_iterable(sources[library] for library in libraries):
+        for peer in chain.from_iterable(sources[library] for library in sources if library in libraries):
             time_once(peer)
         for library in dict.fromkeys(peer.library for peer, _ in timed):
             settle(library)
     for engine, library in SAME_LIBRARY.items():
         finished = any(row["library"] == library and row["rates"] for _, row in timed)
-        if finished or not confirmed():
+        if (finished and "engines" in libraries) or not confirmed():
             time_once(engines.peer(engine, model))
             settle(engine)
 

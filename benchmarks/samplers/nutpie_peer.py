@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 
 from . import nutpie_families
@@ -128,7 +129,10 @@ def _run(model, compiled, adaptation, seed, draws, limit):
 def peers(model):
     for form, centred in forms(model).items():
         start = cpu_seconds()
-        compiled = nutpie.compile_pymc_model(_build(model, centred), var_names=["compared"])
+        # nutpie gives its density to Numba whatever the mode. Otherwise its starting points would go there
+        # too, and be compiled within the first timed run.
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            compiled = nutpie.compile_pymc_model(_build(model, centred), var_names=["compared"])
         seconds = cpu_seconds() - start
         for label, adaptation in (("diagonal", "diag"), ("low-rank", "low_rank")):
             yield Peer("nutpie", label + form, partial(_run, model, compiled, adaptation), seconds)

@@ -83,6 +83,7 @@ def _targets(cases):
             name: ratio(case, [library], [engine])
             for name, case in cases.items()
             if _best(case, library)[0] and not _is_bound(case, library)
+            if any(row["library"] == engine for row in case["samplers"])
         }
         target = f"at most 1.2 times the time of hand-written {library}"
         rows.append(_target_row(f"{engine} engine", target, ratios, False, lambda m, w: w <= 1.2))
