@@ -3,8 +3,6 @@
 Sizes, rows, priors and tuning are all data, so models of one structure differ only in their comments.
 """
 
-import re
-
 from trivet.model import Feature, Model
 
 from . import devices, special
@@ -14,8 +12,6 @@ from .layout import PRIOR_FEATURES
 from .settings import data_file
 from .variables import DATA_FILE, Variables
 
-# The columns of the variables that only serve the sampler.
-COORDINATES = re.compile(r"(bQ|InterceptQ|sdQ|LQ|par|volume|zs|zerr|e)([\[_]|$)")
 _COVERED = PRIOR_FEATURES | {
     Feature.OTHER_LINK,
     Feature.DISTRIBUTIONAL,

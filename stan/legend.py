@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
+from trivet.model.stan_names import STEPS
 from trivet.names import indices, stem
 
 _ENTRY = re.compile(r"//   (\S+) +(\S.*?)\s*")
-_STEPS = re.compile(r"(z|L|cor|sd|sds|tau)_\d+|Intercept(_\w+)?")
 
 
 def brms_names(text: str, columns: Sequence[str], data: Mapping[str, Any]) -> dict[str, str | None]:
@@ -32,6 +32,6 @@ def brms_names(text: str, columns: Sequence[str], data: Mapping[str, Any]) -> di
         for place in (first, "level", "k"):
             if name := legend.get(column.replace(f"[{first}", f"[{place}", 1)):
                 names[column] = name.replace(f"[{place}", f"[{first}", 1)
-        if column not in names and _STEPS.fullmatch(stem(column)):
+        if column not in names and STEPS.fullmatch(stem(column)):
             names[column] = None
     return names

@@ -15,6 +15,7 @@ import stanio
 from trivet.draws.cmdstan import bracketed
 from trivet.engine import Array
 from trivet.errors import EngineError, InputError, listing
+from trivet.model.stan_names import COORDINATES
 from trivet.names import numbered
 from trivet.runner import columns_of
 from trivet.scouting import Chain, SpaceRunner, Task
@@ -29,7 +30,6 @@ from .cmdstan import finding
 from .cmdstan.compiling import compile_program
 from .cmdstan.running import Runner
 from .cmdstan.serving import DataError, Question, Server
-from .emitter import COORDINATES
 from .legend import brms_names
 from .reading import Source, explain
 from .rounding import REPAIRS

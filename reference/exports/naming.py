@@ -22,7 +22,7 @@ class Named:
 
 
 def brms_names(model: Model, held: Held, stack: str) -> Iterator[Named]:
-    """Every parameter, as a number or an array. The code reads the program's variables from a dict, `made`.
+    """Every parameter, as a number or an array.
 
     `stack` is the program's function that joins columns.
     """
@@ -31,19 +31,16 @@ def brms_names(model: Model, held: Held, stack: str) -> Iterator[Named]:
         if variable in effects:
             continue
         if str(names.flat[0]).endswith("]"):
-            yield Named(stem(names.flat[0]), f'made["{variable}"]')
+            yield Named(stem(names.flat[0]), variable)
             continue
         for index, name in np.ndenumerate(names):
             if name in model.supports:
-                yield Named(name, f'made["{variable}"]' + (str(list(index)) if index else ""))
-    yield from named_effects(model, stack, 'made["r_{}"]')
+                yield Named(name, variable + (str(list(index)) if index else ""))
+    yield from named_effects(model, stack)
 
 
-def named_effects(model: Model, stack: str, variable: str) -> Iterator[Named]:
-    """brms has an array for each factor and predictor, whichever terms its columns come from.
-
-    `variable` is the code for a term's effects, with a place for its number.
-    """
+def named_effects(model: Model, stack: str) -> Iterator[Named]:
+    """brms has an array for each factor and predictor, whichever terms its columns come from."""
     arrays: dict[str, list[tuple[int, int]]] = {}
     for t, term in enumerate(model.terms):
         for c, name in enumerate(term.effects[: len(term.sds)]):
@@ -51,8 +48,8 @@ def named_effects(model: Model, stack: str, variable: str) -> Iterator[Named]:
     for name, columns in arrays.items():
         first = model.terms[t := columns[0][0]]
         if columns == [(t, c) for c in range(len(first.sds))]:
-            code = variable.format(t + 1)
+            code = f"r_{t + 1}"
         else:
-            code = f"{stack}([{', '.join(f'{variable.format(t + 1)}[:, {c}]' for t, c in columns)}], axis=-1)"
+            code = f"{stack}([{', '.join(f'r_{t + 1}[:, {c}]' for t, c in columns)}], axis=-1)"
         labels = [model.terms[t].coefficients[c] for t, c in columns]
         yield Named(name, code, {level_axis(first): level_labels(first), f"{name}__coefficient": labels})

@@ -11,6 +11,11 @@ from trivet.model import Model
 from trivet.system.outputs import SIGNATURE
 
 _WIDTH = 110
+RUNNING = """\
+if __name__ == "__main__":
+    draws = fit()
+    print(az.summary(draws, var_names="~__$", filter_vars="regex"))
+    draws.to_netcdf(Path(__file__).with_name("model_draws.nc"))"""
 
 
 def quoted(text: str) -> str:
@@ -49,7 +54,11 @@ def header(model: Model, table: str, needs: str) -> str:
     # Python would take "coding:" in the first two lines for the file's encoding.
     described = f"Model: {model.formula} ({model.describe().family})"
     lines = [f"{SIGNATURE}. Its data are in {table}.", f"It needs {needs}.", described]
-    return "\n".join(f"# {''.join(c if c.isprintable() else ' ' for c in line)}" for line in lines)
+    return "\n".join(map(comment, lines))
+
+
+def comment(text: str) -> str:
+    return f"# {''.join(c if c.isprintable() else ' ' for c in text)}"
 
 
 def version_check(module: str, library: str, oldest: tuple[int, int]) -> str:

@@ -9,7 +9,16 @@ from typing import NoReturn
 
 import numpy as np
 from trivet.reference.exports.table import FILE, Table
-from trivet.reference.exports.text import call, dictionary, header, indented, listed, quoted, version_check
+from trivet.reference.exports.text import (
+    RUNNING,
+    call,
+    dictionary,
+    header,
+    indented,
+    listed,
+    quoted,
+    version_check,
+)
 from trivet.reference.exports.variables import can_leave_range, suffix
 
 from trivet.errors import UnsupportedModelError, entry
@@ -72,6 +81,7 @@ _TEXT = """\
 {header}
 from pathlib import Path
 
+import arviz as az
 import bambi as bmb
 import numpy as np
 import pandas as pd
@@ -99,16 +109,12 @@ def with_brms_names(posterior: xr.Dataset) -> xr.Dataset:
 
 
 def fit(**options) -> xr.DataTree:
-    draws = model().fit(**options)
+    draws = model().fit(**{{"chains": 4, "target_accept": 0.95}} | options)
     draws["posterior"] = with_brms_names(draws.posterior.to_dataset())
     return draws
 
 
-if __name__ == "__main__":
-    import arviz as az
-
-    draws = fit(target_accept=0.95)
-    print(az.summary(draws))
+{running}
 """
 
 
@@ -164,6 +170,7 @@ class _Writer:
             priors=indented(priors, 8),
             formula=indented([call("bmb.Formula", *map(quoted, formulas))]).lstrip(),
             family=self.family.name,
+            running=RUNNING,
             link="{" + ", ".join(f'"{name}": "{link}"' for name, link in self.links().items()) + "}",
             names=indented((f"{quoted(name)}: {code}," for name, code in self.numbers.items()), 8),
         )

@@ -229,9 +229,9 @@ def test_brmss_draws_are_compared_on_what_they_can_share():
     def matched(names):
         return match(Draws(names, (np.ones((5, len(names))),)), model.parameters, model=model).names
 
-    assert matched((*saved, "lprior", "lp__")) == tuple(name for name in saved if not name.startswith("s_"))
+    assert matched((*saved, "sdb_x")) == tuple(saved)
     assert matched(model.parameters) == model.parameters
-    assert align({"brms": (*saved, "lprior"), "mine": model.parameters}).names == matched((*saved, "lprior"))
+    assert set(align({"brms": (*saved, "sdb_x", "lprior"), "mine": model.parameters}).names) == set(saved)
 
 
 def test_a_command_gets_every_array(tmp_path):

@@ -143,6 +143,13 @@ def test_only_log_gammas_that_add_a_constant_are_left_out():
     assert has_one("time ~ x", "weibull", Intercept="flat", shape="constant(2)")
 
 
+def test_it_has_no_device_that_does_nothing_and_keeps_every_row():
+    rows = zoo.table(3000)
+    text = export(trivet.Model("y ~ x + (1 + year | g)", {**rows, "year": rows["x"] + 2000}))["model.py"]
+    assert "fold_rows" not in text and "bridge" not in text
+    assert "level_weights" not in export(zoo.model("no group effect"))["model.py"]
+
+
 def test_an_older_pymc_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr("pymc.__version__", "5.25.1")
     with pytest.raises(ImportError, match=r"needs PyMC 6\.3 or later, and this is PyMC 5\.25\.1"):
@@ -152,8 +159,8 @@ def test_an_older_pymc_is_named(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_scripts_saved_draws_agree_with_no_map(tmp_path, capsys):
     model = zoo.model("slopes")
-    draws = runpy.run_path(written(model, tmp_path), run_name="__main__")["draws"]
+    runpy.run_path(written(model, tmp_path), run_name="__main__")
     assert "sd_g__Intercept" in capsys.readouterr().out
-    draws.to_netcdf(tmp_path / "draws.nc")
-    result = trivet.check(model, draws=tmp_path / "draws.nc", engines=["handrolled"], resolution=0.4, seed=1)
+    draws = tmp_path / "model_draws.nc"
+    result = trivet.check(model, draws=draws, engines=["handrolled"], resolution=0.4, seed=1)
     assert result.verdict == "agree", result.models[0].sentence

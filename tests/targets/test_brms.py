@@ -1,6 +1,7 @@
 """Saved brms fits as targets."""
 
 import lzma
+import re
 import subprocess
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def test_a_real_fit_gives_its_model_and_its_draws():
         "normal(0, 20)",
         "exponential(0.05)",
     ]
+    assert fit.model.describe().baselines == {"f": "high"} and not fit.model.describe().notes
     assert [len(chain) for chain in fit.draws.chains] == [500, 500] and fit.draws.versions["brms"] == "2.23.0"
     assert set(fit.model.parameters) <= set(load_draws(FIT).names) and fit.only is None
 
@@ -113,10 +115,6 @@ KINDS = {
     ),
     "k ~ x, d, hurdle_poisson()": ("k ~ x", {"family": "hurdle_poisson"}),
     "k ~ x + ar(t, g), d, poisson()": ("k ~ x + ar(t, g)", {"family": "poisson"}),
-    "y ~ s(x, k = 5), d, prior = prior(exponential(2), class = sds, coef = 's(x, k = 5)')": (
-        "y ~ s(x, k = 5)",
-        {"priors": {"sds": "exponential(2)"}},
-    ),
     "y ~ x + z, d, student(), prior(horseshoe(2))": (
         "y ~ x + z",
         {"family": "student", "priors": {"b": "horseshoe(2)"}},
@@ -154,3 +152,65 @@ def test_fits_of_many_kinds_are_the_models_that_one_would_write(rscript, tmp_pat
     for at, said in enumerate(UNCOVERED.values(), len(KINDS)):
         with pytest.raises(InputError, match=said):
             formula_in(tmp_path / f"{at}.rds")
+
+
+SMOOTHS = (
+    "y ~ s(x, k = 5), d, prior = prior(exponential(2), class = sds, coef = 's(x, k = 5)')",
+    "bf(y ~ f + s(z, by = f, k = 4) + s(x, by = p, k = 3), sigma ~ s(p)), d",
+    "y ~ s(x, k = 6) + ar(t, g), d[order(d$p), ]",
+    "o ~ s(t, k = 5), d[-c(1, 2, 9, 17), ], cumulative()",  # evenly spaced, and so with two scales
+    "f ~ s(x, k = 4), d, categorical(), set_prior('normal(0, 1)', dpar = c('mubb', 'mua'))",
+)
+
+
+@pytest.mark.r
+def test_a_fits_smooths_have_the_basis_that_brms_sampled_in(rscript, tmp_path):
+    calls = [
+        f"fit <- brm({one}, empty = TRUE); saveRDS(fit, '{at}.rds'); s <- standata(fit); "
+        f"rows <- attr(s, 'old_order'); s <- do.call(cbind, s[grep('^[XZ]s', names(s))]); "
+        f"write.csv(if (is.null(rows)) s else s[rows, ], '{at}.csv', row.names = FALSE)"
+        for at, one in enumerate(SMOOTHS)
+    ]
+    (tmp_path / "fits.R").write_text("\n".join(["library(brms)", DATA, *calls]))
+    subprocess.run([rscript, "fits.R"], cwd=tmp_path, check=True, capture_output=True)
+    for at, call in enumerate(SMOOTHS):
+        model = formula_in(tmp_path / f"{at}.rds")
+        columns = [
+            part
+            for one in model.predictors.values()
+            for part in (*(smooth.Z for smooth in one.smooths), one.X[:, -one.uncentred :])
+        ]
+        assert np.hstack(columns) == pytest.approx(pd.read_csv(tmp_path / f"{at}.csv").to_numpy()), call
+        assert "two scales" not in " ".join(model.describe().notes), call
+    assert str(formula_in(tmp_path / "0.rds").priors["sds_sx_1"]) == "exponential(2)"
+
+
+def port_of_the_fit(rename):
+    """The fit's own chains in reverse, as another party's under other names."""
+    draws = load_draws(FIT)
+    values = np.array(draws.chains)[:, ::-1] * (1 + 1e-4)
+    return {rename(name): values[..., at] for at, name in enumerate(draws.names) if rename(name)}
+
+
+def as_rstanarm(name):
+    if effect := re.fullmatch(r"r_g\[(\w),Intercept\]", name):
+        return f"b[(Intercept) g:{effect[1]}]"
+    return {"b_Intercept": "(Intercept)", "b_x": "x", "b_flowdose": "flow dose", "sigma": "sigma"}.get(name)
+
+
+def test_compare_reads_other_libraries_names_by_a_fits_model():
+    port, parameters = port_of_the_fit(as_rstanarm), formula_in(FIT).parameters
+    port["Sigma[g:(Intercept),(Intercept)]"] = port_of_the_fit(str)["sd_g__Intercept"] ** 2
+    port["mean_PPD"] = port["x"]
+    result = trivet.compare({"brms": FIT, "port": port}, resolution=1, seed=1).models[0]
+    assert set(result.engines["port"].parameters) == set(parameters) and not result.not_compared
+    assert "Matched by rstanarm's names" in " ".join(result.notes)
+    more = trivet.compare({"brms": FIT, "port": port | {"z": port["x"]}}, resolution=1, seed=1)
+    assert more.verdict == "inconclusive" and "nothing matches z of port" in more.sentence
+
+
+def test_a_ports_intercept_isnt_taken_for_brmss_centred_one():
+    port = port_of_the_fit(lambda name: {"b_Intercept": "Intercept", "Intercept": None}.get(name, name))
+    result = trivet.compare({"brms": FIT, "port": port}, resolution=1, seed=1)
+    assert result.verdict == "inconclusive" and "b_Intercept of brms and Intercept of port" in result.sentence
+    assert set(result.models[0].not_compared) == {"b_Intercept", "Intercept"}

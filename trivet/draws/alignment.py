@@ -1,19 +1,24 @@
-"""Lining several parties' columns up, where no model says what the parameters are."""
+"""Lining several parties' columns up, where none of them is taken to be right."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trivet.draws.container import Draws
 from trivet.draws.discrete import Coding, coding
 from trivet.draws.hints import likely_pairs, map_options, rival_levels
+from trivet.draws.libraries import is_byproduct, under_brms_names
 from trivet.draws.mapping import parse_map, rename
-from trivet.draws.matching import brms_conventions, only_option, subset
+from trivet.draws.matching import never_saved, only_option, subset
 from trivet.draws.spelling import columns_for, reading_note
 from trivet.errors import InputError, listing
 from trivet.names import by_stem, stem
+
+if TYPE_CHECKING:
+    from trivet.model import Model
 
 
 @dataclass(frozen=True)
@@ -22,17 +27,19 @@ class Alignment:
 
     names: tuple[str, ...]
     left_out: Mapping[str, Sequence[str]]  # for each party that has other columns
+    byproducts: Sequence[str]  # columns that are no parameters, such as brms's lprior
     unmatched: str  # what keeps the parties from agreeing whatever their draws, and the options to add
     rivals: tuple[str, str] | None  # unmatched names that look like two levels of one factor
     _maps: Mapping[str, Mapping[str, str]]
     _sources: Mapping[str, Mapping[str, str]]  # each party's column for each shared name
     _coding: Coding
+    _model: "Model | None"
 
     def columns(self, party: str, draws: Draws) -> Draws:
         """The party's draws of `names`, all finite."""
         sources = self._sources[party]
         try:
-            draws = self._coding.applied(rename(draws, self._maps[party]).taken(sources))
+            draws = self._coding.applied(_renamed(draws, self._maps[party], self._model).taken(sources))
             draws.require_finite()
         except InputError as error:
             raise InputError(f"{party}: {error}") from None
@@ -44,14 +51,17 @@ def align(
     map: Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
     derived: Mapping[str, Collection[str]] | None = None,
+    model: "Model | None" = None,
 ) -> Alignment:
     """Line up parties, each given as its draws or, if it has yet to sample, as its parameters' names.
 
     A party's `derived` columns are compared where every party has them, and otherwise aren't missed.
+    With the `model` that a party belongs to, other libraries' names are read as its parameters.
     """
     heads = {label: _head(party) for label, party in parties.items()}
     maps = _fitting(heads, map or {})
-    heads = {label: rename(head, maps[label]) for label, head in heads.items()}
+    heads = {label: _renamed(head, maps[label], model) for label, head in heads.items()}
+    heads, byproducts = _apart_from_byproducts(heads, model) if not only else (heads, [])
     sources, doubts = _respelt(heads)
     everything = list(dict.fromkeys(name for label in sorted(sources) for name in sources[label]))
     asked = subset(everything, only) if only else everything
@@ -62,7 +72,7 @@ def align(
     codes = coding(heads)
     aside = {*codes.idle, *codes.obstacles}
     for head in () if only else heads.values():
-        aside |= set(asked).difference(brms_conventions(head, asked)[0])
+        aside |= set(never_saved(head, asked))
     shared = [name for name in asked if name not in aside and all(name in own for own in sources.values())]
     obstacles = [codes.obstacles[name] for name in asked if name in codes.obstacles]
     chosen = set(shared)
@@ -76,12 +86,41 @@ def align(
     return Alignment(
         tuple(each for name in shared for each in codes.expanded(name)),
         left_out,
+        byproducts,
         _unmatched(heads, shared, lacking, obstacles),
         rival_levels(*_leftovers(heads, lacking)),
         maps,
         {label: {name: own[name] for name in shared} for label, own in sources.items()},
         codes,
+        model,
     )
+
+
+def _renamed(draws: Draws, map: Mapping[str, str], model: "Model | None") -> Draws:
+    return under_brms_names(rename(draws, map), model) if model else rename(draws, map)
+
+
+def _apart_from_byproducts(
+    heads: Mapping[str, Draws], model: "Model | None"
+) -> tuple[dict[str, Draws], list[str]]:
+    """Where the parties are in brms's terms, without what only some save beside the parameters.
+
+    That includes brms's `Intercept`, which is at the predictors' means. Another party's may well be at zero.
+    """
+    brms = {label for label, head in heads.items() if "b_Intercept" in by_stem(head.names)}
+    if not model and len(brms) < len(heads):
+        return dict(heads), []
+    common = set.intersection(*(set(head.names) for head in heads.values())) - {"lprior"}
+    common -= {"Intercept"} if 0 < len(brms) < len(heads) else set()
+    kept, dropped = {}, dict[str, None]()
+    for label, head in heads.items():
+        own = common if label in brms else {*common, "Intercept"}
+        spare = dict.fromkeys(name for name in head.names if name not in own and is_byproduct(name, model))
+        kept[label], dropped = (
+            head.select([name for name in head.names if name not in spare]),
+            dropped | spare,
+        )
+    return kept, list(dropped)
 
 
 def maps_by_party(

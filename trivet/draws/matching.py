@@ -10,7 +10,7 @@ from trivet.draws.hints import MOST_SUGGESTED, map_options, other_baseline
 from trivet.draws.libraries import under_brms_names
 from trivet.draws.spelling import columns_for, reading_note
 from trivet.errors import InputError, listing, suggestion
-from trivet.names import are_placeholders, parse_names, stem
+from trivet.names import are_placeholders, by_stem, parse_names, stem
 
 if TYPE_CHECKING:
     from trivet.model import Model
@@ -28,8 +28,9 @@ def match(
 
     With the `model` that they belong to, columns that show another baseline for a factor are refused as that.
     """
-    wanted, conventions = brms_conventions(draws, wanted) if model and not only else (wanted, [])
-    draws = under_brms_names(draws, model) if model and not set(wanted) <= set(draws.names) else draws
+    unsaved = never_saved(draws, wanted) if model and not only else []
+    wanted = [name for name in wanted if name not in unsaved]
+    draws = under_brms_names(draws, model) if model else draws
     found, doubts = columns_for(draws, [*wanted, *optional])
     named = subset([*wanted, *optional], only) if only else []
     extra = {*found, *named, *(name for name in optional if stem(name) in doubts)}
@@ -52,11 +53,10 @@ def match(
     for name, texts in matched.categories.items():
         raise InputError(f"{columns[name]} holds text ({listing(texts, 4)}), where {name} is a number.")
     matched.require_finite()
-    notes = [
-        f"Matched {len(asked):,} of {len(wanted):,} parameters: {listing(asked)}.",
-        *reading_note(columns),
-        *conventions,
-    ]
+    many = f"{len(asked):,} of {len(wanted):,} parameters" if len(wanted) > 1 else "the only parameter"
+    notes = [f"Matched {many}: {listing(asked)}.", *reading_note(columns)]
+    if unsaved:
+        notes.append(f"Not compared, as brms doesn't save them: {listing(by_stem(unsaved))}.")
     if spare:
         notes.append(f"Columns left out: {listing(spare)}.")
     if skipped := [name for name in wanted if name not in columns]:
@@ -64,21 +64,11 @@ def match(
     return matched.noting(*notes)
 
 
-def brms_conventions(draws: Draws, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The names that can be compared with these draws, if brms made them, and notes on the others."""
-    if "lprior" not in draws.names:
-        return list(names), []
+def never_saved(draws: Draws, names: Sequence[str]) -> list[str]:
+    """Those of `names` that brms doesn't save. It keeps a horseshoe's `sdb_x` in place of its `hs_local`."""
     present = set(draws.names)
-    bases = [name for name in names if name.startswith("s_") and f"sd{stem(name)}" in present]
-    unsaved = [name for name in names if name.startswith("hs_local") and name not in present]
-    reasons = (
-        (bases, "as rounding decides the signs of a smooth's basis in R"),
-        (unsaved, "as brms doesn't save them"),
-    )
-    stems = {reason: listing(dict.fromkeys(map(stem, some))) for some, reason in reasons if some}
-    notes = [f"Not compared, {reason}: {listed}." for reason, listed in stems.items()]
-    skipped = {*bases, *unsaved}
-    return [name for name in names if name not in skipped], notes
+    by_brms = any(name.startswith(("sdb_", "lprior")) for name in present)
+    return [name for name in names if by_brms and name.startswith("hs_local") and name not in present]
 
 
 def subset(names: Sequence[str], only: str | Sequence[str], option: str = "--only") -> list[str]:

@@ -2,12 +2,14 @@
 
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from trivet.draws import Alignment, Draws, align
 from trivet.draws.matching import subset
@@ -15,15 +17,17 @@ from trivet.errors import InputError, listing, within_memory
 from trivet.harness.densities import compare_ports
 from trivet.harness.engines import versions
 from trivet.harness.pipeline import Pipeline
-from trivet.harness.sides import brms_spelling, columns_in, opened, port_of, side_sampler
+from trivet.harness.sides import as_saved, brms_spelling, opened, port_of, shown_columns, side_sampler
 from trivet.harness.user import given
-from trivet.names import stem
+from trivet.model import Model
+from trivet.names import by_stem, stem
 from trivet.report.result import Result
 from trivet.system import seeds
 from trivet.system.progress import progress
 from trivet.system.provenance import recording
 from trivet.system.runtime import serial_blas
 from trivet.targets import Target
+from trivet.targets.brms import formula_behind
 from trivet.verdict.findings import ModelResult
 from trivet.verdict.look import BUDGET, Goal
 from trivet.verdict.parties import FIRST_DRAWS, Party
@@ -76,9 +80,11 @@ def compare(
             sides.append(_Side(str(label), opened(source, data, **reading), time.perf_counter() - start))
         provenance = recorder.so_far()
         derived = {side.label: getattr(side.source, "derived", ()) for side in sides}
-        for side in sides if not map else ():
-            side.spelling = brms_spelling(side.source, [other.source for other in sides if other is not side])
-        alignment = align({side.label: side.columns for side in sides}, map, only, derived)
+        model = _formula_among([side.source for side in sides], sources.values())
+        for side in sides:
+            others = [other.source for other in sides if other is not side]
+            side.spelling, side.labelled = None if map else brms_spelling(side.source, others), bool(model)
+        alignment = align({side.label: side.columns for side in sides}, map, only, derived, model)
         if alignment.unmatched:  # no number of draws would make them agree
             goal = replace(goal, budget=min(budget, FIRST_DRAWS))
         labels = subset(alignment.names, exchangeable, "--exchangeable") if exchangeable else ()
@@ -100,6 +106,15 @@ def compare(
     )
 
 
+def _formula_among(opened: Sequence[Draws | Target], sources: Iterable[Any]) -> Model | None:
+    """The first party's formula, or that of the first brms fit, says what other libraries' names mean."""
+    for one, source in zip(opened, sources, strict=True):
+        fit = isinstance(one, Draws) and "brms" in one.versions
+        if model := formula_behind(source) if fit else getattr(one, "model", None):
+            return model
+    return None
+
+
 def labelled(paths: Sequence[str | PathLike[str]]) -> dict[str, Any]:
     """Short names for the parties: the files' own, or more of the path where those repeat."""
     if isinstance(paths, str) or not all(isinstance(path, str | PathLike) for path in paths):
@@ -116,20 +131,28 @@ class _Side:
     source: Draws | Target
     setup_seconds: float
     spelling: Mapping[str, str] | None = None  # its column for each name, where it goes by other names
+    labelled: bool = False  # whether a formula is there to read its library's labels
 
     @property
-    def columns(self) -> Draws | Sequence[str]:
-        return list(self.spelling) if self.spelling else columns_in(self.source)
+    def columns(self) -> Draws:
+        if isinstance(self.source, Draws):
+            return self.source
+        names = tuple(shown_columns(self.source))
+        return self._named(Draws(names, (np.empty((0, len(names))),)), self.source)
+
+    def _named(self, draws: Draws, program: Target) -> Draws:
+        draws = draws.taken(self.spelling) if self.spelling else draws
+        return as_saved(draws, program) if self.labelled else draws
 
     def party(self, alignment: Alignment, seed: int) -> Party:
-        if isinstance(self.source, Draws):
-            return given(self.label, alignment.columns(self.label, self.source))
+        if isinstance(source := self.source, Draws):
+            return given(self.label, alignment.columns(self.label, source))
 
         def shared(draws: Draws) -> Draws:
-            return alignment.columns(self.label, draws.taken(self.spelling) if self.spelling else draws)
+            return alignment.columns(self.label, self._named(draws, source))
 
         return side_sampler(
-            self.label, self.source, shared, alignment.names, seed=seed, setup_seconds=self.setup_seconds
+            self.label, source, shared, alignment.names, seed=seed, setup_seconds=self.setup_seconds
         )
 
 
@@ -137,6 +160,8 @@ def _admitting(result: ModelResult, alignment: Alignment, *, asked: bool) -> Mod
     """Say what was compared. Agreement on part of it isn't agreement, unless that was `asked` for."""
     notes = [f"Compared: {listing(alignment.names)}."]
     notes += [f"Not compared, of {label}: {listing(names)}." for label, names in alignment.left_out.items()]
+    if alignment.byproducts:
+        notes.append(f"Left out, being no parameters: {listing(by_stem(alignment.byproducts))}.")
     result = replace(result, notes=(*notes, *result.notes))
     if alignment.unmatched and result.verdict != "disagree":
         sentence = f"Inconclusive: the shared parameters show no difference, but {alignment.unmatched}"

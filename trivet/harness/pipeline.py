@@ -12,6 +12,7 @@ from trivet.verdict.labels import Relabelling, find_relabelling
 from trivet.verdict.look import Goal
 from trivet.verdict.parties import Chains, Party, Sampler
 from trivet.verdict.rounds import Outcome, settle
+from trivet.verdict.signs import align_signs, wiggles_among
 from trivet.verdict.wording import model_result
 
 
@@ -40,12 +41,19 @@ class Pipeline:
             result, causes=finding.causes, culprits=finding.culprits, notes=finding.notes + result.notes
         )
 
+    def _wiggles(self, names: Sequence[str]) -> list[str]:
+        if not self.target:
+            return wiggles_among(names)
+        smooths = self.target.model.smooths if self.target.model else ()
+        return [name for one in smooths for name in one.effects]
+
     def _settle(self, parties: Sequence[Party], anchor: Party | None) -> Outcome:
         held = [party for party in parties if isinstance(party, Chains)]
         for party in held:
             if isinstance(party, Sampler) and not party.rounds:
                 self.update(f"{party.name}: first draws")
                 party.start()
+        align_signs(parties, self._wiggles(parties[0].summary.names))
         rule = settle_within if self.goal.margin and len(parties) > 1 else settle
         if self.target:  # whose reference has settled whether any labels switch
             relabelling = next((party.relabel for party in parties if party.relabel), None)

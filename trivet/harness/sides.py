@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from trivet.draws import Draws, load_draws, parse_map, parse_names
+from trivet.draws.labelled import labelled
 from trivet.draws.positions import named
 from trivet.engine import Engine, HasPilot, Run, load
 from trivet.errors import UnsupportedModelError
@@ -18,6 +19,7 @@ from trivet.harness.charts import Chart
 from trivet.harness.densities import Port
 from trivet.model import Model
 from trivet.names import are_placeholders
+from trivet.system.runtime import version
 from trivet.targets import Target, as_target, names_a_program
 from trivet.targets.density import Density
 from trivet.targets.program import Program, library_of
@@ -50,6 +52,13 @@ def shown_columns(target: Target) -> list[str]:
     """Without those that only serve its sampler, such as an export's coordinates."""
     internal = set(getattr(getattr(target, "runner", None), "internal", ()))
     return [name for name in target.parameters if name not in internal]
+
+
+def as_saved(draws: Draws, program: Target) -> Draws:
+    """A Bambi model's draws with the labels and the mark that its own files have."""
+    if library_of(getattr(program.subject, "source", program.subject)) != "bambi":
+        return draws
+    return replace(labelled(draws, program.labels), versions={"bambi": version("bambi")})
 
 
 def brms_spelling(source: Draws | Target, others: Sequence[Draws | Target]) -> dict[str, str] | None:

@@ -1,7 +1,7 @@
 """A party of the user's own: a function, a command, some draws or a program."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from trivet.draws import CommandSampler, Draws, FunctionSampler, load_draws, match, rename
-from trivet.draws.labelled import by_position, labelled
+from trivet.draws.labelled import by_position
 from trivet.errors import InputError
-from trivet.harness.sides import shown_columns, side_sampler
+from trivet.harness.sides import as_saved, brms_spelling, shown_columns, side_sampler
 from trivet.system import provenance
-from trivet.system.runtime import version
 from trivet.targets import Target, names_a_program
-from trivet.targets.program import library_of
 from trivet.verdict.parties import CHAINS, Chains, Sampler, trace
 
 USER = "user"
@@ -99,6 +97,7 @@ class User:
             else CommandSampler(self.command or "", target.subject, target.write_data, **options)
         )
         sampler = Sampler(USER, engine=engine, seed=seed, **_knowledge(target, engine.parameters))
+        sampler.own_basis = bool(self.command) and "{data}" not in str(self.command)
         sampler.start()
         return sampler
 
@@ -110,9 +109,11 @@ class User:
             raise InputError(str(error) if self.name == USER else f"{self.name}: {error}") from None
 
     def _sampled(self, program: Target, target: Target, seed: int) -> Chains:
+        spelling = None if self.options["map"] else brms_spelling(program, [target])
+
         def shared(draws: Draws) -> Draws:
-            if target.model and library_of(getattr(program.subject, "source", program.subject)) == "bambi":
-                draws = replace(labelled(draws, program.labels), versions={"bambi": version("bambi")})
+            draws = draws.taken(spelling) if spelling else draws
+            draws = as_saved(draws, program) if target.model else draws
             return self._matched(rename(draws, self.options["map"]), target)
 
         columns = tuple(shown_columns(program))
@@ -132,7 +133,7 @@ def _knowledge(target: Target, names: Sequence[str]) -> dict[str, Any]:
 
 def given(name: str, draws: Draws, **knowledge: Any) -> Chains:
     party = Chains(name, fixed=True, divergences=draws.divergences, notes=[*draws.notes], **knowledge)
-    party.versions = draws.versions
+    party.versions, party.own_basis = draws.versions, True
     party.hold(draws.names, list(draws.chains))
     step = party.order.interleaved  # a trace shows one of the chains that took turns
     warmup = draws.warmup and [chain[::step] for chain in draws.warmup]

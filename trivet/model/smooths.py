@@ -12,6 +12,8 @@ from trivet.model.right_side import SmoothFormula
 from trivet.model.variables import Factor, Floats, as_numbers
 from trivet.system import limits
 
+TWO_SCALES = "has evenly spaced values, for which mgcv has two scales, by rounding"
+
 
 def smooths(
     formulas: Sequence[SmoothFormula], parameter: str, frame: Frame
@@ -35,8 +37,7 @@ def smooths(
         splits = smooth_bases(x, formula.size, list(multipliers.values()), sum_to_zero)
         if abs((ratio := 1 / other_scale(x, formula.size)) - 1) > 0.005:
             frame.notes.append(
-                f"{formula.call} has evenly spaced values, for which mgcv has two scales, by rounding. "
-                f"brms's sds and bs may be {ratio:.3g} times these."
+                f"{formula.call} {TWO_SCALES}. brms's sds and bs may be {ratio:.3g} times these."
             )
         for by, split in zip(multipliers, splits, strict=True):
             label = brms_name(f"s{formula.variable}{':' * bool(by)}{by}")

@@ -95,6 +95,7 @@ class Party:
     reference: bool = False  # one of the engines, rather than something of the user's
     trusted: bool = False  # never the suspect
     fixed: bool = False  # draws that can't be added to, which may agree at a coarser resolution
+    own_basis: bool = False  # whether it may have built its smooths' bases itself, with other signs
 
     @property
     def count(self) -> int:
@@ -140,6 +141,7 @@ class Chains(Party):
     given: list[Array] = field(default_factory=list)  # the chains as they came, less their copies
     chains: list[Array] = field(default_factory=list)  # the same draws, in order
     copies: int = 0  # chains left out because they repeat another
+    turned: tuple[str, ...] = ()  # the wiggles whose signs have been changed in all its draws
 
     def hold(self, names: Sequence[str], chains: Sequence[Array]) -> None:
         """Take these chains of [draw, name] as the party's evidence."""
@@ -164,6 +166,11 @@ class Chains(Party):
         self.relabel = relabelling
         self.hold(self.summary.names, self.given)
 
+    def turn(self, wiggles: Sequence[str]) -> None:
+        if wiggles:
+            self.turned = (*self.turned, *wiggles)
+            self.hold(self.summary.names, _negated(self.given, self.summary.names, wiggles))
+
     def _impossible(self) -> Impossible | None:
         """The bound itself is allowed, since a draw may have been rounded to it."""
         margins = self.summary.margins
@@ -174,6 +181,10 @@ class Chains(Party):
                     beyond = sum(np.count_nonzero(way * (c[:, column] - bound) > 0) for c in self.chains)
                     return Impossible(name, beyond / self.count, float(end), bound)
         return None
+
+
+def _negated(chains: Sequence[Array], names: Sequence[str], some: Sequence[str]) -> list[Array]:
+    return [chain * np.where(np.isin(names, some), -1, 1) if some else chain for chain in chains]
 
 
 def trace(names: Sequence[str], chains: Sequence[Array], warmup: Sequence[Array] | None) -> Traces:
@@ -214,7 +225,8 @@ class Sampler(Chains):
         if self.own_length and not self.copies:
             chains = int(np.clip(ceil(more / self.own_length), CHAINS, _MOST_CHAINS))
         run = self.run(chains, self.own_length or max(ceil(more / chains / self.harvest), 250), kept=kept)
-        self.hold(self.engine.parameters, [*kept, *run.draws])
+        names = self.engine.parameters
+        self.hold(names, [*kept, *_negated(list(run.draws), names, self.turned)])
         self.fixed = bool(self.copies and self.own_length)
 
     def run(self, chains: int, samples: int, warmup: int | None = None, kept: Sequence[Array] = ()) -> Run:

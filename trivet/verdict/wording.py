@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 
 from trivet.errors import listing
+from trivet.names import stem
 from trivet.verdict.advice import remedy, round_up
 from trivet.verdict.dependence_tests import screened_names
 from trivet.verdict.differences import blurred
@@ -43,6 +44,14 @@ def model_result(name: str, outcome: Outcome) -> ModelResult:
     else:
         sentence = (_disagreement if outcome.verdict == "disagree" else _doubt)(outcome, found)
     notes, scope = list(_notes(look)), list(_pairs_left_out(look))
+    if turned := {p.name: p.turned for p in look.parties if isinstance(p, Chains) and p.turned}:
+        arrays = dict.fromkeys(stem(name) for names in turned.values() for name in names)
+        scope.insert(0, f"up to the signs of the basis behind {joined(list(arrays))}")
+        notes += [
+            f"{party}: Shown with the opposite sign: {listing(names, len(names))}. In R, rounding decides "
+            "which way each column of a smooth's basis points, and either way gives the same curve."
+            for party, names in turned.items()
+        ]
     if relabelling := outcome.relabelling:
         scope.insert(0, f"up to the labels of {joined(relabelling.names)}")
         where = "within a party" if relabelling.switches else "between the parties"
@@ -69,9 +78,11 @@ def scoped(
 ) -> ModelResult:
     """Put what the verdict is limited to at the start of its sentence."""
     scope = result.scope
-    if not_compared:
+    if not_compared and compared:
         total = len(compared) + len(not_compared)
         scope = (f"comparing only {len(compared):,} of {total:,} parameters ({listing(compared, 3)})", *scope)
+    elif not_compared:
+        scope = ("with no parameter that all the parties have", *scope)
     sentence = result.sentence.replace(":", "".join(f", {clause}" for clause in scope) + ":", 1)
     return replace(result, sentence=sentence, scope=scope, not_compared=tuple(not_compared))
 
@@ -80,7 +91,9 @@ def _pairs_left_out(look: Look) -> Iterator[str]:
     count = len(look.parties[0].summary.names)
     screened = max(len(screened_names(c.first.summary, c.second.summary)) for c in look.contests)
     measured = min(len(party.summary.pairs.names) for party in look.parties)
-    if 0 < screened < count:
+    if count > 1 and screened < 2 and not measured:
+        yield "comparing each parameter by itself, but not how they vary together"
+    elif 0 < screened < count:
         yield f"with dependence screened among only {screened:,} of the {count:,} parameters"
     elif not screened and measured < comb(count, 2):
         yield f"with only {measured:,} of the {comb(count, 2):,} pairs compared"
@@ -339,11 +352,11 @@ def _size(contest: Contest, quantity: str, statistic: str, value: float) -> str:
         return f"{np.expm1(value):+.1%}" if value < 1 else f"a factor of {np.exp(value):.3g}"
     if statistic in JOINT:
         return f"{value:+.3f}"
-    points = f"{float(f'{100 * value:.2g}'):+g} points of share"
+    share = f"{float(f'{100 * value:.2g}'):+g}% of the draws"
     if statistic not in _CUT or quantity not in contest.first.summary.names:
-        return points
+        return share
     first, second = contest.first.summary.margins, contest.second.summary.margins
     row = first.names.index(quantity)
     unit = second.width[row]
     shift = first.quantile(_CUT[statistic])[row] - second.quantile(_CUT[statistic])[row]
-    return f"{shift / unit:+.2g} SD" if shift and unit else points
+    return f"{shift / unit:+.2g} SD" if shift and unit else share

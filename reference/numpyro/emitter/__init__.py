@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 from trivet.reference.exports.naming import named_effects
 from trivet.reference.exports.table import FILE, Table
-from trivet.reference.exports.text import dictionary, header, indented, quoted, sources, version_check
+from trivet.reference.exports.text import (
+    RUNNING,
+    dictionary,
+    header,
+    indented,
+    quoted,
+    sources,
+    version_check,
+)
 from trivet.reference.exports.variables import can_leave_range, scalars
 
 from trivet.model import FAMILIES, LINKS, Feature, Model
@@ -80,15 +88,13 @@ def fit(draws: int = 1000, warmup: int = 1000, chains: int = 4, seed: int = 0) -
     return az.from_numpyro(mcmc, coords=COORDS, dims=DIMS)
 
 
-if __name__ == "__main__":
-    draws = fit()
-    print(az.summary(draws, var_names="~__$", filter_vars="regex"))
+{running}
 '''
 
 
 def export(model: Model) -> dict[str, str]:
     model.require_features(_COVERED, "The NumPyro export")
-    table, effects = Table(model), list(named_effects(model, "jnp.stack", "r_{}"))
+    table, effects = Table(model), list(named_effects(model, "jnp.stack"))
     named = [f"numpyro.deterministic({quoted(array.name)}, {array.code})" for array in effects]
     lines = indented([*_definition(model), *named, *([] if model.prior_only else ["", *likelihood(model)])])
     lines = re.sub(r"\n{3,}", "\n\n", lines)
@@ -109,6 +115,7 @@ def export(model: Model) -> dict[str, str]:
         helpers=helpers,
         reading=table.reading(),
         lines=lines,
+        running=RUNNING,
     )
     return {"model.py": text} | table.files()
 

@@ -1,4 +1,4 @@
-"""Writes a model as a PyMC program: the one that `export` prints, and that the `pymc` engine runs."""
+"""Writes a model as a PyMC program: for the `pymc` engine to run, and for `export` to print."""
 
 from trivet.model import Feature, Model
 
@@ -38,12 +38,16 @@ _COVERED = {
 
 
 def export(model: Model) -> dict[str, str]:
-    return files(model, emit(model, Tuning(model)))
+    return files(_written(model, Tuning(model), exported=True))
 
 
 def emit(model: Model, tuning: Tuning) -> Program:
+    return _written(model, tuning, exported=False).program()
+
+
+def _written(model: Model, tuning: Tuning, *, exported: bool) -> Script:
     model.require_features(_COVERED, "The PyMC engine")
-    script = Script(model, tuning)
+    script = Script(model, tuning, exported)
     lags = model.ar.coefficients if model.ar else ()
     for name, variable in script.scalars.items():
         if name not in tuning.paired:
@@ -58,4 +62,4 @@ def emit(model: Model, tuning: Tuning) -> Program:
         autoregression(script, model.ar)
     if not model.prior_only:
         likelihood(script)
-    return script.program()
+    return script

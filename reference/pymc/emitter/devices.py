@@ -84,7 +84,7 @@ def lower_factor(rows: list[Any]) -> Any:
 def bridge(sds: Any, weights: Any, bumps: Any) -> Any:
     """Raises the density between two modes of a term's SDs. A bump is a height, a place and a width.
 
-    With no bumps, as exported, it adds nothing. With any, each draw needs a weight of exp(-bridge).
+    With no bumps it adds nothing. With any, each draw needs a weight of exp(-bridge).
     """
     place = pt.log(((sds * weights) ** 2).sum()) / 2
     return (bumps[:, 0] * pt.exp(-(((place - bumps[:, 1]) / bumps[:, 2]) ** 2) / 2)).sum()

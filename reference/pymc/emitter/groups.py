@@ -15,14 +15,15 @@ def group_term(script: Script, t: int, term: GroupTerm) -> None:
     tuning, size = script.tuning, len(term.sds)
     script.preparing.append(f'data["N_{t}"], data["J_{t}"] = given["N_{t}"], given["J_{t}"]')
     script.groups += [f"J_{t}", *(f"Z_{t}_{c + 1}" for c in range(size))]
-    script.add(f"\n# Group term {t}.")
+    script.heading(f"The effects r_{t} of {term.factor}: {', '.join(term.coefficients)}.")
+    bridged = term.sds in tuning.spans and not script.exported
     if term.sds in tuning.leaning:
         _triangle(script, t, term, tuning.leaning[term.sds])
     elif term.cor_key:
         _correlations(script, t, term)
-    if term.sds in tuning.spans or term.sds in tuning.shears:
+    if bridged or term.sds in tuning.shears:
         script.add(f"sd_{t} = pt.stack([{', '.join(script.scalars[name] for name in term.sds)}])")
-    if term.sds in tuning.spans:
+    if bridged:
         _bridge(script, t, term)
     (_sheared_effects if term.sds in tuning.shears else _effects)(script, t, term)
     script.hold(f"r_{t}", np.reshape(np.array(term.effects, object), (-1, size)))
@@ -32,11 +33,18 @@ def group_term(script: Script, t: int, term: GroupTerm) -> None:
         names[np.tril_indices(size, -1)] = term.cors
         script.hold(f"cor_{t}", names)
     for parameter in dict.fromkeys(term.feeds if term.covariance is None else ()):
-        columns = [c for c, fed in enumerate(term.feeds, 1) if fed == parameter]
+        columns = [c for c, fed in enumerate(term.feeds, 1) if fed == parameter and _has_base(script, t, c)]
+        if not columns:
+            continue
         W, Z, limits = (", ".join(f'data["{x}_{t}_{c}"]' for c in columns) for x in ("W", "Z", "threshold"))
         script.after_folding.append(
             f"[{W}] = " + call("level_weights", f'data["J_{t}"]', f"[{Z}]", f"[{limits}]")
         )
+
+
+def _has_base(script: Script, t: int, c: int) -> bool:
+    """At any threshold but 0, a column's `base` is 0."""
+    return not script.exported or script.tuning.thresholds[script.model.terms[t - 1].sds[c - 1]] == 0
 
 
 def _bridge(script: Script, t: int, term: GroupTerm) -> None:
@@ -84,16 +92,19 @@ def _column(script: Script, t: int, c: int, sd: str, given: str) -> None:
     """One column's effects, where `given` is a line that sets their `mean` from the earlier columns'."""
     term, own, expected = script.model.terms[t - 1], f"{t}_{c}", "mean + " * bool(given)
     scale, eta = term.sds[c - 1], script.eta(term.feeds[c - 1])
-    script.add(*["# At a threshold of 0, NUTS moves in each effect plus its `base`."] * (c == 1))
-    script.add(
-        f'base = pt.zeros(data["N_{t}"])[data["J_{t}"]].inc(data["W_{own}"] * {eta})', *[given] * bool(given)
-    )
-    if scale in script.tuning.fits:
+    shift = ["mean"] * bool(given)
+    if _has_base(script, t, c):
+        shift.append("base")
+        script.add(
+            "# At a threshold of 0, NUTS moves in each effect plus its `base`, the rest of its level's fit.",
+            f'base = pt.zeros(data["N_{t}"])[data["J_{t}"]].inc(data["W_{own}"] * {eta})',
+        )
+    script.add(*[given] * bool(given))
+    if scale in script.tuning.fits:  # so the coordinates stay put as the SD passes between modes
         script.settings[f"fit_{own}"] = script.tuning.fits[scale]
-        script.add(f'base -= data["fit_{own}"]  # so the coordinates stay put as the SD passes between modes')
-    z = standard_normals(
-        script, own, script.tuning.thresholds[scale], f"{expected}base", sd, f'data["N_{t}"]'
-    )
+        shift.append(f'-data["fit_{own}"]')
+    mean = " + ".join(shift).replace("+ -", "- ") or "0"
+    z = standard_normals(script, own, script.tuning.thresholds[scale], mean, sd, f'data["N_{t}"]')
     script.add(f"r_{own} = {expected}{sd} * {z}", f'{eta} += r_{own}[data["J_{t}"]] * data["Z_{own}"]')
 
 

@@ -22,7 +22,7 @@ _KINDS = ["above", "below", "between"]
 def likelihood(script: Script) -> None:
     model = script.model
     family = entry(FAMILIES, model.family, "family", "PyMC")
-    script.add("")
+    script.heading("The likelihood.")
     for parameter in filter(lambda parameter: can_leave_range(model, parameter), model.predictors):
         support = RECORDS[model.family].parameter(parameter).support
         ends = f"{support.lower}, {support.upper if isfinite(support.upper) else 'np.inf'}"

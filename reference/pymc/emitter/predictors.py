@@ -15,7 +15,7 @@ from .script import Script
 def predictor(script: Script, parameter: str) -> None:
     model, of = script.model, suffix(script.model, parameter)
     own, terms, shift = model.predictors[parameter], [], ""
-    script.add("")
+    script.heading(f"The linear predictor of {parameter}.")
     if len(own.coefficients) > own.centred:
         X = f'given["X{of}"]'
         if own.centred or own.thresholds:
@@ -71,9 +71,8 @@ def _coefficients(script: Script, parameter: str) -> None:
             X = f'data["X{of}"]' + f"[:, {places}]" * (len(parts) > 1)
             basis = script.given(f"basis{of}", f'data["unit{of}"] * qr_basis({X}, data["damping{of}"])')
             started = can_leave_range(model, parameter) and not own.centred
-            vector(
-                script, variable, keys, f"shape={basis}.shape[0]", f"transform=QR({basis})", started=started
-            )
+            shape = f"shape={basis}.shape[0]"  # PyMC can only transform with data that the variable uses
+            vector(script, variable, keys, shape, f"transform=QR({basis})", started=started)
         else:
             vector(script, variable, keys, started=True)
     if len(parts) > 1:
@@ -108,6 +107,7 @@ def _horseshoe(script: Script, parameter: str, variable: str) -> None:
 
 def _smooth(script: Script, parameter: str, smooth: Smooth) -> None:
     s, of = script.model.smooths.index(smooth) + 1, suffix(script.model, parameter)
+    script.heading(f"The wiggles of {smooth.term}, which are normal around 0 with the SD sds_{s}.")
     script.settings[f"error_s_{s}"] = script.tuning.errors[parameter]
     script.preparing += [
         f'data["axes_{s}"], sizes = principal_axes(given["Zs_{s}"], given["X{of}"])',

@@ -7,7 +7,6 @@ def fold_rows(data: dict, columns: list[str], groups: list[str]) -> dict:
     """Fewer rows with the same sum of squared errors, which is all that a normal likelihood sees.
 
     Rows that share their group effects become their sum, and a QR factorisation keeps what that leaves.
-    Take this out before you change the likelihood, or if you need it row by row.
     """
     rows = len(data["Y"])
     cell = np.zeros(rows, int)

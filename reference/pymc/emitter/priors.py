@@ -50,7 +50,7 @@ def potential(script: Script, name: str, keys: Keys, value: str, *options: str) 
 
 
 def distribution(script: Script, name: str, keys: Keys) -> tuple[str, list[str], bool]:
-    """PyMC's distribution for priors of one kind, its arguments as data, and whether it has their bounds."""
+    """PyMC's distribution for priors of one kind, its arguments, and whether it has their bounds."""
     model = script.model
     first = model.priors[_listed(keys)[0]]
     form = entry(PRIORS, first.kind, "prior", "PyMC")
@@ -62,10 +62,9 @@ def distribution(script: Script, name: str, keys: Keys) -> tuple[str, list[str],
         if role == "scale" and first.scale_name:
             value = script.scalars[first.scale_name]
         else:
-            script.priors[f"{name}_{role}"] = _each(
-                keys, lambda key, role=role: model.priors[key].named[role]
+            value = script.stated(
+                f"{name}_{role}", _each(keys, lambda key, role=role: model.priors[key].named[role])
             )
-            value = f'data["{name}_{role}"]'
         arguments.append(f"{keyword}={value}" + " * sigma" * (role == "scale" and first.times_sigma))
     return form.distribution, arguments, fits
 
@@ -107,7 +106,10 @@ def _free(
             keys, lambda key: on_prior_scale(start[key], model.priors[key].power)
         )
         options.append(f'initval=arrays["start_{label}"]')
-        if not isinstance(keys, str) and not any(option.startswith("shape=") for option in options):
+    if not isinstance(keys, str) and not any(option.startswith("shape=") for option in options):
+        if script.exported:
+            options.append(f"shape={len(keys)}")
+        elif cut or started:
             options.append(f'shape=data["start_{label}"].shape')
     script.add(f"{variable} = " + call(function, f'"{name}"', *arguments, *options))
     for form, places in forms.items():

@@ -1,5 +1,6 @@
 """Other libraries' names for a formula's parameters. Each reader says what a column may be."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from trivet.draws.container import Draws
 from trivet.draws.lazy import LazyChains
-from trivet.draws.libraries import bambi, indexed, r_packages
+from trivet.draws.libraries import bambi, indexed, r_packages, stan_export
 from trivet.draws.libraries.keys import Match
 from trivet.draws.software import UNRECORDED
 from trivet.engine import Array
@@ -19,9 +20,25 @@ from trivet.names import stem
 if TYPE_CHECKING:
     from trivet.model import Model
 
+# What brms and trivet's exports save beside the parameters, and then what the other libraries do.
+_STEPS = re.compile(r"lprior|Intercept(_\w+)?|(prior|sdb)_.+|[zL]_\d+|z(b|s|err)(_\w+)?|.+__")
+_OTHERS = re.compile(r".+\|.+_offset|mean_PPD|Sigma|VCV\..+|Deviance")
+
+
+def is_byproduct(column: str, model: "Model | None") -> bool:
+    """Whether a column that a library saves is no parameter of the model."""
+    array = stem(column)
+    if not model:
+        return bool(_STEPS.fullmatch(array))
+    known = array in model.constants or column in model.constants or array in model.predictors
+    return column not in model.supports and bool(known or _STEPS.fullmatch(array) or _OTHERS.fullmatch(array))
+
 
 def under_brms_names(draws: Draws, model: "Model") -> Draws:
     """With the model's name for each column that is known to be one of its parameters."""
+    draws = stan_export.renamed(draws, model)
+    if set(model.parameters) <= set(draws.names):
+        return draws
     draws = _applied(draws, indexed.matches(draws, model), "Matched in the order of the model's levels")
     for reader in (bambi, r_packages):
         if library := reader.library_of(draws):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from os import PathLike
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from trivet.draws.container import Draws
-from trivet.draws.matching import brms_conventions
+from trivet.draws.matching import never_saved
 from trivet.draws.r_format import read_object
 from trivet.draws.r_values import RValue
 from trivet.draws.stanfit import from_stanfit
@@ -47,7 +48,8 @@ class Fit:
         if isinstance(self.model, Program):
             wanted = (*wanted, *self.model.runner.derived)
         else:
-            wanted = tuple(brms_conventions(self.draws, wanted)[0])
+            unsaved = never_saved(self.draws, wanted)
+            wanted = tuple(name for name in wanted if name not in unsaved)
         return None if saved.issuperset(wanted) else [name for name in wanted if name in saved]
 
 
@@ -81,6 +83,13 @@ def formula_in(path: str | PathLike[str]) -> Model:
     model = open_fit(path).model
     assert isinstance(model, Model)
     return model
+
+
+def formula_behind(source: Any) -> Model | None:
+    """The model of a file of draws, if it is a brms fit that a formula covers."""
+    with suppress(InputError):
+        return formula_in(source) if is_a_fit(source) else None
+    return None
 
 
 def _read(path: Path) -> RValue:

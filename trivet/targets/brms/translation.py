@@ -11,6 +11,7 @@ from trivet.errors import InputError
 from trivet.model import Model
 from trivet.model.names import brms_name
 from trivet.targets.brms.deparse import deparse
+from trivet.targets.brms.smooths import with_saved_bases
 
 type Parts = Mapping[str, RValue]
 
@@ -36,7 +37,7 @@ def model_of(fit: Parts, name: str) -> Model:
     }
     model = Model(**arguments, name=name)
     _require_same_columns(model, data)
-    return model
+    return with_saved_bases(model, fit.get("basis"))
 
 
 def _refuse_unless(fine: bool, reason: str) -> None:
@@ -137,13 +138,20 @@ def _table(frame: RValue) -> pd.DataFrame:
         columns[name] = column.flat
         if levels := column.attribute("levels"):
             columns[name] = pd.Categorical(column.flat, levels, ordered=column.is_a("ordered"))
-        if (saved := column.attributes.get("contrasts")) and saved.is_array:
+        if (saved := column.attributes.get("contrasts")) and saved.is_array and not _is_usual(saved, column):
             contrasts[name] = (
                 saved.text if saved.array.ndim < 2 else (saved.array.tolist(), saved.labels[1] or None)
             )
     table = pd.DataFrame(columns)
     table.attrs["own_contrasts"] = contrasts
     return table
+
+
+def _is_usual(contrasts: RValue, factor: RValue) -> bool:
+    """brms writes R's default contrasts on every factor: each level against the first."""
+    levels = factor.attribute("levels")
+    treatment = np.array_equal(contrasts.array, np.eye(len(levels))[:, 1:])
+    return treatment and contrasts.labels[1] == levels[1:] and not factor.is_a("ordered")
 
 
 def _computed(frame: RValue) -> list[str]:
