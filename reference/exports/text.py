@@ -14,7 +14,7 @@ _WIDTH = 110
 RUNNING = """\
 if __name__ == "__main__":
     draws = fit()
-    print(az.summary(draws, var_names="~__$", filter_vars="regex"))
+    print(az.summary(draws, var_names=[name for name in draws.posterior if not name.endswith("__")]))
     draws.to_netcdf(Path(__file__).with_name("model_draws.nc"))"""
 
 

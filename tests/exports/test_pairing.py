@@ -42,8 +42,8 @@ def test_cmdstans_draws_of_an_export_need_no_map(tmp_path):
     """The rows are out of order, so the export's `err[1]` isn't brms's."""
     rng = np.random.default_rng(1)
     rows = {"t": rng.permutation(16), "x": rng.normal(size=16), "g": np.repeat(list("dbca"), 4)}
-    rows["k"] = rng.poisson(np.exp(3 + rng.normal(size=16)))
-    priors = {"sd": "normal(0, 0.3)", "sderr": "lognormal(0, 0.2)", "ar": "normal(0, 0.2)"}
+    rows["k"] = rng.poisson(np.exp(1 + rng.normal(size=16)))
+    priors = {"sd": "lognormal(-2, 0.1)", "sderr": "lognormal(-1, 0.1)", "ar": "normal(0, 0.2)"}
     model = trivet.Model("k ~ x + (1 | g) + ar(t)", rows, family="poisson", priors=priors)
     for name, text in load("stan", "exporters")(model).items():
         (tmp_path / name).write_text(text, encoding="utf-8")

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,8 +20,11 @@ def blocks(page):
     return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["gibbs", "ci", "brms"])
+@pytest.mark.parametrize("page", ["gibbs", "ci", "spss", pytest.param("brms", marks=pytest.mark.slow)])
 def test_tutorial(page, tmp_path):
+    if page == "brms":
+        pytest.importorskip("bambi")
+        shutil.copytree(ROOT / "examples" / "pain", tmp_path, dirs_exist_ok=True)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     printed = ""
     for language, text in blocks(f"docs/tutorials/{page}.md"):
