@@ -109,7 +109,7 @@ def with_brms_names(posterior: xr.Dataset) -> xr.Dataset:
 
 
 def fit(**options) -> xr.DataTree:
-    draws = model().fit(**{{"chains": 4, "target_accept": 0.95}} | options)
+    draws = model().fit(**{{"draws": 2000, "chains": 4, "target_accept": 0.95}} | options)
     draws["posterior"] = with_brms_names(draws.posterior.to_dataset())
     return draws
 

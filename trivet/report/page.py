@@ -8,12 +8,13 @@
 `Plot` is in `trivet.report.plots`, and `Table` and `Cell` are in `trivet.report.table`.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from trivet.report.plots import GREY, RED, Plot
 from trivet.report.table import Table
@@ -83,4 +84,12 @@ def _template() -> Template:
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["colour"] = lambda n: {GREY: "grey", RED: "red"}.get(n, f"c{n % _COLOURS}")
+    environment.filters["unbroken"] = _unbroken
     return environment.get_template("page.jinja")
+
+
+def _unbroken(text: str) -> Markup:
+    """A browser would break a line between an option's dashes."""
+    return Markup(
+        re.sub(r"(?<!\S)--[a-z-]{1,20}", r'<span class="option">\g<0></span>', escape(printable(text)))
+    )

@@ -1,13 +1,16 @@
 """What a reviewer needs beside the verdict: what was run, on which files, and by what criterion."""
 
+import re
 from collections.abc import Sequence
 
 from trivet.names import by_stem
 from trivet.report import summaries
 from trivet.report.table import Row, Table
 from trivet.verdict.findings import Findings, ModelResult
+from trivet.verdict.wording import joined
 
 _NAMED = 150  # parameters and arrays
+_COVERED = re.compile(r"Compared: |.+: Matched ([\d,]+) of \1 parameters: ")
 _STATISTICS = "means, SDs, interval ends, tails, shape and dependence"
 
 
@@ -29,7 +32,8 @@ def criterion(result: Findings) -> str:
         )
     return (
         f"To agree, no difference in {_STATISTICS} may exceed Monte Carlo error, and the chains must be "
-        f"healthy and reach the stated resolution. Log densities that can be compared must match.{rate}"
+        "healthy and reach the stated resolution: the size of difference, in posterior SDs, that would have "
+        f"been caught 95 times in 100. Log densities that can be compared must match.{rate}"
     )
 
 
@@ -38,15 +42,23 @@ def coverage(model: ModelResult) -> dict[str, str]:
         return {}
     left_out = set(model.not_compared)
     names = dict.fromkeys(name for party in model.engines.values() for name in party.parameters)
-    return {
+    return _origins(model) | {
         "Compared": _by_array([name for name in names if name not in left_out]),
         "Not compared": _by_array(model.not_compared) or "no parameter was left out",
     }
 
 
+def _origins(model: ModelResult) -> dict[str, str]:
+    """A reviewer may not know an engine's name from one that the user chose."""
+    run = [name for name, party in model.engines.items() if party.exact or party.seconds > 0]
+    given = [name for name in model.engines if name not in run]
+    parts = (("fitted by trivet", run), ("given as saved draws", given))
+    return {"Parties": "; ".join(f"{joined(names)}, {how}" for how, names in parts if names)}
+
+
 def notes(model: ModelResult) -> list[str]:
-    """Without the one that `coverage` gives in full."""
-    return [note for note in summaries.notes(model) if not note.startswith("Compared: ")]
+    """Without those that `coverage` gives in full."""
+    return [note for note in summaries.notes(model) if not _COVERED.match(note)]
 
 
 def _by_array(names: Sequence[str]) -> str:

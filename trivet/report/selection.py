@@ -1,7 +1,7 @@
 """Which parameters and differences deserve a reader's attention, when there are too many to list."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from math import copysign, inf, isfinite
@@ -67,6 +67,16 @@ class Selection:
             if found.significant:
                 kept.setdefault((self.blamed(found), found.quantity, found.statistic), found)
         return list(kept.values())
+
+    def telling(self, most: int) -> list[Difference]:
+        """Up to `most` findings, worst first. Each quantity gets a row before any gets a second."""
+        seen: Counter[tuple[str, str]] = Counter()
+        turns = {}
+        for found in sorted(self.findings, key=lambda found: found.statistic not in ("mean", "sd")):
+            turns[found] = seen[key := (self.blamed(found), found.quantity)]
+            seen[key] += 1
+        chosen = set(sorted(self.findings, key=turns.__getitem__)[:most])
+        return [found for found in self.findings if found in chosen]
 
     @cached_property
     def flagged(self) -> set[tuple[str, str]]:

@@ -85,7 +85,7 @@ def findings(view: Selection, most: int) -> Table:
     """Who is off, where, and by how much."""
     rows = [
         [f.party, f.other, f.quantity, STATISTICS[f.statistic], f.text, _times(excess(f))]
-        for f in view.findings[:most]
+        for f in view.telling(most)
     ]
     band = "the margin and its Monte Carlo band" if view.model.margin else "the Monte Carlo band"
     caption = f"Differences beyond {band}{_left_out(len(view.findings) - most, 'difference')}"

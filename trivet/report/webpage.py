@@ -45,7 +45,7 @@ def _overview(result: Findings) -> Table:
 def _evidence(model: ModelResult, notes: list[str]) -> list[Block]:
     view = Selection(model)
     legend = Legend(figures.colours(view))
-    blocks: list[Block] = [summaries.findings(view, _ROWS // 2)] if view.findings else []
+    blocks: list[Block] = _findings(view) if view.findings else []
     facts = (summaries.resolved(model.description) if model.description else {}) | record.coverage(model)
     blocks += [facts, *notes] if facts else notes
     if view.listed(_ROWS):
@@ -53,7 +53,10 @@ def _evidence(model: ModelResult, notes: list[str]) -> list[Block]:
     if view.families:
         table = summaries.families(view, _PLOTS)
         plots = [figures.effects(view, str(row[0])) for row in table.rows]
-        reading = f"Lines are each party's means, over the 95% intervals of {view.reference}. Dots are off."
+        reading = (
+            f"Lines are each party's means, and the grey area is the 95% intervals of {view.reference}. "
+            "A red dot marks a member that differs."
+        )
         blocks.append(Section(table.caption, [replace(table, caption=""), Caption(reading), plots, legend]))
     if model.differences:
         band = "it is Monte Carlo error; outside, it is real"
@@ -70,6 +73,18 @@ def _evidence(model: ModelResult, notes: list[str]) -> list[Block]:
         reading = "Up to two chains of each party, thinned, by iteration. The shaded burn-in was dropped."
         blocks.append(Section("Traces", [Caption(reading), traces]))
     return [*blocks, Section("Every parameter, with Monte Carlo errors", [_in_full(view)], folded=True)]
+
+
+def _findings(view: Selection) -> list[Block]:
+    table = summaries.findings(view, _ROWS // 2)
+    allows = "the margin and Monte Carlo error allow" if view.model.margin else "Monte Carlo error allows"
+    reading = (
+        "A difference is the party's value less the other's, and SD is the parameter's posterior SD. "
+        f'"× band" is how many times larger it is than {allows}. Below, what differs is in red.'
+    )
+    if any(str(row[4]).endswith("of the draws") for row in table.rows):
+        reading += ' "Of the draws" compares the shares of each party\'s draws that lie beyond one value.'
+    return [table, Caption(reading)]
 
 
 def _sampling(view: Selection) -> list[Block]:

@@ -65,7 +65,7 @@ def _iterations(party: Party, needed: int) -> str:
     if not 1 < party.chain_count < MANY_CHAINS or party.order.interleaved > 1:
         return ""
     each = int(round_up(needed / party.chain_count))
-    is_brms = any(name.startswith("b_") for name in party.summary.names)
+    is_brms = "arviz" not in party.versions and any(name.startswith("b_") for name in party.summary.names)
     setting = f", which brms gives with iter = {2 * each}" if is_brms else ""
     return f" That is {party.chain_count} chains of {each:,} after warm-up{setting}."
 

@@ -285,7 +285,8 @@ def _notes(look: Look) -> Iterator[str]:
     for party in look.parties:
         yield from (f"{party.name}: {note}" for note in party.notes)
         if party.divergences:
-            yield f"{party.name} had {party.divergences:,} divergences in {party.count:,} draws."
+            plural = "s" * (party.divergences > 1)
+            yield f"{party.name} had {party.divergences:,} divergence{plural} in {party.count:,} draws."
         if isinstance(party, Chains) and party.copies:
             seed = " It seems to ignore its seed." if isinstance(party, Sampler) else ""
             yield f"{party.name} repeats the same chain, so the copies were left out.{seed}"

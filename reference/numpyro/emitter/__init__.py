@@ -78,7 +78,7 @@ def model(data: dict) -> None:
 {lines}
 
 
-def fit(draws: int = 1000, warmup: int = 1000, chains: int = 4, seed: int = 0) -> Any:
+def fit(draws: int = 2000, warmup: int = 1000, chains: int = 4, seed: int = 0) -> Any:
     start = numpyro.infer.init_to_value(values=START)
     kernel = numpyro.infer.NUTS(model, target_accept_prob=0.95, init_strategy=start)
     mcmc = numpyro.infer.MCMC(

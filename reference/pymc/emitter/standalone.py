@@ -34,7 +34,7 @@ def model() -> pm.Model:
 
 
 def fit(**options: Any) -> Any:
-    return pm.sample(model=model(), **{{"chains": 4, "target_accept": 0.95}} | options)
+    return pm.sample(model=model(), **{{"draws": 2000, "chains": 4, "target_accept": 0.95}} | options)
 
 
 COORDS = {coords}
