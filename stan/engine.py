@@ -13,8 +13,9 @@ from trivet.model import Model
 from trivet.system.runtime import serial_blas
 
 from .cmdstan import finding
-from .cmdstan.compiling import compile_text
+from .cmdstan.compiling import Executable, compile_text
 from .cmdstan.running import Runner
+from .cmdstan.serving import Question, Server
 from .coordinates import sampled
 from .emitter import emit
 from .layout import Layout
@@ -34,9 +35,13 @@ class Stan:
     installed_versions = staticmethod(finding.installed_versions)
     examine = staticmethod(finding.examine)
 
+    @staticmethod
+    def compile(model: Model) -> Executable:
+        return compile_text(emit(model))
+
     def __init__(self, model: Model) -> None:
         self.parameters = model.parameters
-        self._executable = compile_text(emit(model))
+        self._executable = self.compile(model)
         self.versions = self.installed_versions()
         layout = Layout(model)
         self._columns = [re.sub(r"[\[,]", ".", name).rstrip("]") for name in layout.names.values()]
@@ -78,8 +83,26 @@ class Stan:
         )
 
     def log_density(self, points: Array) -> Array:
+        coordinates, jacobian = self._coordinates(points)
+        levels = self._served().ask(Question.DENSITY, coordinates)[:, 0]
+        return np.where(np.isnan(levels), -np.inf, levels + jacobian - self._bridge.height(points))
+
+    def scores(self, points: Array) -> tuple[Array, Array] | None:
+        if self._bridge.bumps:
+            return None
+        coordinates, _ = self._coordinates(points)
+        return coordinates, self._served().ask(Question.GRADIENT, coordinates, keep=slice(1, None))
+
+    @np.errstate(all="ignore")
+    def _coordinates(self, points: Array) -> tuple[Array, Array]:
+        """Those that NUTS moves in, and the log Jacobian to the program's `parameters` block."""
         block, jacobian = sampled(self._model, self._data, points)
-        return self._runner.log_prob(block) + jacobian - self._bridge.height(points)
+        columns = [values.reshape(len(points), -1, order="F") for values in block.values()]
+        return self._served().ask(Question.UNCONSTRAIN, np.hstack(columns)), jacobian
+
+    def _served(self) -> Server:
+        self._server = self._server or Server(self._executable, self._runner.data)
+        return self._server
 
     def _tune(self, pilot: Array | None = None) -> dict[str, tuple[float, float]]:
         """Gives the SDs that may have two modes."""
@@ -100,6 +123,7 @@ class Stan:
         with serial_blas():
             self._starts, _ = sampled(self._model, self._data, starts)
         self._bridge, self._runner = bridge, Runner(self._executable, self._data | bridge.data())
+        self._server: Server | None = None
 
     def _pilot(self, seeds: Sequence[int]) -> Array:
         return np.concatenate(self._sample(seeds, _PILOT_DRAWS, _PILOT_WARMUP, cautious=()).draws)

@@ -54,6 +54,25 @@ class HasDensity(Protocol):
 
 
 @runtime_checkable
+class HasScores(HasDensity, Protocol):
+    """A costly engine, whose gradient can vouch for another engine's draws so that it needs fewer itself."""
+
+    def scores(self, points: Array) -> tuple[Array, Array] | None:
+        """Each point's unconstrained coordinates, and the gradient of its log density in them.
+
+        It is None if the posterior has separate modes, whose weights no gradient shows.
+        """
+
+
+@runtime_checkable
+class CompilesApart(Protocol):
+    """An engine's class whose compiler is another process, so that others can set up meanwhile."""
+
+    def compile(self, model: Any) -> object:
+        """Fill its cache. This is a static method, and is called from a thread."""
+
+
+@runtime_checkable
 class HasPilot(Protocol):
     """An engine whose first draws are costly, but which can give rougher ones sooner."""
 

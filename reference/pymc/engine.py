@@ -146,5 +146,16 @@ class PyMC:
                     seen[at] = kernel.log_density(placed.vector) - placed.log_jacobian
         return np.nan_to_num(seen - self._height(points), nan=-np.inf, neginf=-np.inf, posinf=np.inf)
 
+    @np.errstate(all="ignore")
+    def scores(self, points: Array) -> tuple[Array, Array] | None:
+        kernel, bumps, _ = self._bridged
+        if bumps:
+            return None
+        coordinates = np.full((len(points), kernel.size), np.nan)
+        for at, point in enumerate(points):
+            with suppress(ValueError):
+                coordinates[at] = self._coordinates(point).vector
+        return coordinates, np.array([kernel.gradient(vector) for vector in coordinates])
+
     def _coordinates(self, point: Array) -> Coordinates:
         return Coordinates(self._model, self._tuning, self._data, in_prior_basis(self._model, point))

@@ -95,15 +95,19 @@ class Kernel:
         """What NUTS sees at these coordinates."""
         return self._evaluate(point)[1]
 
+    def gradient(self, point: Array) -> Array:
+        status, _, gradient = self._evaluate(point)
+        return np.full(self.size, np.nan) if status else gradient
+
     def can_start(self, point: Array) -> bool:
         """Whether the density and its gradient are finite there."""
         return self._evaluate(point)[0] == 0
 
-    def _evaluate(self, point: Array) -> tuple[int, float]:
-        function, logp = self.density.ctypes, np.full(1, np.nan)
-        arrays = zip((point, np.empty(self.size), logp, self.table), function.argtypes[1:], strict=True)
+    def _evaluate(self, point: Array) -> tuple[int, float, Array]:
+        function, logp, gradient = self.density.ctypes, np.full(1, np.nan), np.empty(self.size)
+        arrays = zip((point, gradient, logp, self.table), function.argtypes[1:], strict=True)
         status = function(self.size, *(array.ctypes.data_as(kind) for array, kind in arrays))
-        return status, float(logp[0])
+        return status, float(logp[0]), gradient
 
 
 def _source(arrays: Mapping[str, Any]) -> str:

@@ -40,6 +40,14 @@ class CmdStan:
         return prefix if (prefix / "conda-meta").is_dir() else None
 
 
+def make_command() -> str:
+    if not EXE:
+        return os.environ.get("MAKE", "make")
+    from cmdstanpy.utils import cmdstan  # slow to import, but it knows where RTools keeps make
+
+    return cmdstan.make_command()
+
+
 def cached_prefix() -> Path:
     return cache_folder("stan") / "cmdstan"
 
@@ -85,8 +93,6 @@ def examine() -> str:
     if found is None:
         return f"No CmdStan yet. The first use installs one into {cached_prefix()} (1 GB, needs the network)."
     if not found.is_cached:  # which repairs itself
-        from cmdstanpy.utils.cmdstan import make_command
-
         if not shutil.which("stanc", path=found.home / "bin"):
             raise EngineError(f"CmdStan at {found.home} isn't built. Run `make build` there.")
         tools = [] if found.conda_prefix else [make_command(), "c++"]

@@ -110,24 +110,6 @@ class Runner:
             self._run(command, group, TRIVET_PARAMETERS_ONLY="1")
             return _read(output, columns, settings["iter_sampling"])
 
-    def log_prob(self, block: Mapping[str, Array]) -> Array:
-        """The density of the `parameters` block, given in its order, with a first axis over points."""
-        columns = {
-            ".".join([name, *(str(at + 1) for at in index[::-1])]): values.T[index]
-            for name, values in block.items()
-            for index in np.ndindex(values.T.shape[:-1])
-        }
-        table = np.column_stack(list(columns.values()))
-        with _scratch_folder() as folder, process_group() as group:
-            points, output = folder / "points.csv", folder / "densities.csv"
-            np.savetxt(
-                points, table, delimiter=",", header=f"# model = program\n{','.join(columns)}", comments=""
-            )
-            command = ["log_prob", f"constrained_params={points}", "jacobian=0"]
-            command += ["data", f"file={self.data}", "output", f"file={output}", f"sig_figs={_DIGITS}"]
-            self._run(command, group)
-            return _read(output, ["lp__"], len(table))[:, 0]
-
     @contextmanager
     def _chains(
         self,

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .finding import RELATIVE_PREFIX, CmdStan
+from .finding import RELATIVE_PREFIX, CmdStan, make_command
 
 _ACTIVATE_AND_RUN = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done; exec "$@"'
 _UNCHECKED = "CPPFLAGS_OPTIM=-DSTAN_NO_RANGE_CHECKS"
@@ -24,8 +24,6 @@ def precompiled_header(cmdstan: CmdStan, check_indices: bool) -> Path | None:
 
 def make_call(cmdstan: CmdStan, target: Path, check_indices: bool) -> tuple[list[str], dict[str, str]]:
     """The command and its environment, to be run in CmdStan's folder."""
-    from cmdstanpy.utils.cmdstan import make_command
-
     make, environment = make_command(), cmdstan.environment
     if not (prefix := cmdstan.conda_prefix):  # it has a precompiled header, which a new flag would spoil
         return [make, target.as_posix()], environment

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from trivet.stan import families, links, priors
 from trivet.stan.cmdstan.compiling import compile_text
-from trivet.stan.cmdstan.running import Runner
+from trivet.stan.cmdstan.serving import Question, Server
 from trivet.stan.coordinates import sampled
 from trivet.stan.emitter import emit, export
 from trivet.stan.engine import Stan
@@ -66,7 +66,9 @@ def test_the_exported_files_are_the_engines_program_with_no_tuning(name, tmp_pat
 
     def log_density(points):
         block, jacobian = sampled(model, data, points)
-        return Runner(executable, tmp_path / "model.json").log_prob(block) + jacobian
+        server = Server(executable, tmp_path / "model.json")
+        values = np.hstack([one.reshape(len(points), -1, order="F") for one in block.values()])
+        return server.ask(Question.DENSITY, server.ask(Question.UNCONSTRAIN, values))[:, 0] + jacobian
 
     assert error_in(log_density, model) < 1e-10
 

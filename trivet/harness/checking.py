@@ -16,6 +16,7 @@ from trivet.harness.pipeline import Pipeline
 from trivet.harness.references import Reference, Request, build, goal_for, reference_for, source_digest
 from trivet.harness.several import apart_from, merged, named_users
 from trivet.harness.sides import port_of
+from trivet.harness.sparing import CrossCheck, backed, cross_check
 from trivet.harness.user import User
 from trivet.names import stem
 from trivet.report.result import Result
@@ -227,8 +228,11 @@ def _with_engines(task: _Task, pipeline: Pipeline, users: list[Party], baselines
     """The engines, if there are any, as parties like the rest."""
     target = pipeline.target or task.target
     samplers = Lineup.of(task.engines, target).samplers(target, pipeline.seed, pipeline.update)
-    densities = check_densities(target, samplers, pipeline.seed)
-    return densities.applied(pipeline.judge([*users, *map(as_party, samplers), *baselines]))
+    if users or baselines:
+        crossed = CrossCheck(check_densities(target, samplers, pipeline.seed))
+    else:
+        crossed = cross_check(target, samplers, pipeline.goal, pipeline.seed, pipeline.update)
+    return crossed.applied(pipeline.judge([*users, *map(as_party, samplers), *baselines]))
 
 
 def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
@@ -245,6 +249,7 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
         own,
         engines={user.name: own.engines[user.name], **engines.engines},
         differences=own.differences + engines.differences,
+        comparisons=own.comparisons + engines.comparisons,
         notes=tuple(dict.fromkeys(own.notes + engines.notes)),
     )
     where = "among the engines" if len(engines.engines) > 1 else "of the reference"
@@ -262,6 +267,9 @@ def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
     if engines.verdict != "agree":
         return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
     if own.verdict == "agree" and own.resolution and len(engines.engines) > 1 and not own.margin:
+        if backing := backed(own.sentence, result, list(engines.engines)):
+            fits = [one.resolution for one in engines.comparisons if one.by == "density"]
+            return replace(result, resolution=max(own.resolution, *fits), sentence=backing)
         resolution = max(own.resolution, engines.resolution or 0)
         return replace(result, resolution=resolution, sentence=agreement(list(result.engines), resolution))
     return result

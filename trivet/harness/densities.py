@@ -166,13 +166,15 @@ def _examined(one: Port, other: Port, source: Chains, seed: int, labels: Collect
     return examine(pair, one_language=len(kinds) == 1, labels=labels)
 
 
-def check_densities(target: Target, samplers: Sequence[Sampler], seed: int) -> DensityCheck:
-    """Of a formula's engines, before they sample. The harness's own density says whose is off."""
+def check_densities(
+    target: Target, samplers: Sequence[Sampler], seed: int, points: Array | None = None
+) -> DensityCheck:
+    """Of a formula's engines, at these points or far and wide. The harness's density says whose is off."""
     engines = {s.name: s.engine for s in samplers if isinstance(s.engine, HasDensity)}
     if len(engines) < 2 or not (target.model and target.log_density):
         return DensityCheck()
     rng = np.random.default_rng(derive(seed, "densities"))
-    points = spread_of_points(target.model, rng, POINTS)
+    points = spread_of_points(target.model, rng, POINTS) if points is None else points
     values = {name: engine.log_density(points) for name, engine in engines.items()}
     umpire = target.log_density(points)
     # Far from zero, the last bit of a parameter moves the density by more than a fixed allowance would.

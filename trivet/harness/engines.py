@@ -3,13 +3,15 @@
 import platform
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from trivet.draws import parse_names
-from trivet.engine import Array, HasMarginals, load
+from trivet.engine import Array, CompilesApart, HasMarginals, load
 from trivet.errors import InputError, UnsupportedModelError
+from trivet.system.processes import in_background
 from trivet.system.runtime import version
 from trivet.targets import Target
 from trivet.targets.protocol import Factory
@@ -53,19 +55,28 @@ class Lineup:
 
     def samplers(self, target: Target, seed: int, update: Update) -> list[Sampler]:
         """Set up every engine. One that can't run is an error, never a check on fewer engines."""
-        samplers = []
-        for name, factory in self.factories.items():
+        compiling = {
+            name: in_background(partial(factory.compile, target.subject))
+            for name, factory in self.factories.items()
+            if isinstance(factory, CompilesApart) and isinstance(factory, type)
+        }
+        samplers = {}
+        for name in sorted(self.factories, key=lambda name: name in compiling):
             update(f"{name}: setting up")
             try:
-                samplers.append(bind(name, factory, target, seed))
+                samplers[name] = bind(name, self.factories[name], target, seed, compiling.get(name))
             except UnsupportedModelError:
                 if name not in self.optional:
                     raise
-        return samplers
+        return [samplers[name] for name in self.factories if name in samplers]
 
 
-def bind(name: str, factory: Factory, target: Target, seed: int) -> Sampler:
+def bind(
+    name: str, factory: Factory, target: Target, seed: int, compiling: Future[Any] | None = None
+) -> Sampler:
     start = time.perf_counter()
+    if compiling:
+        compiling.result()
     engine = factory(target.subject)
     seconds = time.perf_counter() - start
     return Sampler(

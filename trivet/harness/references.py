@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from trivet.engine import Array
-from trivet.harness.densities import check_densities
 from trivet.harness.engines import Choice, Lineup, Update, as_party
 from trivet.harness.landmarks import Landmarks
 from trivet.harness.modes import strays, symmetry
 from trivet.harness.pipeline import Pipeline
+from trivet.harness.sparing import cross_check
 from trivet.system.files import cache_folder, lock
 from trivet.system.runtime import digest_of_sources
 from trivet.system.seeds import derive
@@ -55,14 +55,14 @@ class Request:
 
 
 def goal_for(target: Target, resolution: float | None, user: Party | None = None) -> Goal:
-    """A program is costly to sample, so its reference has a smaller surplus, and saved draws may cap it."""
-    if target.model:
-        return Goal(ALPHA, resolution)
+    """A program is costly to sample, so its reference has a smaller surplus. Saved draws may cap either's."""
     if resolution or not (user and user.fixed):
-        return Goal(ALPHA, resolution, surplus=5)
+        return Goal(ALPHA, resolution) if target.model else Goal(ALPHA, resolution, surplus=5)
     # Meeting a party like itself, the user's would reach this. Steps keep like draws on one cached reference.
     reach = Look([user], ALPHA).resolution / np.sqrt(2)
     steps = np.floor(4 * np.log2(np.clip(reach / Goal().target, 1, 4)))
+    if target.model:  # the engines still check each other in full
+        return Goal(ALPHA, surplus=Goal().surplus / 3 ** int(min(steps // 3, 2)))
     return Goal(ALPHA, round(Goal().target * 2 ** float(steps / 4), 4), surplus=2.2)
 
 
@@ -111,9 +111,9 @@ def reference(request: Request, update: Update) -> Reference:
 def build(request: Request, seed: int, update: Update) -> Reference:
     target, goal = request.target, request.goal
     samplers = request.lineup.samplers(target, seed, update)
-    densities = check_densities(target, samplers, seed)
+    crossed = cross_check(target, samplers, goal, seed, update)
     parties = [as_party(sampler) for sampler in samplers]
-    preferred = max(parties, key=lambda party: party.exact)
+    preferred = max(parties, key=lambda party: (party.exact, not party.spared))
     if not target.model:
         for sampler in samplers:
             update(f"{sampler.name}: first draws")
@@ -122,11 +122,15 @@ def build(request: Request, seed: int, update: Update) -> Reference:
         relabelling = request.relabelling or symmetry(target, chains, request.exchangeable)
         for sampler in samplers if relabelling else ():
             sampler.relabelled(relabelling)
-    result = densities.applied(
-        Pipeline(target, goal, seed, update, diagnoses=False).judge(parties, preferred)
-    )
+    result = crossed.applied(Pipeline(target, goal, seed, update, diagnoses=False).judge(parties, preferred))
     anchor = min(
-        parties, key=lambda party: (party.name in result.suspects, not party.exact, bool(ailment(party)))
+        parties,
+        key=lambda party: (
+            party.name in result.suspects,
+            not party.exact,
+            bool(ailment(party)),
+            party.spared,
+        ),
     )
     sound = result.verdict != "disagree" and (anchor.exact or _backed(anchor, parties, goal))
     if target.model or not isinstance(anchor, Chains):
@@ -189,7 +193,7 @@ def _path(request: Request) -> Path:
     engines = [(name, *_identity(factory)) for name, factory in request.lineup.factories.items()]
     labels = request.exchangeable, relabelling and (relabelling.key.tolist(), relabelling.names)
     derived = target.parameters if target.derived else ()
-    key = repr((target.fingerprint, derived, engines, goal.target, goal.surplus, labels, source_digest()))
+    key = repr((target.fingerprint, derived, engines, goal.resolution, goal.surplus, labels, source_digest()))
     return cache_folder("references") / f"{sha256(key.encode()).hexdigest()[:32]}.npz"
 
 

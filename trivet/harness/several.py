@@ -7,6 +7,7 @@ from typing import Any
 from trivet.draws.alignment import maps_by_party
 from trivet.errors import InputError
 from trivet.harness.sides import columns_in, opened
+from trivet.harness.sparing import backed
 from trivet.harness.user import User
 from trivet.verdict.findings import ModelResult, worst
 from trivet.verdict.wording import agreement, joined
@@ -29,8 +30,8 @@ def apart_from(users: Sequence[User], engines: Collection[str]) -> list[User]:
 
 def merged(results: Mapping[str, ModelResult]) -> ModelResult:
     """One result from each party's. The worst gives the verdict, and the others are told in notes."""
-    first, *others = every = list(results.values())
-    if not others:
+    first, *_ = every = list(results.values())
+    if len(every) == 1:
         return first
     verdict = worst(result.verdict for result in every)
     engines = {name: results[name].engines[name] for name in results}
@@ -42,7 +43,9 @@ def merged(results: Mapping[str, ModelResult]) -> ModelResult:
             f"Agree: {joined(list(results))} each match the reference within the margin of {first.margin:g}."
         )
     elif verdict == "agree" and resolution:
-        sentence = agreement(list(engines), resolution)
+        spared = agreement([*results, "the reference"], resolution)
+        others = [name for name in engines if name not in results]
+        sentence = backed(spared, first, others) or agreement(list(engines), resolution)
 
     def pooled(field: str) -> tuple[Any, ...]:
         return tuple(dict.fromkeys(item for result in every for item in getattr(result, field)))
@@ -66,4 +69,5 @@ def merged(results: Mapping[str, ModelResult]) -> ModelResult:
             *pooled("notes"),
         ),
         scope=pooled("scope"),
+        comparisons=pooled("comparisons"),
     )

@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from threading import Thread
 
 # The group's leader waits on a pipe from this process. The system closes it even after a SIGKILL.
 _LEADER = "import os, signal; os.read(0, 1); os.killpg(0, signal.SIGKILL)"
@@ -27,6 +29,20 @@ def process_group() -> Iterator[int | None]:
             yield leader.pid
         finally:
             os.killpg(leader.pid, 9)
+
+
+def in_background[T](work: Callable[[], T]) -> Future[T]:
+    """Wait on a child process in a thread. Unlike an executor's, it doesn't hold up the exit after Ctrl-C."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
 
 
 def usable_cores() -> int:

@@ -104,6 +104,15 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """How sharply two parties' draws were compared, or one party's with the engines' log density."""
+
+    parties: tuple[str, ...]
+    resolution: float
+    by: Literal["draws", "density"] = "draws"
+
+
+@dataclass(frozen=True)
 class Cause:
     """A known fault whose posterior matches the suspect's draws."""
 
@@ -130,6 +139,7 @@ class ModelResult:
     scope: tuple[str, ...] = ()  # what the verdict is limited to, as clauses of its sentence
     not_compared: tuple[str, ...] = ()  # parameters that the verdict says nothing about
     margin: float | None = None  # within which differences were accepted. Their bands include it
+    comparisons: tuple[Comparison, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         entry: dict[str, Any] = {"name": self.name, "sentence": self.sentence, "notes": self.notes}
@@ -137,6 +147,7 @@ class ModelResult:
             entry |= {
                 "verdict": self.verdict,
                 "resolution": self.resolution,
+                "comparisons": [asdict(one) for one in self.comparisons],
                 "margin": self.margin,
                 "not_compared": self.not_compared,
                 "suspects": self.suspects,

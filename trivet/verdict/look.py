@@ -16,6 +16,7 @@ from trivet.verdict.parties import Party
 from trivet.verdict.tests import POWER_Z, Tests
 
 DRAWN_RESOLUTION = 0.05
+SPARED_RESOLUTION = 0.2
 FIXED_RESOLUTION = 0.25
 BUDGET = 10_000_000
 # How alpha is shared. Every look before the last is this much stricter, and there are few of them.
@@ -54,7 +55,8 @@ class Goal:
 
     def enough(self, *parties: Party) -> float:
         """The coarsest resolution at which these parties may agree."""
-        return self.resolution or (FIXED_RESOLUTION if any(p.fixed for p in parties) else DRAWN_RESOLUTION)
+        own = (FIXED_RESOLUTION if p.fixed else SPARED_RESOLUTION if p.spared else 0 for p in parties)
+        return self.resolution or max(DRAWN_RESOLUTION, *own)
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,7 @@ class Party:
     trusted: bool = False  # never the suspect
     fixed: bool = False  # draws that can't be added to, which may agree at a coarser resolution
     own_basis: bool = False  # whether it may have built its smooths' bases itself, with other signs
+    spared: bool = False  # an engine whose gradient has vouched for the others, so it too may stop early
 
     @property
     def count(self) -> int:

@@ -15,6 +15,7 @@ from trivet.verdict.repeats import same_draws
 
 MOST_ROUNDS = 16
 LEAST_GROWTH, MOST_GROWTH = 1.15, 12
+_ROOM, _SPARED_ROOM = 1.06, 1.3  # beyond the forecast. A short round is mostly warm-up, so it gets more
 CONFIRMING_ESS = 3000  # fresh draws are at least this good, so that a cause can be told from its rivals
 MOST_FLOOR = 0.8  # of the resolution: with more of it down to rounding, draws are of no use
 
@@ -121,11 +122,14 @@ def _next_total(sampler: Sampler, look: Look, goal: Goal, is_anchor: bool) -> fl
     contest, budget = look.sharpest(sampler), min(goal.budget, most_draws(sampler))
     if sampler.count >= 0.98 * budget:
         return None
-    for resolution in (goal.target, goal.enough(contest.first, contest.second)):  # the second may be coarser
+    enough = goal.enough(contest.first, contest.second)
+    spared = (contest.first.spared or contest.second.spared) and not is_anchor
+    for resolution in (enough if spared else goal.target, enough):
         growth = _growth(sampler, contest, resolution, goal.surplus * is_anchor)
         hopeless = sampler.count >= budget / 20 and growth * sampler.count > 4 * budget and not is_anchor
         if growth < inf and not hopeless:
-            return sampler.count * min(max(1.06 * growth, LEAST_GROWTH), MOST_GROWTH) if growth > 1 else None
+            spare = _SPARED_ROOM if sampler.spared else _ROOM
+            return sampler.count * min(max(spare * growth, LEAST_GROWTH), MOST_GROWTH) if growth > 1 else None
     return None
 
 

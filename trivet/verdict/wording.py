@@ -12,7 +12,7 @@ from trivet.verdict.advice import remedy, round_up
 from trivet.verdict.dependence_tests import screened_names
 from trivet.verdict.differences import blurred
 from trivet.verdict.equivalence import furthest
-from trivet.verdict.findings import JOINT, STATISTICS, Difference, ModelResult
+from trivet.verdict.findings import JOINT, STATISTICS, Comparison, Difference, ModelResult
 from trivet.verdict.look import WILD, Contest, Look, ailment
 from trivet.verdict.margin_tests import MarginTests, heavy_tailed
 from trivet.verdict.margins import Margins
@@ -70,6 +70,11 @@ def model_result(name: str, outcome: Outcome) -> ModelResult:
         notes=tuple(dict.fromkeys(notes)),
         scope=tuple(scope),
         margin=margin,
+        comparisons=tuple(
+            Comparison(one.names, round_up(one.resolution, 3))
+            for one in look.contests
+            if one.first is not one.second
+        ),
     )
 
 
