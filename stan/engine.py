@@ -1,7 +1,7 @@
 """The `stan` engine: the program that `export` prints, tuned and sampled by CmdStan's NUTS."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,14 +20,17 @@ from .coordinates import sampled
 from .emitter import emit
 from .layout import Layout
 from .points import Points
+from .tuning import metric
 from .tuning.bridging import Bridge, survey
 from .tuning.folding import fold
 from .tuning.tuner import tune
 
 _WARMUP, _BRIDGED_WARMUP = 300, 1000  # the second must see both modes
+_STEP_WARMUP = 120  # where a pilot has given the metric, and only the step size is left to learn
 _PILOT_SEEDS, _PILOT_WARMUP, _PILOT_DRAWS = (1, 2), 120, 100
 _SPARE = 1.25  # how much longer a bridged chain is than it should need to be
 _ATTEMPTS = 4  # at a length that leaves enough draws
+_STANDARDISED = ("z_", "zs_", "zerr")
 _WIDE = 0.3  # the SD of a scale's log, past which its tails need smaller steps
 
 
@@ -49,6 +52,7 @@ class Stan:
             folds = layout.folded_likelihood and not model.prior_only
             self._model, self._weights = fold(model) if folds else (model, None)
         self._bridge, self._acceptance, self._warmup = Bridge(model), 0.7, _WARMUP
+        self._metric: Array | None = None  # a pilot's
         self._kept = 1.0  # the share of its draws that a chain keeps, under the bridge
         self._tune()
         scales = [name for name in layout.numbers if name not in model.auxiliary]
@@ -64,6 +68,9 @@ class Stan:
             if self._bridge.bumps:
                 self._acceptance, self._warmup = 0.95, _BRIDGED_WARMUP
                 self._kept = np.exp(-self._bridge.height(self._pilot(range(1, 7)))).mean()
+            elif not doubtful:
+                self._metric = metric.from_draws(self._gradient, self._unconstrained(self._starts))
+                self._warmup = _WARMUP if self._metric is None else _STEP_WARMUP
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         warmup = self._warmup if warmup is None else warmup
@@ -91,14 +98,20 @@ class Stan:
         if self._bridge.bumps:
             return None
         coordinates, _ = self._coordinates(points)
-        return coordinates, self._served().ask(Question.GRADIENT, coordinates, keep=slice(1, None))
+        return coordinates, self._gradient(coordinates)
 
     @np.errstate(all="ignore")
     def _coordinates(self, points: Array) -> tuple[Array, Array]:
         """Those that NUTS moves in, and the log Jacobian to the program's `parameters` block."""
         block, jacobian = sampled(self._model, self._data, points)
-        columns = [values.reshape(len(points), -1, order="F") for values in block.values()]
-        return self._served().ask(Question.UNCONSTRAIN, np.hstack(columns)), jacobian
+        return self._unconstrained(block), jacobian
+
+    def _unconstrained(self, block: Mapping[str, Array]) -> Array:
+        columns = [values.reshape(len(values), -1, order="F") for values in block.values()]
+        return self._served().ask(Question.UNCONSTRAIN, np.hstack(columns))
+
+    def _gradient(self, coordinates: Array) -> Array:
+        return self._served().ask(Question.GRADIENT, coordinates, keep=slice(1, None))
 
     def _served(self) -> Server:
         self._server = self._server or Server(self._executable, self._runner.data)
@@ -136,7 +149,18 @@ class Stan:
         # Neighbouring chains take an even and an odd start, which are in different modes if there are two.
         picks = 2 * np.array(seeds) + np.arange(len(seeds)) if self._bridge.bumps else np.array(seeds)
         options["starts"] = {name: draws[picks % len(draws)] for name, draws in self._starts.items()}
-        if warmup >= _PILOT_WARMUP:
+        if self._metric is not None:
+            options["metric"] = self._metric
+            options["adaptation"] = {
+                "adapt_init_phase": 0,
+                "adapt_metric_window": 0,
+                "adapt_step_size": warmup,
+            }
+        elif warmup >= _PILOT_WARMUP:
+            unscaled = np.array([not name.startswith(_STANDARDISED) for name in self._served().coordinates])
+            options["metric"] = metric.from_curvature(
+                self._gradient, self._unconstrained(self._starts)[0], unscaled
+            )
             # The chains start close, and Stan's own last phase, of 50 draws, ends on needlessly small steps.
             phases = {"adapt_init_phase": 15, "adapt_metric_window": 15}
             options["adaptation"] = phases | {"adapt_step_size": min(warmup // 3, 150)}

@@ -61,10 +61,12 @@ class Runner:
         cautious: Sequence[float] = (0.95, 0.99),
         adaptation: Mapping[str, Any] | None = None,
         starts: Mapping[str, Array] | None = None,
+        metric: Array | None = None,
     ) -> Run:
         """One chain for each seed, drawn again at each `cautious` acceptance for as long as they diverge.
 
         `adaptation` holds further arguments for CmdStanPy's sampler, and `starts` a value for each chain.
+        `metric` is where the variances start.
         """
         targets = (acceptance, *(c for c in cautious if c > acceptance)) if warmup else (acceptance,)
         for attempt, target in enumerate(targets, 1):
@@ -77,7 +79,7 @@ class Runner:
                 0 if target < min(cautious, default=1) else _TOLERATED_DIVERGENCES * len(seeds) * samples
             )
             outputs, divergences = [], 0
-            with self._chains([*columns, "divergent__"], seeds, settings, starts or {}) as chains:
+            with self._chains([*columns, "divergent__"], seeds, settings, starts or {}, metric) as chains:
                 for output in chains:
                     outputs.append(output)
                     divergences += int(output[-samples:, -1].sum())
@@ -101,11 +103,9 @@ class Runner:
     ) -> Array:
         """One chain, which leaves out transformed parameters and generated quantities."""
         with _scratch_folder() as folder:
-            output, initial, tuning = (folder / name for name in ("draws.csv", "start.json", "metric.json"))
+            output, initial = folder / "draws.csv", folder / "start.json"
             initial.write_text(dump_stan_json(start))
-            tuning.write_text(dump_stan_json({"inv_metric": metric}))
-            kind = "dense_e" if metric.ndim == 2 else "diag_e"
-            settings = settings | {"metric_type": kind, "metric_file": str(tuning)}
+            settings = settings | _metric_settings(metric, folder)
             command = [*self._sample_command(seed, output, settings), f"init={initial}"]
             self._run(command, group, TRIVET_PARAMETERS_ONLY="1")
             return _read(output, columns, settings["iter_sampling"])
@@ -117,6 +117,7 @@ class Runner:
         seeds: Sequence[int],
         settings: dict[str, Any],
         starts: Mapping[str, Array],
+        metric: Array | None,
     ) -> Iterator[Iterator[Array]]:
         """Each chain's output in turn. Those still running when the block ends are stopped."""
         # Leaving the group ends the chains, so it is left before the pool waits for its threads.
@@ -125,6 +126,7 @@ class Runner:
             ThreadPoolExecutor(usable_cores()) as pool,
             process_group() as group,
         ):
+            settings = settings if metric is None else settings | _metric_settings(metric, folder)
 
             def chain(number: int, seed: int) -> Array:
                 output, start = folder / f"chain{number}.csv", folder / f"start{number}.json"
@@ -158,6 +160,11 @@ class Runner:
         done = self._executable.run(arguments, group, **variables)
         if done.returncode or "Exception initializing step size" in done.stderr:  # which exits with 0
             raise _failure(done.returncode, done.stderr or done.stdout)
+
+
+def _metric_settings(metric: Array, folder: Path) -> dict[str, str]:
+    (path := folder / "metric.json").write_text(dump_stan_json({"inv_metric": metric}))
+    return {"metric_type": "dense_e" if metric.ndim == 2 else "diag_e", "metric_file": str(path)}
 
 
 def _failure(status: int, said: str) -> EngineError:

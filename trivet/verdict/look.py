@@ -176,7 +176,9 @@ class Look:
         for contest in self.contests:
             for party in (contest.first, contest.second):
                 own, other = party.summary.margins, contest.partner(party).summary.margins
-                inner = min(int(np.searchsorted(own.levels, 3.5 / party.count)), len(own.levels) // 2)
+                # A reference with far more draws reaches further, so it is taken at the other's depth.
+                count = min(party.count, other.count[0]) if party.reference or party.trusted else party.count
+                inner = min(int(np.searchsorted(own.levels, 3.5 / count)), len(own.levels) // 2)
                 centre = other.quantile(0.5)[:, None]
                 reach = abs(other.quantiles[:, [0, -1]] - centre).max(axis=1)
                 far = abs(own.quantiles[:, [inner, -1 - inner]] - centre).max(axis=1) > WILD * reach
