@@ -53,6 +53,7 @@ class Stan:
             self._model, self._weights = fold(model) if folds else (model, None)
         self._bridge, self._acceptance, self._warmup = Bridge(model), 0.7, _WARMUP
         self._metric: Array | None = None  # a pilot's
+        self._server: Server | None = None
         self._kept = 1.0  # the share of its draws that a chain keeps, under the bridge
         self._tune()
         scales = [name for name in layout.numbers if name not in model.auxiliary]
@@ -136,7 +137,7 @@ class Stan:
         with serial_blas():
             self._starts, _ = sampled(self._model, self._data, starts)
         self._bridge, self._runner = bridge, Runner(self._executable, self._data | bridge.data())
-        self._server: Server | None = None
+        self._server = None
 
     def _pilot(self, seeds: Sequence[int]) -> Array:
         return np.concatenate(self._sample(seeds, _PILOT_DRAWS, _PILOT_WARMUP, cautious=()).draws)
