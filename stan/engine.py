@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from trivet import trajectories
 from trivet.engine import Array, Run
 from trivet.errors import EngineError
 from trivet.model import Model
@@ -54,6 +55,7 @@ class Stan:
         self._bridge, self._acceptance, self._warmup = Bridge(model), 0.7, _WARMUP
         self._metric: Array | None = None  # a pilot's
         self._server: Server | None = None
+        self._depth: int | None = None
         self._kept = 1.0  # the share of its draws that a chain keeps, under the bridge
         self._tune()
         scales = [name for name in layout.numbers if name not in model.auxiliary]
@@ -72,11 +74,19 @@ class Stan:
             elif not doubtful:
                 self._metric = metric.from_draws(self._gradient, self._unconstrained(self._starts))
                 self._warmup = _WARMUP if self._metric is None else _STEP_WARMUP
+        if self._metric is not None and len(self.parameters) >= trajectories.LEAST_PARAMETERS:
+            options: dict[str, Any] = {
+                "acceptance": self._acceptance,
+                "cautious": (),
+                "more": ["treedepth__"],
+            }
+            trial = self._sample(_PILOT_SEEDS, _PILOT_DRAWS, _STEP_WARMUP // 2, **options).draws
+            self._depth = trajectories.shorter_depth(trial[..., :-1], trial[..., -1])
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         warmup = self._warmup if warmup is None else warmup
         if not self._bridge.bumps:
-            return self._sample(seeds, samples, warmup, acceptance=self._acceptance)
+            return self._sample(seeds, samples, warmup, acceptance=self._acceptance, depth=self._depth)
         length = int(_SPARE * samples / self._kept) + _PILOT_DRAWS
         for _ in range(_ATTEMPTS):
             run = self._sample(seeds, length, warmup, acceptance=self._acceptance)
@@ -146,7 +156,8 @@ class Stan:
         self._prepare(bridge, starts)
         return self._pilot(_PILOT_SEEDS[:1])
 
-    def _sample(self, seeds: Sequence[int], samples: int, warmup: int, **options: Any) -> Run:
+    def _sample(self, seeds: Sequence[int], samples: int, warmup: int, more: Any = (), **options: Any) -> Run:
+        """`more` are columns of the sampler's own, to follow the parameters'."""
         # Neighbouring chains take an even and an odd start, which are in different modes if there are two.
         picks = 2 * np.array(seeds) + np.arange(len(seeds)) if self._bridge.bumps else np.array(seeds)
         options["starts"] = {name: draws[picks % len(draws)] for name, draws in self._starts.items()}
@@ -165,4 +176,4 @@ class Stan:
             # The chains start close, and Stan's own last phase, of 50 draws, ends on needlessly small steps.
             phases = {"adapt_init_phase": 15, "adapt_metric_window": 15}
             options["adaptation"] = phases | {"adapt_step_size": min(warmup // 3, 150)}
-        return self._runner.sample(self._columns, seeds, samples, warmup, **options)
+        return self._runner.sample([*self._columns, *more], seeds, samples, warmup, **options)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from trivet.reference.exports.table import Table
 
+from trivet import trajectories
 from trivet.engine import Array, Run
 from trivet.model import Feature, Model
 from trivet.system.runtime import serial_blas, version
@@ -19,7 +20,7 @@ from .internals import kernel_target
 from .nuts import Chain, run_chains, until_smooth
 from .tuning import Tuning
 
-_WARMUP = 400
+_WARMUP, _EASY_WARMUP, _PILOT_DRAWS = 400, 200, 100  # the second, where a pilot mixed well after so few
 # Over a bridge, warm-up must see both modes, and each draw that is kept is chosen from several.
 _BRIDGED_WARMUP, _BRIDGED_DRAWS = 2000, 4
 # These tie parameters together in ways that no device undoes.
@@ -58,7 +59,8 @@ class PyMC:
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
         kernel, bumps, modes = self._bridged
         targets = [self._target(kernel, point) for point in modes] or [self._target(kernel, None)]
-        usual, each = (_BRIDGED_WARMUP, _BRIDGED_DRAWS) if bumps else (_WARMUP, 1)
+        depth = None if bumps else self._depth
+        usual, each = (_BRIDGED_WARMUP, _BRIDGED_DRAWS) if bumps else (_EASY_WARMUP if depth else _WARMUP, 1)
         warm = usual if warmup is None else warmup
         settings: dict[str, Any] = self._metric() | {"num_tune": warm, "num_draws": samples * each}
 
@@ -71,13 +73,30 @@ class PyMC:
             return np.vstack([values[:warm], values[kept]]), diverged
 
         def chains(acceptance: float) -> list[Chain]:
-            drawn = run_chains(targets, ["reported"], seeds, target_accept=acceptance, **settings)
+            limit = {"maxdepth": depth} if depth and acceptance == self._acceptance else {}
+            drawn = run_chains(targets, ["reported"], seeds, target_accept=acceptance, **settings, **limit)
             return [unbridged(*chain) for chain in drawn]
 
-        # A scale that rests on few values has a long tail, which needs smaller steps. So does a bridge.
+        return until_smooth(chains, samples, self._acceptance)
+
+    @cached_property
+    def _acceptance(self) -> float:
+        """A scale that rests on few values has a long tail, which needs smaller steps. So does a bridge."""
         model = self._model
         few = model.hyperscales or model.smooths or any(len(term.levels) < 8 for term in model.terms)
-        return until_smooth(chains, samples, 0.95 if model.horseshoes else 0.9 if few or bumps else 0.8)
+        return 0.95 if model.horseshoes else 0.9 if few or self._bridged[1] else 0.8
+
+    @cached_property
+    def _depth(self) -> int | None:
+        if len(self.parameters) < trajectories.LEAST_PARAMETERS:
+            return None
+        settings = self._metric() | {"num_tune": _EASY_WARMUP, "num_draws": _PILOT_DRAWS}
+        targets = [self._target(self._kernel, None)]
+        chains = run_chains(
+            targets, ["reported"], [1, 2], "depth", target_accept=self._acceptance, **settings
+        )
+        values, depths = (np.stack(part)[:, _EASY_WARMUP:] for part in zip(*chains, strict=True))
+        return trajectories.shorter_depth(values[..., self._places], depths)
 
     def _target(self, kernel: Any, point: Array | None) -> Any:
         """What a chain samples, from this point or else from near the least-squares fit."""

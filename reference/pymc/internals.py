@@ -50,8 +50,8 @@ class RunningChain:
         silent, storage = core.ProgressType.none(), core.PyStorage.arrow()
         self._sampler = core.PySampler.from_pymc(chosen, 1, target, silent, None, 100, storage)
 
-    def result(self, variables: Sequence[str]) -> tuple[Array, Any]:
-        """Wait for these variables' values [draw, element] with warm-up first, and which draws diverged."""
+    def result(self, variables: Sequence[str], statistic: str = "diverging") -> tuple[Array, Any]:
+        """Wait for these variables' values [draw, element] with warm-up first, and a statistic of each."""
         import pyarrow as pa
 
         self._sampler.wait(None)
@@ -59,7 +59,7 @@ class RunningChain:
         columns = [pa.array(draws.column(name)) for name in variables]
         flat = [column.flatten() if hasattr(column, "flatten") else column for column in columns]
         values = np.column_stack([part.to_numpy().reshape(draws.num_rows, -1) for part in flat])
-        return values, self.statistic("diverging")
+        return values, self.statistic(statistic)
 
     def statistic(self, name: str) -> Any:
         """One of nutpie's own, for each draw of the result."""

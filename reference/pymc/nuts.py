@@ -34,9 +34,15 @@ def until_smooth(chains: Callable[[float], list[Chain]], samples: int, acceptanc
 
 
 def run_chains(
-    targets: Sequence[Any], variables: Sequence[str], seeds: Sequence[int], *, low_rank: bool, **settings: Any
+    targets: Sequence[Any],
+    variables: Sequence[str],
+    seeds: Sequence[int],
+    statistic: str = "diverging",
+    *,
+    low_rank: bool,
+    **settings: Any,
 ) -> list[Chain]:
-    """Keep these variables, flattened. Chains take the targets in turn, and are threads, one to a core."""
+    """Keep these variables, flattened, and a statistic. Chains take the targets in turn, one to a core."""
     running: deque[RunningChain] = deque()
     chains = []
     with serial_blas():
@@ -44,9 +50,9 @@ def run_chains(
             for target, seed in zip(cycle(targets), seeds):
                 running.append(RunningChain(target, seed, low_rank, settings))
                 if len(running) > usable_cores():
-                    chains.append(running[0].result(variables))
+                    chains.append(running[0].result(variables, statistic))
                     running.popleft()
-            return chains + [chain.result(variables) for chain in running]
+            return chains + [chain.result(variables, statistic) for chain in running]
         except RuntimeError as error:
             reason = " ".join(str(error).partition("Stack backtrace")[0].split())
             raise EngineError(f"nutpie stopped: {reason}") from error

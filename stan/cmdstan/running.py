@@ -62,15 +62,18 @@ class Runner:
         adaptation: Mapping[str, Any] | None = None,
         starts: Mapping[str, Array] | None = None,
         metric: Array | None = None,
+        depth: int | None = None,
     ) -> Run:
         """One chain for each seed, drawn again at each `cautious` acceptance for as long as they diverge.
 
         `adaptation` holds further arguments for CmdStanPy's sampler, and `starts` a value for each chain.
-        `metric` is where the variances start.
+        `metric` is where the variances start, and `depth` limits the trees of the first attempt.
         """
         targets = (acceptance, *(c for c in cautious if c > acceptance)) if warmup else (acceptance,)
         for attempt, target in enumerate(targets, 1):
             settings: dict[str, Any] = {"iter_warmup": warmup, "iter_sampling": samples}
+            if depth and attempt == 1:
+                settings["max_treedepth"] = depth
             if warmup:
                 settings |= {"adapt_delta": target, "save_warmup": True, **(adaptation or {})}
             else:

@@ -132,6 +132,19 @@ def causes(runs: Runs) -> Table:
     )
 
 
+def planted(runs: Runs) -> Table:
+    rows = [
+        [
+            name,
+            _accused(group),
+            str(sum(run.causes == (name.partition(":")[0],) for run in group)),
+            str(sum(run.verdict == "agree" for run in group)),
+        ]
+        for name, group in _by_name(runs, lambda batch: batch.part == "planted").items()
+    ]
+    return Table(["planted", "accused", "that engine alone named", "said to agree"], rows)
+
+
 def detection_page(runs: Runs) -> str:
     """Detection against each fault's measured size."""
     points: dict[str, dict[float, list[bool]]] = defaultdict(lambda: defaultdict(list))
@@ -169,6 +182,11 @@ def to_markdown(runs: Runs, command: str) -> str:
             lambda runs: power(runs, "shape"),
             "Faults that leave means and intervals nearly right, in `compare`. Each side has 4 chains of "
             "10,000, or of 1,000 where there are 40 parameters or more.",
+        ),
+        "Faults planted in the engines": (
+            planted,
+            "Default checks, in which NUTS may stop at 0.2. Three in four are of a logistic regression, and "
+            "the rest of a Poisson one with group effects. Each fault is 1.25 times the resolution of 0.05.",
         ),
         "Causes": (causes, "Each fault at the size above, and at its natural size on random models."),
     }

@@ -15,6 +15,7 @@ from trivet.harness.references import source_digest
 from trivet.study.correct import KINDS, Trial, check_sampler, compare_draws
 from trivet.study.faulty import ERN_DROPPED_SQUARE, FAULTS, Fault
 from trivet.study.foreign import require_emcee
+from trivet.study.planted import PLANTED, check_planted, model_of
 from trivet.study.posteriors import RIGHT, WRONG, draw
 from trivet.study.rules import alarms
 from trivet.system.jobs import run_jobs
@@ -32,7 +33,7 @@ _BATCH = 25
 
 @dataclass(frozen=True)
 class Batch:
-    """Runs of one sampler. Its part is "correct", "power", "curve", "cause" or "shape"."""
+    """Runs of one sampler. Its part is "correct", "power", "curve", "cause", "shape" or "planted"."""
 
     part: str
     name: str
@@ -47,7 +48,7 @@ class Batch:
 class Run:
     verdict: str
     resolution: float
-    causes: tuple[str, ...]
+    causes: tuple[str, ...]  # or the suspects, of a planted fault
     alarms: Sequence[bool]  # of the usual rules
 
 
@@ -92,6 +93,7 @@ def _plan(settings: dict[str, list[tuple[float, float]]]) -> Iterator[Batch]:
     yield from (
         Batch("shape", name, 100 if RIGHT[right].normals < 10 else 25) for name, (right, _) in WRONG.items()
     )
+    yield from (Batch("planted", name, 100) for name in PLANTED)
 
 
 def perform(task: tuple[Batch, int]) -> list[Run]:
@@ -99,6 +101,10 @@ def perform(task: tuple[Batch, int]) -> list[Run]:
     runs = []
     for number in range(batch.first, batch.first + batch.runs):
         seed = derive(study_seed, batch.part, batch.name, batch.alpha, batch.knob, number)
+        if batch.part == "planted":
+            found = check_planted(batch.name, TESTED_SIZE, model_of(study_seed, number % 4 == 3), seed)
+            runs.append(Run(str(found.verdict), found.resolution or np.inf, tuple(found.suspects), ()))
+            continue
         try:
             trial = _trial(batch, study_seed, seed)
         except EngineError:

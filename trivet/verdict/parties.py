@@ -21,6 +21,7 @@ from trivet.verdict.warmup import Transient, find_transient
 
 CHAINS = 4
 FIRST_DRAWS = 4000
+_MANY_PARAMETERS, _FIRST_OF_MANY = 30, 6000  # about what a spared engine then needs, so one round may do
 _MOST_CHAINS = 64  # in one round, for a sampler whose chains have a length of its own choosing
 _SCREENED = 25_000  # draws. An engine's screen may be stored in place of its draws, so it takes more
 _TRACED, _TRACE_STEPS = 8, 400
@@ -215,7 +216,8 @@ class Sampler(Chains):
 
     def start(self) -> None:
         if not self.rounds:
-            self.draw(FIRST_DRAWS)
+            many = self.spared and len(self.engine.parameters) > _MANY_PARAMETERS
+            self.draw(_FIRST_OF_MANY if many else FIRST_DRAWS)
 
     def draw(self, total: int, *, afresh: bool = False) -> None:
         """Draw until there are about `total` draws, on top of those so far or else `afresh`."""
