@@ -11,12 +11,13 @@ from trivet.errors import InputError, within_memory
 from trivet.harness.baseline_files import BaselineFile
 from trivet.harness.densities import against_target, check_densities
 from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_party, versions
-from trivet.harness.modes import labels_of, undeclared
+from trivet.harness.judging import against, narrowed
+from trivet.harness.modes import labels_of
 from trivet.harness.pipeline import Pipeline
-from trivet.harness.references import Reference, Request, build, goal_for, reference_for, source_digest
+from trivet.harness.references import Request, build, goal_for, reference_for, source_digest
 from trivet.harness.several import apart_from, merged, named_users
 from trivet.harness.sides import port_of
-from trivet.harness.sparing import CrossCheck, backed, cross_check
+from trivet.harness.sparing import CrossCheck, cross_check
 from trivet.harness.user import User
 from trivet.names import stem
 from trivet.report.result import Result
@@ -26,10 +27,10 @@ from trivet.system.progress import progress
 from trivet.system.provenance import recording
 from trivet.targets import Target, TargetLike, as_targets, with_derived
 from trivet.targets.brms import Fit, is_a_fit, open_fit
-from trivet.verdict.findings import ModelResult, Verdict
+from trivet.verdict.findings import ModelResult
 from trivet.verdict.look import BUDGET, DRAWN_RESOLUTION, Goal
 from trivet.verdict.parties import Chains, Party
-from trivet.verdict.wording import agreement, joined, scoped
+from trivet.verdict.wording import joined, scoped
 
 
 @within_memory()
@@ -211,10 +212,10 @@ class _Job:
         if densities.mismatch and not self.goal.margin:
             return densities.alone()
         if task.baseline:
-            baseline = _narrowed(task.baseline, party.summary.names)
+            baseline = narrowed(task.baseline, party.summary.names)
             return densities.applied(_with_engines(task, pipeline, [party], [baseline]))
         found = reference_for(party, self._request(target, task.engines, party), task.engines, update)
-        return densities.applied(_against(found, party, pipeline))
+        return densities.applied(against(found, party, pipeline))
 
     def _request(self, target: Target, engines: Choice, user: Party | None = None) -> Request:
         resolution, margin = self.goal.resolution, self.goal.margin
@@ -233,64 +234,3 @@ def _with_engines(task: _Task, pipeline: Pipeline, users: list[Party], baselines
     else:
         crossed = cross_check(target, samplers, pipeline.goal, pipeline.seed, pipeline.update)
     return crossed.applied(pipeline.judge([*users, *map(as_party, samplers), *baselines]))
-
-
-def _against(found: Reference, user: Chains, pipeline: Pipeline) -> ModelResult:
-    """The engines have checked each other, and the user's party meets the most reliable of them."""
-    anchor, engines = _narrowed(found.anchor, user.summary.names), found.result
-    anchor.trusted = found.sound
-    anchor.reference = len(engines.engines) == 1  # if another engine backs it, divergences excuse nothing
-    pipeline = replace(pipeline, diagnoses=pipeline.diagnoses and found.sound, sample=found.sample)
-    own = pipeline.judge([user, anchor])
-    if found.sound and anchor.reference and anchor.divergences and _misses_density(own, user, pipeline):
-        anchor.reference = False
-        own = pipeline.judge([user, anchor])
-    result = replace(
-        own,
-        engines={user.name: own.engines[user.name], **engines.engines},
-        differences=own.differences + engines.differences,
-        comparisons=own.comparisons + engines.comparisons,
-        notes=tuple(dict.fromkeys(own.notes + engines.notes)),
-    )
-    where = "among the engines" if len(engines.engines) > 1 else "of the reference"
-    if not found.sound and not user.impossible:
-        sentence = f"{engines.sentence} That is {where}, so {user.name} can't be judged."
-        verdict: Verdict = "disagree" if engines.verdict == "disagree" else "inconclusive"
-        return replace(
-            result, verdict=verdict, sentence=sentence, suspects=engines.suspects, causes=(), culprits=()
-        )
-    whole = found.sample and user.summary.names == found.anchor.summary.names
-    if pipeline.target and whole and own.verdict == "disagree" and not anchor.relabel:
-        result = replace(
-            result, notes=(*undeclared(pipeline.target, [user.chains, found.sample]), *result.notes)
-        )
-    if engines.verdict != "agree":
-        return replace(result, notes=(*result.notes, f"Among the engines: {engines.sentence}"))
-    if own.verdict == "agree" and own.resolution and len(engines.engines) > 1 and not own.margin:
-        if backing := backed(own.sentence, result, list(engines.engines)):
-            fits = [one.resolution for one in engines.comparisons if one.by == "density"]
-            return replace(result, resolution=max(own.resolution, *fits), sentence=backing)
-        resolution = max(own.resolution, engines.resolution or 0)
-        return replace(result, resolution=resolution, sentence=agreement(list(result.engines), resolution))
-    return result
-
-
-def _misses_density(result: ModelResult, user: Chains, pipeline: Pipeline) -> bool:
-    """Whether a difference that the reference's divergences excused is shown to be the user's after all."""
-    target = pipeline.target
-    excused = result.verdict == "inconclusive" and any(one.significant for one in result.differences)
-    excused = excused and not user.order.shuffled
-    if not (excused and target and target.log_density and user.summary.names == target.parameters):
-        return False
-    from trivet.diagnosis.audit import audit
-
-    pipeline.update(f"{user.name}: checking its draws against the density")
-    ess = user.summary.ess("bulk").min()
-    return not audit(target, user.given, ess, pipeline.goal.alpha, user.relabel).passed
-
-
-def _narrowed(party: Party, names: Sequence[str]) -> Party:
-    narrowed = party.without_draws()
-    narrowed.relabel = party.relabel and party.relabel.within(party.summary.names, names)
-    narrowed.summary, narrowed.transient = narrowed.summary.select(names), None
-    return narrowed
