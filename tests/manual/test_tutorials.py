@@ -13,7 +13,7 @@ import pytest
 import trivet
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def blocks(page):
@@ -81,3 +81,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("folder", ["trivet", "handrolled", "reference", "stan", "benchmarks", "examples"])
+def test_the_source_cites_pages_and_sections_that_exist(folder):
+    for source in (ROOT / folder).rglob("*.py"):
+        cited = re.findall(r'(docs/[\w/]+\.md)(?:, "([^"]+)")?', source.read_text(encoding="utf-8"))
+        for page, section in cited:
+            text = (ROOT / page).read_text(encoding="utf-8")
+            assert not section or f"# {section}\n" in text, (source, section)

@@ -75,7 +75,8 @@ verdict_options = _all(
     click.option(
         "--resolution",
         type=float,
-        help="The smallest difference to rule out, in SDs. [default: 0.05, or 0.25 for fixed draws]",
+        help="The smallest difference to rule out, in SDs. "
+        "[default: 0.05; 0.25 for saved draws; 0.2 for NUTS where gradients do the rest]",
     ),
     click.option("--margin", type=float, help="Accept differences that are shown to be under this many SDs."),
     click.option("--budget", type=click.IntRange(min=1), help="The most draws to ask of one party."),
