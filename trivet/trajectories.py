@@ -16,8 +16,8 @@ _STICKY_SQUARES, _SLOW = 0.3, 0.4  # autocorrelations
 
 def shorter_depth(draws: Array, depths: Array) -> int | None:
     """A limit on the tree's depth, or None. It goes by an engine's own pilot, as [chain, draw, ...]."""
-    scores = draws.reshape(-1, draws.shape[2]).argsort(axis=0).argsort(axis=0).reshape(draws.shape)
-    scores = scores - scores.mean()
+    ranks = draws.reshape(-1, draws.shape[2]).argsort(axis=0).argsort(axis=0)
+    scores: Array = np.reshape(ranks - ranks.mean(), draws.shape)
     depth = int(np.median(depths)) - 1
     quick = _autocorrelations(scores).max() < _SLOW
     return (

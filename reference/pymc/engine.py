@@ -73,7 +73,7 @@ class PyMC:
             return np.vstack([values[:warm], values[kept]]), diverged
 
         def chains(acceptance: float) -> list[Chain]:
-            limit = {"maxdepth": depth} if depth and acceptance == self._acceptance else {}
+            limit: dict[str, Any] = {"maxdepth": depth} if depth and acceptance == self._acceptance else {}
             drawn = run_chains(targets, ["reported"], seeds, target_accept=acceptance, **settings, **limit)
             return [unbridged(*chain) for chain in drawn]
 
@@ -90,7 +90,7 @@ class PyMC:
     def _depth(self) -> int | None:
         if len(self.parameters) < trajectories.LEAST_PARAMETERS:
             return None
-        settings = self._metric() | {"num_tune": _EASY_WARMUP, "num_draws": _PILOT_DRAWS}
+        settings: dict[str, Any] = self._metric() | {"num_tune": _EASY_WARMUP, "num_draws": _PILOT_DRAWS}
         targets = [self._target(self._kernel, None)]
         chains = run_chains(
             targets, ["reported"], [1, 2], "depth", target_accept=self._acceptance, **settings
