@@ -97,13 +97,6 @@ class Strip:
         x, low, high = np.broadcast_arrays(_floats(x), _floats(low), _floats(high))
         return self._add("area", np.r_[x, x[::-1]], np.r_[low, high[::-1]], colour, label)
 
-    def segments(
-        self, x0: ArrayLike, y0: ArrayLike, x1: ArrayLike, y1: ArrayLike, colour: int = 0, label: str = ""
-    ) -> Self:
-        """Separate straight lines, such as intervals."""
-        x0, y0, x1, y1, gap = np.broadcast_arrays(*map(_floats, (x0, y0, x1, y1, np.nan)))
-        return self._add("line", np.c_[x0, x1, gap].ravel(), np.c_[y0, y1, gap].ravel(), colour, label)
-
     def rule(
         self, x: float | None = None, y: float | None = None, colour: int = GREY, label: str = ""
     ) -> Self:
