@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from trivet.errors import InputError, UnsupportedModelError
-from trivet.model import identity
+from trivet.model import identity, parameters
 from trivet.model.assignment import assign
 from trivet.model.autoregression import Autoregression
 from trivet.model.defaults import Defaults
@@ -24,8 +24,7 @@ from trivet.model.names import require_distinct, suffix
 from trivet.model.predictor import Predictor, Smooth, read_only
 from trivet.model.priors import Prior
 from trivet.model.propriety import require_proper
-from trivet.model.slots import Slot, slots
-from trivet.model.support import CORRELATION, POSITIVE, REAL, Support
+from trivet.model.support import REAL, Support
 from trivet.model.variables import Floats
 
 _LABELS = ("name", "formula", "_dropped", "_baselines", "_notes")  # the fields that leave the posterior alone
@@ -105,13 +104,13 @@ class Model:
         }
         self.__setstate__(fields | {"priors": {}})
         defaults = Defaults(FAMILIES[self.family], built.numbers, self.predictors)
-        current = {slot.name: defaults.of(slot) for slot in self._slots()}
+        current = {slot.name: defaults.of(slot) for slot in parameters.prior_slots(self)}
         resolved = self._assigned(priors or {}, current)
         if both := [name for name in parsed.constants if resolved[name] != current[name]]:
             raise InputError(f"{both[0]} is fixed in bf(), so it can't have a prior too.")
         fixed = {name: Prior("constant", (value,)) for name, value in parsed.constants.items()}
         self.__setstate__(fields | {"priors": self._assigned(fixed, resolved)})
-        require_distinct(tuple(name for name, _ in self._bounded_names()))
+        require_distinct(tuple(name for name, _ in parameters.listed(self)))
         if parsed.rotated and any(
             self.priors[name] != Prior("flat") for name in self.coefficients[self.centred :]
         ):
@@ -197,7 +196,7 @@ class Model:
             Feature.AR: ar and not ar.latent,
             Feature.LATENT_AR: ar and ar.latent,
             Feature.STATIONARY_AR: ar and ar.stationary,
-            Feature.BOUNDS: self.prior_supports != self._natural_supports(),
+            Feature.BOUNDS: self.prior_supports != parameters.natural_supports(self),
             Feature.TRANSFORMED_PRIOR: any(prior.power != 1 for prior in priors),
             Feature.SIGMA_SCALED: any(prior.times_sigma for prior in priors),
             Feature.HORSESHOE: self.horseshoes,
@@ -282,100 +281,33 @@ class Model:
     def supports(self) -> Mapping[str, Support]:
         """The bounds of each of `parameters`."""
         return MappingProxyType(
-            {name: one for name, one in self._bounded_names() if name not in self.constants}
+            {name: one for name, one in parameters.listed(self) if name not in self.constants}
         )
-
-    def _bounded_names(self) -> list[tuple[str, Support]]:
-        own, ar, found = self.prior_supports, self.ar, list[tuple[str, Support]]()
-        for one in self.predictors.values():
-            supports = [own[name] for name in one.prior_names]
-            if one.centred and one.centres.any():
-                supports[0] = REAL
-            found += zip(one.coefficients, supports, strict=True)
-        found += [(name, REAL) for name in self.thresholds]
-        found += [(name, own[name]) for name in (*self._ar_names, *self._sds)]
-        found += [(name, CORRELATION) for term in self.terms for name in term.cors]
-        found += [
-            (name, own[name])
-            for name in (
-                *(one.sd for one in self.smooths),
-                *self.hyperscales,
-                *self._shrinkers,
-                *self.auxiliary,
-            )
-        ]
-        effects = [
-            *(one.effects for one in self.smooths),
-            ar.errors if ar else (),
-            *(term.effects for term in self.terms),
-        ]
-        return found + [(name, REAL) for names in effects for name in names]
-
-    @property
-    def _ar_names(self) -> tuple[str, ...]:
-        return (*self.ar.coefficients, *["sderr"] * self.ar.latent) if self.ar else ()
-
-    @property
-    def _sds(self) -> list[str]:
-        return [name for term in self.terms for name in term.sds]
-
-    @property
-    def _shrinkers(self) -> list[str]:
-        return [name for horseshoe in self.horseshoes.values() for name in horseshoe.scales]
-
-    def _natural_supports(self) -> dict[str, Support]:
-        found = {slot.name: slot.support for slot in self._slots() if not slot.term}
-        return found | dict.fromkeys((*self.hyperscales, *self._shrinkers), POSITIVE)
 
     @cached_property
     def prior_supports(self) -> Mapping[str, Support]:
         """Where each prior but a correlation's leaves its quantity, on the natural scale."""
-        return MappingProxyType(
-            {name: own & self.priors[name].support for name, own in self._natural_supports().items()}
-        )
+        return MappingProxyType(parameters.prior_supports(self))
 
     @cached_property
     def improper(self) -> tuple[str, ...]:
         """The keys of the priors that are flat over an endless range."""
-
-        def bounded(support: Support, power: float) -> bool:
-            return (power > 0 or support.lower > 0) and (power < 0 or support.finite)
-
-        flat = [name for name in self.prior_supports if not self.priors[name].proper]
-        return tuple(name for name in flat if not bounded(self.prior_supports[name], self.priors[name].power))
+        return parameters.improper(self)
 
     @cached_property
     def tied(self) -> frozenset[str]:
         """The parameters whose bounds depend on others' values."""
-        names = [name for term in self.terms if len(term.cors) > 1 for name in term.cors]
-        names += self.thresholds * (len(self.thresholds) > 1)
-        for one in self.predictors.values():
-            if one.centred and self.prior_supports[one.prior_names[0]] != self.supports[one.coefficients[0]]:
-                names += one.coefficients
-        return frozenset(names)
+        return parameters.tied(self)
 
     @cached_property
     def scalars(self) -> Mapping[str, Support]:
         """The bounds of what is sampled and has a prior of its own, but for coefficients and correlations."""
-        names = (
-            *self.hyperscales,
-            *self._sds,
-            *(one.sd for one in self.smooths),
-            *self._shrinkers,
-            *self._ar_names,
-            *self.auxiliary,
-        )
-        return MappingProxyType({name: self.supports[name] for name in names if name not in self.constants})
+        return MappingProxyType(parameters.scalars(self))
 
     @cached_property
     def constants(self) -> Mapping[str, float]:
         """The value of each parameter that has a constant() prior."""
-        cors = {term.cor_key: term.cors for term in self.terms}
-        found: dict[str, float] = {}
-        for key, prior in self.priors.items():
-            if prior.kind == "constant":
-                found |= zip(cors.get(key, (key,)), prior.args, strict=True)
-        return MappingProxyType(found)
+        return MappingProxyType(parameters.constants(self))
 
     def columns(self, values: Floats) -> dict[str, Floats]:
         """Split `values[..., parameter]` by name, and fill in the parameters that are held constant."""
@@ -434,11 +366,8 @@ class Model:
         copy.__setstate__(state)
         return copy
 
-    def _slots(self) -> list[Slot]:
-        return slots(FAMILIES[self.family], self.predictors, self.auxiliary, self.ar)
-
     def _assigned(self, given: Mapping[str, object], current: Mapping[str, Prior]) -> dict[str, Prior]:
-        priors = assign(self._slots(), given, current)
+        priors = assign(parameters.prior_slots(self), given, current)
         for name, horseshoe in self._horseshoes(priors).items():
             has_sigma = name == "mu" and "sigma" in self.auxiliary
             priors |= horseshoe.priors(priors[horseshoe.coefficients[0]], len(self.y), has_sigma)
