@@ -33,7 +33,7 @@ def test_tutorial(page, tmp_path):
         if language in ("python", "toml"):
             file.write_text(text)
         elif language == "diff":
-            old, new = (line[1:] for line in lines[1:])
+            old, new = ("\n".join(line[1:] for line in lines if line[0] == sign) for sign in "-+")
             assert old in file.read_text()
             file.write_text(file.read_text().replace(old, new))
         elif language == "sh":

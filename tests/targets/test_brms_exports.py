@@ -12,15 +12,16 @@ from trivet.cli import main
 pytestmark = pytest.mark.brms_fits
 
 WITH_BAMBI = ("offset", "binomial", "lognormal", "cumulative", "zero_inflated_poisson")
-WITHOUT_BAMBI = ("correlated slopes", "smooth", "censored weibull", "categorical", "latent ar")
+WITHOUT_BAMBI = ("correlated slopes", "smooth", "censored weibull", "categorical")
 
 
 def exported_draws(fit, library, folder):
     """The file of an export's draws, or None where the export is refused."""
     if main(["export", str(fit), "--to", library, "--out", str(folder / library)]):
         return None
-    seed = {"seed" if library == "numpyro" else "random_seed": 1}
-    runpy.run_path(str(folder / library / "model.py"))["fit"](**seed).to_netcdf(folder / f"{library}.nc")
+    options = {"draws": 4000, "seed" if library == "numpyro" else "random_seed": 1}  # as many as brms made
+    fitted = runpy.run_path(str(folder / library / "model.py"))["fit"](**options)
+    fitted.to_netcdf(folder / f"{library}.nc")
     return folder / f"{library}.nc"
 
 

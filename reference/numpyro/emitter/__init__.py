@@ -84,8 +84,10 @@ def fit(draws: int = 2000, warmup: int = 1000, chains: int = 4, seed: int = 0) -
     mcmc = numpyro.infer.MCMC(
         kernel, num_warmup=warmup, num_samples=draws, num_chains=chains, chain_method="sequential"
     )
-    mcmc.run(jax.random.key(seed), read())
-    return az.from_numpyro(mcmc, coords=COORDS, dims=DIMS)
+    # ArviZ runs the model at a draw from the priors, where a parameter can overflow or round to 0.
+    with numpyro.validation_enabled(False):
+        mcmc.run(jax.random.key(seed), read())
+        return az.from_numpyro(mcmc, coords=COORDS, dims=DIMS)
 
 
 {running}
