@@ -23,6 +23,7 @@ from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.serialize import dumps
+from numba.core.types import unliteral
 from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
@@ -45,10 +46,22 @@ if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
 class _Unfinished(JITCodeLibrary):
     """Code that is only ever linked into its callers, and is optimised once, within the kernel.
 
-    Numba would optimise it and make machine code of it, and then again for every caller up the chain.
+    Numba would link in its callees, optimise it and make machine code of it, and then do all that again for
+    every caller up the chain.
     """
 
     codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to set anything in
+    _callees: tuple[Any, ...] = ()  # direct or not, each after all of its own
+
+    def add_linking_library(self, library: Any) -> None:
+        library._ensure_finalized()
+        self._callees = tuple(dict.fromkeys([*self._callees, *getattr(library, "_callees", ()), library]))
+
+    def _get_module_for_linking(self) -> Any:
+        module = super()._get_module_for_linking().clone()
+        for library in reversed(self._callees):  # the linker takes only what is already called
+            module.link_in(JITCodeLibrary._get_module_for_linking(library), preserve=True)
+        return module
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -71,6 +84,7 @@ _COMMON: Any = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrap
 # An inner function allocates nothing, so it needn't count references to its arrays. It must never
 # return one to a kernel, which would then release a reference that nobody took.
 _INNER: Any = {**_COMMON, "_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _InnerCompiler}
+_INNER["forceinline"] = False  # or it would take the setting of whichever function called it first
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -110,19 +124,23 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 call: Any = intrinsic(_call)
 
 
-def inner[F: Callable[..., Any]](function: F) -> F:
+def inner[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a function that only kernels call."""
-    return numba.njit(**_INNER)(function)
+    compiled = numba.njit(**_INNER | options)(function)
+    template = compiled.get_call_template
+    # Numba would compile it again for each constant that it is called with.
+    compiled.get_call_template = lambda types, named: template(tuple(map(unliteral, types)), named)
+    return compiled
 
 
 def inline[F: Callable[..., Any]](function: F) -> F:
     """Like `inner`, but copied into its callers, so that their loops can be vectorised."""
-    return numba.njit(**_INNER, forceinline=True)(function)
+    return inner(function, forceinline=True)
 
 
 def summing[F: Callable[..., Any]](function: F) -> F:
     """Like `inline`, but free to reorder a sum, so that it can be vectorised."""
-    return numba.njit(**_INNER | {"fastmath": {"contract", "reassoc"}}, forceinline=True)(function)
+    return inner(function, forceinline=True, fastmath={"contract", "reassoc"})
 
 
 def uncompiled(function: Any) -> Callable[..., Any]:
@@ -137,10 +155,13 @@ def implements[F: Callable[..., Any]](generic: Callable[..., Any], target: type)
     """
 
     def register(function: F) -> F:
-        def choose(*types: Any) -> F | None:
-            return function if getattr(types[0], "instance_class", None) is target else None
+        compiled = inner(function)  # once, though Numba compiles an overload for each kind of caller
 
-        overload(generic, jit_options=_INNER, strict=False)(choose)
+        def choose(*types: Any) -> Callable[..., Any] | None:
+            suits = getattr(types[0], "instance_class", None) is target
+            return (lambda *arguments: compiled(*arguments)) if suits else None
+
+        overload(generic, jit_options=_INNER | {"forceinline": True}, strict=False)(choose)
         return function
 
     return register

@@ -83,6 +83,33 @@ def places(pattern: Pattern, rows: np.ndarray, columns: np.ndarray) -> np.ndarra
 
 
 @inline
+def _subtract_earlier(pattern: Pattern, entries: Array, j: int, column: Array) -> None:
+    """Take from column j each earlier one times its entry in row j. Full ones are taken four at a time."""
+    left, own = pattern.left, column[j : len(pattern.starts) - 1]
+    earlier, end = np.int64(pattern.row_starts[j]), np.int64(pattern.row_starts[j + 1])
+    while earlier < end:
+        count = np.int64(0)
+        for at in range(earlier, min(earlier + 4, end)):
+            count += np.int64(left[at, 1] - left[at, 0])
+        if count == 4 * len(own):
+            first, second = entries[left[earlier, 0] :], entries[left[earlier + 1, 0] :]
+            third, fourth = entries[left[earlier + 2, 0] :], entries[left[earlier + 3, 0] :]
+            a, b, c, d = first[0], second[0], third[0], fourth[0]
+            for i in range(len(own)):
+                own[i] -= a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
+            earlier += 4
+            continue
+        start, stop = left[earlier, 0], left[earlier, 1]
+        multiplier = entries[start]
+        if stop - start >= _LONG and stop - start == len(own):
+            add_multiple(-multiplier, entries[start:stop], own)
+        else:
+            for place in range(start, stop):
+                column[pattern.rows[place]] -= multiplier * entries[place]
+        earlier += 1
+
+
+@inline
 def factorise(pattern: Pattern, entries: Array, column: Array) -> tuple[float, float]:
     """Overwrite [[P, h], [hᵀ, c]] with its factor L, whose diagonal is stored as reciprocals.
 
@@ -97,14 +124,7 @@ def factorise(pattern: Pattern, entries: Array, column: Array) -> tuple[float, f
         if pattern.row_starts[j] < pattern.row_starts[j + 1]:
             for at in range(start, end):
                 column[rows[at]] = entries[at]
-            for earlier in range(pattern.row_starts[j], pattern.row_starts[j + 1]):
-                first, stop = pattern.left[earlier, 0], pattern.left[earlier, 1]
-                multiplier = entries[first]
-                if stop - first >= _LONG and stop - first == last + 1 - j:
-                    add_multiple(-multiplier, entries[first:stop], column[j:])
-                else:
-                    for at in range(first, stop):
-                        column[rows[at]] -= multiplier * entries[at]
+            _subtract_earlier(pattern, entries, j, column)
             for at in range(start, end):
                 entries[at] = column[rows[at]]
         if j < last and entries[start] < -_BROKEN * least:

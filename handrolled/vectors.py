@@ -88,6 +88,14 @@ def copy(source: Array, out: Array) -> None:
 
 
 @inline
+def equal(left: Array, right: Array) -> bool:
+    same = True
+    for i in range(len(left)):
+        same &= left[i] == right[i]
+    return same
+
+
+@inline
 def add_multiple(multiple: float, values: Array, out: Array) -> None:
     for i in range(len(values)):
         out[i] += multiple * values[i]

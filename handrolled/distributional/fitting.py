@@ -184,4 +184,12 @@ def refit(problem: Problem, fit: Fit, survey: Survey) -> Fit:
         weights = _nearest_definite(exact, weights, X[:, :k])
     pulls = survey.slopes + np.einsum("pqi,qi->pi", weights, survey.etas)
     units = np.minimum(usual_units, np.sqrt(max(own.shape[1], 1) / (own.sum(axis=1) + 1e-300)))
-    return Fit(_sum_rows(problem, parts, weights, pulls.ravel()), fixed[np.triu_indices(k + 1)], units)
+    data = _sum_rows(problem, parts, weights, pulls.ravel())
+    return fit._replace(data=data, fixed=fixed[np.triu_indices(k + 1)], units=units)
+
+
+def drift_data(problem: Problem, fit: Fit, survey: Survey, changes: list[Array]) -> Array:
+    """[change, entry]: what each change in the rows' mean slopes adds to the matrix. Only h has any of it."""
+    surveys = [survey._replace(slopes=survey.slopes + survey.draws[0] * change) for change in (0, *changes)]
+    data = np.array([refit(problem, fit, one).data[0] for one in surveys])
+    return (data[1:] - data[0]) * (problem.pattern.rows == problem.size)

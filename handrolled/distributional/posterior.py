@@ -17,6 +17,7 @@ from .. import target
 from ..effects import report
 from ..jit import Indices, implements, inline, inner
 from ..scales import AUXILIARY
+from ..slots import LOG_DENSITY, LOG_DETERMINANT, held_slot
 from ..sparse import Pattern, back_substitute, factorise, find_noise, forward_substitute
 from ..vectors import add_multiple, copy, total
 from .coefficients import (
@@ -31,13 +32,18 @@ from .predictors import Design, add_row_slopes, predict
 from .rows import Rows, evaluate, find_slopes
 from .spreads import Quadratic, Spreads, add_precision, add_prior_slopes, exponent, find_sums, weigh
 
+# A scale that h follows, in proportion to its distance from `middle`, up to `reach`.
+DRIFT = np.dtype([("place", np.int64), ("middle", np.float64), ("reach", np.float64)])
+
 
 class Approximation(NamedTuple):
-    """The matrix [[P, h], [hᵀ, ·]] is Σ φₐφᵦ data[a, b] / dispersion + fixed + Q, over b ≤ a."""
+    """The matrix [[P, h], [hᵀ, ·]] is (Σ φₐφᵦ data[a, b] + drifts) / dispersion + fixed + Q, over b ≤ a."""
 
     pattern: Pattern
     data: Array
     fixed: Array  # the last entries, from the coefficients' own priors and Jacobians
+    drifts: np.ndarray
+    drift_data: Array  # [drift, entry]
     least_dispersion: float  # to which a power of one scale is added
     dispersion_scale: int
     dispersion_power: int
@@ -54,9 +60,6 @@ class Factors(NamedTuple):
     entries: Array
     summaries: Array  # [slot; LOG_DENSITY or LOG_DETERMINANT]
     kept: np.ndarray  # one number: the slot that isn't to be overwritten
-
-
-LOG_DENSITY, LOG_DETERMINANT = range(2)
 
 
 class Posterior(NamedTuple):
@@ -95,21 +98,13 @@ def _refactorise(
             if part < len(approximation.data):
                 add_multiple(weight * phis[a] * phis[b], approximation.data[part], entries)
             part += 1
+    for at in range(len(approximation.drifts)):
+        drift = approximation.drifts[at]
+        distance, reach = factors.positions[slot, drift["place"]] - drift["middle"], drift["reach"]
+        add_multiple(weight * min(max(distance, -reach), reach), approximation.drift_data[at], entries)
     add_multiple(1.0, approximation.fixed, entries[len(entries) - len(approximation.fixed) :])
     add_precision(quadratic, factors.weights[slot], entries)
     return factorise(approximation.pattern, entries, column)[0]
-
-
-@inline
-def held_slot(factors: Factors, position: Array) -> int:
-    """The slot that holds the scales at `position`, or -1."""
-    for slot in range(2):
-        same = not math.isnan(factors.summaries[slot, LOG_DENSITY])
-        for i in range(len(position)):
-            same &= factors.positions[slot, i] == position[i]
-        if same:
-            return slot
-    return -1
 
 
 @inner

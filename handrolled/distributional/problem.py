@@ -17,7 +17,7 @@ from ..sparse import analyse, places
 from .columns import describe_coefficients, gap_columns, list_columns
 from .guesses import guess_predictors
 from .likelihood import GAP, address_of, describe_rows, predictor_names
-from .posterior import Approximation, Factors, Posterior
+from .posterior import DRIFT, Approximation, Factors, Posterior
 from .predictors import Design
 from .spreads import SHRUNK, SIMPLE, Quadratic, Spreads
 
@@ -31,6 +31,8 @@ class Fit(NamedTuple):
 
     data: Array
     fixed: Array
+    drifts: np.ndarray
+    drift_data: Array
     units: Array
 
 
@@ -240,17 +242,20 @@ class Problem:
             tied |= {*ar.coefficients}
         return np.flatnonzero([self.names[at] not in tied for at in self.scales.learnt])
 
+    def auxiliary(self) -> np.ndarray:
+        """The coordinates of the family's own parameters."""
+        return np.flatnonzero(self.scales.learnt >= len(self.names) + AUXILIARY)
+
     def has_other_auxiliary(self) -> bool:
-        """Whether a parameter of the family's is learnt that the approximation doesn't follow."""
-        learnt = self.scales.learnt
-        return bool(((learnt >= len(self.names) + AUXILIARY) & (learnt != self.dispersion[1])).any())
+        """Whether one of those is learnt that the dispersion doesn't follow."""
+        return bool((self.scales.learnt[self.auxiliary()] != self.dispersion[1]).any())
 
     def blank_fit(self) -> Fit:
         """One that ignores the rows, from which a first can be found."""
         data = np.zeros((len(self.filters) * (len(self.filters) + 1) // 2, len(self.pattern.rows)))
         fixed = np.eye(self.k + 1)[np.triu_indices(self.k + 1)]
         units = [0.1 if name == GAP else self.guesses[name].unit for name in self.predictors]
-        return Fit(data, fixed, np.array(units))
+        return Fit(data, fixed, np.zeros(0, DRIFT), data[:0], np.array(units))
 
     def posterior(self, fit: Fit, local_scales: Array) -> Posterior:
         """The posterior for one chain, which owns `local_scales`."""
@@ -268,7 +273,7 @@ class Problem:
             np.zeros(1, np.int64),
         )
         return Posterior(
-            Approximation(self.pattern, fit.data, fit.fixed, *self.dispersion, self.rigid),
+            Approximation(self.pattern, *fit[:4], *self.dispersion, self.rigid),
             self.spreads._replace(locals=local_scales, whiteners=self.spreads.whiteners.copy()),
             self.quadratic,
             self.coefficients._replace(state=self.coefficients.state.copy()),

@@ -12,8 +12,8 @@ from ..chains import OVERDISPERSION, generator, run_chains
 from ..effects import unreport
 from ..priors import sum_log_priors
 from ..scales import position_of_point
+from ..slots import LOG_DETERMINANT
 from .columns import unbend
-from .posterior import LOG_DETERMINANT
 from .problem import Problem
 from .tuning import Pilot
 from .walk import BLOCK, PATH, Chain

@@ -11,23 +11,25 @@ import numpy as np
 from trivet.engine import Array
 from trivet.errors import EngineError
 
-from ..adjusting import adjusted_leaps, adjusted_step
+from ..adjusting import FEW_SCALES, adjusted_block_step, adjusted_leaps, block_settings, lengthened
 from ..chains import autocorrelation_times, generator, pieces, slowest_ranks
 from ..rivals import climb, rival_guesses, rival_starts
 from ..scales import position_of_guess
 from ..updates.fitted_proposal import fit_proposal, standard_proposal
 from ..updates.mixture import NO_MIXTURE, blend, fit_mixture
-from .fitting import new_survey, refit
+from .fitting import drift_data, new_survey, refit
+from .posterior import DRIFT
 from .problem import Problem
 from .starting import guess_scales, guess_thetas
 from .walk import BLOCK, NO_SURVEY, PATH, Chain, Plan, Survey
 
-_BLOCK_ACCEPTANCE, _PATH_ACCEPTANCE = 0.25, 0.75  # below which steps are shortened
+_PATH_ACCEPTANCE = 0.75  # below which leaps are shortened
 _WORTH_A_PATH = 0.6  # the acceptance of one block for everything, below which a path is
 _MOST_IN_A_BLOCK, _MOST_IN_A_MIXTURE = 60, 12
 _JUMPS, _JUMP_DF = 4, 5.0
 _NEWTON_STEPS, _LONGEST_STEP = 30, 4.0  # the second is in a predictor's units
-_MOST_LEAPS, _MOST_STEPS, _MOST_SWEEPS = 128, 30, 30
+_MOST_LEAPS, _MOST_SWEEPS = 128, 30
+_DRIFT_REACH = 3.0  # in a parameter's SDs. Further out, its effect on θ may well level off
 _LEAST_CAUTION, _LEAST_CENTRED = 0.08, 0.05
 
 
@@ -153,18 +155,15 @@ class Pilot:
         if plan.paths:
             self._adjust_leaps(plan.leaps, float(self.acceptance[PATH]))
         if plan.steps:
-            self.plan = self.plan._replace(
-                step=adjusted_step(plan.step, self.acceptance[BLOCK], _BLOCK_ACCEPTANCE)
-            )
+            step = adjusted_block_step(plan.step, self.acceptance[BLOCK], len(self.problem.scales.learnt))
+            self.plan = self.plan._replace(step=step)
         return np.hstack([trace, np.concatenate(local)])
 
     def _adjust_leaps(self, leaps: int, acceptance: float) -> None:
         fewer, before = self._last_paths
         if 8 <= fewer < leaps and 0.15 < acceptance < min(before + 0.05, _PATH_ACCEPTANCE):
             self._most_leaps = leaps  # paths end outside a parameter's range, which more leaps can't mend
-        wanted = (
-            1 if leaps == 2 and acceptance > 0.96 else adjusted_leaps(leaps, acceptance, _PATH_ACCEPTANCE)
-        )
+        wanted = adjusted_leaps(leaps, acceptance, _PATH_ACCEPTANCE)
         self.plan = self.plan._replace(leaps=min(wanted, 3 * leaps, self._most_leaps))
         self._last_paths = leaps, acceptance
 
@@ -196,27 +195,55 @@ class Pilot:
             fits = not size or (self.acceptance[PATH] > 0.4 and np.mean(trace[:, :size] ** 2) < 4)
             if length == 64 and steady and fits:
                 break
+        if survey.draws[0] > 1:
+            self._follow_auxiliary(survey, trace[:, size:])
         return trace
+
+    def _follow_auxiliary(self, survey: Survey, positions: Array) -> None:
+        """Let θ's mean follow the family's own parameters, from the rows' slopes an SD to either side."""
+        problem, before = self.problem, (self.fit, self.x.copy())
+        if problem.rigid or len(problem.filters) > 1 or not len(places := problem.auxiliary()):
+            return
+        means, sds, changes = positions.mean(axis=0), positions.std(axis=0) + 1e-9, []
+        x = np.concatenate([np.zeros(problem.size), means])
+        theta = self._look(x)[1]
+        for at in places:
+            above, below = new_survey(problem, 1), new_survey(problem, 1)
+            for side, sign in ((above, 1), (below, -1)):
+                x[problem.size :] = means
+                x[problem.size + at] += sign * sds[at]
+                self._look(x, theta, side)
+            changes.append((above.slopes - below.slopes) / (2 * sds[at]))
+        table = np.array([(at, means[at], _DRIFT_REACH * sds[at]) for at in places], DRIFT)
+        with np.errstate(all="ignore"):
+            self.fit = self.fit._replace(
+                drifts=table, drift_data=drift_data(problem, self.fit, survey, changes)
+            )
+        if not math.isfinite(self._look(self.x, self.theta)[0]):
+            self.fit, self.x = before
 
     def _fit_proposal(self, trace: Array) -> None:
         """Fit the block's proposal, and decide how often to do everything else."""
         size, scales = self.problem.size, len(self.problem.scales.learnt)
         effective = len(trace) / autocorrelation_times(trace)
         effective[:size] = 1e-9  # the last refit changed what the noise means
+        may_drop_path = len(self.x) <= _MOST_IN_A_BLOCK and not (self.plan.jumps or len(self.local_scales))
         if not len(self.local_scales):
             self.plan = self.plan._replace(centred_rate=self.plan.centred_rate and _LEAST_CENTRED)
-            if len(self.x) <= _MOST_IN_A_BLOCK and not self.plan.jumps:
-                self._try_without_path(trace, effective)
         for most in (128, 256, 4096, *[2048] * bool(self.plan.jumps)):
-            self._adopt_proposal(trace, effective)
-            length = self._affordable(most)
-            slice_rate = min(max(16 / length, 0.25 if self.plan.jumps else 0.01), 1 / (2 + scales))
-            trace = self._run(length, self.plan._replace(slice_rate=slice_rate))
+            # By the second try, the runs show how the noise depends on the scales.
+            if may_drop_path and (most == 128 or (most == 4096 and self.plan.paths)):
+                self._try_without_path(trace, effective)
+            trace = self._run_fitted(trace, effective, most)
             times = autocorrelation_times(trace)
-            effective = length / times
+            effective = len(trace) / times
             if most == 128 and self.plan.centred_rate and times[size + self.plan.movable].max(initial=1) > 6:
-                self.plan = self.plan._replace(centred_rate=1.0)
-        self._adopt_proposal(trace, effective)
+                rate = 1.0 if scales <= FEW_SCALES else max(4 / scales, self.plan.centred_rate)
+                self.plan = self.plan._replace(centred_rate=rate)
+        cost = self.draw_cost(self.plan._replace(slice_rate=0.0))
+        pooled, trace = lengthened(trace, slice(size, len(self.x)), self._run_fitted, cost)
+        times = autocorrelation_times(trace)
+        self._adopt_proposal(pooled, len(pooled) / autocorrelation_times(pooled))
         # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
         misfit = max(0.8 - self.acceptance[BLOCK], 0.0) if self.plan.steps and self.plan.step == 1 else 0.0
         first = 0 if len(self.x) <= _MOST_IN_A_MIXTURE else size
@@ -232,11 +259,18 @@ class Pilot:
             )  # beside a path, guarding against long tails costs little
             slices = min(0.003 * self._slowest(trace) ** 2, 0.3) + misfit**2 + guard / 2
             self.plan = self.plan._replace(
-                caution=min(_LEAST_CAUTION + misfit + guard / 2, 0.4),
+                caution=min(self.plan.caution + misfit + guard / 2, 0.4),
                 slice_rate=min(max(slices / (2 + scales), 0.25 * bool(self.plan.jumps)), 1.0),
             )
         sweeps = self._slowest(trace) / 4 + (0 if self.plan.paths else 4 * misfit) + bool(self.plan.jumps) / 2
         self.trace, self.plan = trace, self.plan._replace(sweeps=min(math.ceil(sweeps), _MOST_SWEEPS))
+
+    def _run_fitted(self, trace: Array, effective: Array, most: int = 0) -> Array:
+        """Fit the proposal to a trace, and make another with it, which by default is as long."""
+        self._adopt_proposal(trace, effective)
+        length, scales = self._affordable(most) if most else len(trace), len(self.problem.scales.learnt)
+        slice_rate = min(max(16 / length, 0.25 if self.plan.jumps else 0.01), 1 / (2 + scales))
+        return self._run(length, self.plan._replace(slice_rate=slice_rate))
 
     def _affordable(self, length: int) -> int:
         """That many sweeps, or fewer if they are costly."""
@@ -285,5 +319,6 @@ class Pilot:
             fitted = fit_mixture(trace[:, problem.size : end], min(1 + len(trace) // 256, 8), _JUMP_DF)
             self.plan = self.plan._replace(mixture=blend([fitted, self._modes], [0.7, 0.3]))
         proposal = fit_proposal(trace[:, :end], effective[:end], problem.size, first)
-        steps = min(math.ceil((1 + self.plan.paths) / self.plan.step**2), _MOST_STEPS)
-        self.plan = self.plan._replace(proposal=proposal, steps=steps if first < end else 0)
+        tries = 1 + self.plan.paths if first < end else 0
+        settings = block_settings(self.plan.step, self.plan.caution, tries, end - problem.size)
+        self.plan = self.plan._replace(proposal=proposal, **settings)

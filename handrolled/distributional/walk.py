@@ -11,15 +11,16 @@ from trivet.engine import Array
 from ..jit import inner, kernel
 from ..pointers import by_reference
 from ..scales import AUXILIARY
+from ..slots import LOG_DENSITY
+from ..sweep import end_sweep
 from ..target import log_density, record
-from ..updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
+from ..updates.fitted_proposal import Proposal, Whitened, new_whitened
 from ..updates.hamiltonian import step_along_path
-from ..updates.mixture import Mixture, step_mixture
-from ..updates.slice import slice_in_turn
+from ..updates.mixture import Mixture
 from ..vectors import add_multiple, copy
 from .centred import Centred, step_centred
 from .coefficients import BETA, FREE
-from .posterior import LOG_DENSITY, Posterior, dispersion, find_etas, held_slot, locate, standardise
+from .posterior import Posterior, dispersion, find_etas, locate, standardise
 from .rows import add_derivatives
 from .spreads import find_sums
 
@@ -126,32 +127,21 @@ def _walk(
 ) -> float:
     """Fill `draws`, and `trace` with x unless it is empty. Returns the log density at the end."""
     size, k = len(posterior.theta) - 1, len(posterior.coefficients.table)
-    factors, position = posterior.factors, x[size:]
     if keeps_theta:
         standardise(posterior, x)
-    current = log_density(posterior, x)
-    whiten(plan.proposal, x, whitened)
+    current, stale = log_density(posterior, x), True
     for draw in range(len(draws)):
         for _ in range(plan.sweeps):
             # Each update takes `current`, the log density at x, and hands on the new one.
-            slices = rng.random() < plan.slice_rate
             for _ in range(plan.paths):  # 1. the noise of all effects and coefficients
                 current, moved = step_along_path(posterior, x, size, current, plan.leaps, scratch, rng)
-                accepted[PATH] += moved / plan.paths
+                accepted[PATH], stale = accepted[PATH] + moved / plan.paths, True
             if plan.centred_rate and rng.random() < plan.centred_rate:  # 2. the priors' scales, given θ
-                current = _interweave(posterior, x, plan.movable, scratch, rng)
-            if plan.jumps:  # 3. the scales, between modes
-                current, _ = step_mixture(posterior, x, current, plan.mixture, plan.jumps, scratch, rng)
-            if slices:  # 4. one scale at a time
-                current = slice_in_turn(posterior, x, size - k, size, current, whitened.candidate_x, rng)
-            if plan.paths or plan.centred_rate or plan.jumps or slices:
-                whiten(plan.proposal, x, whitened)
-            for _ in range(plan.steps):  # 5. the scales together, with some or all of the noise
-                factors.kept[0] = max(held_slot(factors, position), 0)
-                current, moved = step_block(
-                    posterior, x, current, plan.proposal, plan.step, plan.caution, whitened, rng
-                )
-                accepted[BLOCK] += moved / plan.steps
+                current, stale = _interweave(posterior, x, plan.movable, scratch, rng), True
+            current, share = end_sweep(  # 3. the scales, with some or all of the noise
+                posterior, posterior.factors, plan, x, k, current, whitened, stale, scratch, rng
+            )
+            accepted[BLOCK], stale = accepted[BLOCK] + share, False
         record(posterior, x, rng, draws[draw])
         if len(trace):
             copy(x, trace[draw])

@@ -14,8 +14,9 @@ import numpy as np
 
 from trivet.engine import Array
 
-from ..jit import Indices, inline
+from ..jit import Indices, inline, inner
 from ..scales import Scales, constrain, log_priors, whiten_term
+from ..slots import LOG_DENSITY, LOG_DETERMINANT, held_slot
 from ..sparse import Pattern, factorise
 from ..vectors import copy
 
@@ -44,12 +45,12 @@ class Factors(NamedTuple):
     values: Array
     whiteners: Array
     entries: Array
-    summaries: Array  # [slot; LOG_DENSITY, SQUARES or LOG_DETERMINANT]
+    summaries: Array  # [slot; LOG_DENSITY, LOG_DETERMINANT or SQUARES]
     kept: Indices  # one number: the slot that isn't to be overwritten
     column: Array
 
 
-LOG_DENSITY, SQUARES, LOG_DETERMINANT = range(3)
+SQUARES = 2  # after the summaries that slots.py names
 
 
 def new_factors(approximation: Approximation) -> Factors:
@@ -72,12 +73,12 @@ def factor_at(approximation: Approximation, factors: Factors, position: Array) -
     Its LOG_DENSITY is all of the posterior's that doesn't depend on θ or the rows: the scales' prior,
     the normalising constants of θ's prior, and the Jacobian from noise to θ.
     """
-    for slot in range(2):
-        same = not math.isnan(factors.summaries[slot, LOG_DENSITY])
-        for i in range(len(position)):
-            same &= factors.positions[slot, i] == position[i]
-        if same:
-            return slot
+    slot = held_slot(factors, position)
+    return _fill_spare_slot(approximation, factors, position) if slot < 0 else slot
+
+
+@inner
+def _fill_spare_slot(approximation: Approximation, factors: Factors, position: Array) -> int:
     slot = 1 - int(factors.kept[0])
     summary = factors.summaries[slot]
     copy(position, factors.positions[slot])

@@ -10,7 +10,7 @@ from .. import priors
 from ..chains import generator
 from ..effects import unreport
 from ..scales import position_of_point
-from .approximation import LOG_DETERMINANT
+from ..slots import LOG_DETERMINANT
 from .posterior import ROUNDING
 from .problem import Problem
 from .walk import Chain, Plan

@@ -17,10 +17,11 @@ from ..effects import Effects, report
 from ..jit import Indices, implements, inline, inner
 from ..priors import KIND, SCALE, STUDENT, log_prior, log_prior_slope
 from ..scales import AUXILIARY, add_level_slopes, level_log_prior
+from ..slots import LOG_DENSITY
 from ..sparse import back_substitute, find_noise, forward_substitute
 from ..updates.mixing_precisions import draw_precisions, sum_priors
-from ..vectors import combine, copy, dot
-from .approximation import LOG_DENSITY, SQUARES, Approximation, Factors, factor_at
+from ..vectors import combine, copy, dot, equal
+from .approximation import SQUARES, Approximation, Factors, factor_at
 from .response import BOUNDING, EACH, TOTAL, Response, over_rows
 
 # Far enough out, overflow and rounding could make up a high density. Past these, there is none.
@@ -67,7 +68,9 @@ class Conditional(NamedTuple):
     design: Array
     effects: Effects
     clusters: Indices
-    # The rest is scratch space.
+    # The rest is a chain's own.
+    last_gamma: Array
+    last_dense: Array  # origin + last_gamma·design, which stays the same while only effects move
     rows: Array
     curvatures: Array
     slopes: Array  # along θ
@@ -135,13 +138,18 @@ def _collapsed_log_density(posterior: Collapsed, x: Array) -> float:
     return result
 
 
-@inline
+@inner
 def _predict(posterior: Conditional, x: Array) -> int:
     """Find θ and each row's η at x, and return x's slot."""
     latent, effects, rows = posterior.latent, posterior.effects, posterior.rows
     slot = _factor(latent, x)
     _find_coefficients(latent, slot, x)
-    combine(posterior.origin, posterior.design, latent.theta[len(latent.noise) :], rows)
+    gamma, dense = latent.theta[len(latent.noise) :], posterior.last_dense if len(latent.noise) else rows
+    if not (len(latent.noise) and equal(posterior.last_gamma, gamma)):
+        combine(posterior.origin, posterior.design, gamma, dense)
+    if len(latent.noise):
+        copy(gamma, posterior.last_gamma)
+        copy(dense, rows)
     _find_effects(latent, slot)
     for entry in range(len(effects.columns)):
         columns, values = effects.columns[entry], effects.values[entry]

@@ -190,9 +190,9 @@ class Problem:
         rows = len(self.origin)
         if self.collapses:
             return Collapsed(latent, rows * self.learns_sigma, bool(self.is_student.any()) and not self.mixes)
-        scratch = np.zeros(rows), np.zeros(rows), np.zeros(len(theta))
+        own = np.zeros(self.k), self.origin.copy(), np.zeros(rows), np.zeros(rows), np.zeros(len(theta))
         return Conditional(
-            latent, self.likelihood.response, self.origin, self.design, self.effects, self.clusters, *scratch
+            latent, self.likelihood.response, self.origin, self.design, self.effects, self.clusters, *own
         )
 
     def evaluation_cost(self) -> float:

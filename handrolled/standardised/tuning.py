@@ -11,7 +11,14 @@ import numpy as np
 from trivet.engine import Array
 from trivet.errors import EngineError
 
-from ..adjusting import adjusted_leaps, adjusted_step
+from ..adjusting import (
+    FEW_SCALES,
+    adjusted_block_step,
+    adjusted_leaps,
+    adjusted_step,
+    block_settings,
+    lengthened,
+)
 from ..chains import autocorrelation_times, generator, pieces, slowest_ranks
 from ..priors import SCALE, mixing_precisions
 from ..rivals import climb, rival_guesses, rival_starts
@@ -23,7 +30,7 @@ from .fitting import Fit
 from .problem import Problem
 from .walk import BLOCK, PATH, TERMS, Chain, Plan
 
-_BLOCK_ACCEPTANCE, _CLUSTER_ACCEPTANCE = 0.25, 0.35  # below which steps are shortened
+_CLUSTER_ACCEPTANCE = 0.35  # below which steps are shortened
 _NEWTON_STEPS, _LONGEST_LINK_STEP = 50, 4.0
 _LEAST_CAUTION = 0.08
 _MOST_SWEEPS = 30  # between draws
@@ -31,6 +38,11 @@ _FEW_COEFFICIENTS = 12  # more than these may need a path
 _WORTH_A_PATH = 0.72  # the block's acceptance, below which one is
 _PATH_ACCEPTANCE, _MOST_LEAPS = 0.7, 40
 _JUMPS, _JUMP_DF = 4, 5.0
+
+
+def _most_slices(scales: int) -> float:
+    """As a share of sweeps. Among dozens of scales, a slice along each would cost far more than it gains."""
+    return 1.0 if scales <= FEW_SCALES else 0.5 / scales
 
 
 class Pilot:
@@ -136,7 +148,8 @@ class Pilot:
             chain.advance(draws, piece)
             kept.append(draws if keep else draws[:0].copy())
         accepted = (chain.accepted + 0.5) / (length * plan.sweeps + 1)
-        step = adjusted_step(plan.step, accepted[BLOCK], _BLOCK_ACCEPTANCE) if plan.steps else plan.step
+        scales = len(self.problem.scales.learnt)
+        step = adjusted_block_step(plan.step, accepted[BLOCK], scales) if plan.steps else plan.step
         leaps = min(adjusted_leaps(plan.leaps, accepted[PATH], _PATH_ACCEPTANCE), _MOST_LEAPS)
         cluster_steps = np.array(
             [
@@ -180,26 +193,36 @@ class Pilot:
             self._try_without_path(trace, effective)
         lengths = [128, 256] if self.plan.leaps else [128, 512, longest]
         for length in lengths + [longest] * bool(self.plan.jumps):
-            self._adopt_proposal(trace, effective)
-            plan = self.plan._replace(slice_rate=max(16 / length, 0.25 if self.plan.jumps else 0.01))
-            trace, draws = self._run(length, plan, keep=length * self.problem.mixes)
-            times = autocorrelation_times(trace)
-            effective = length / times
-        self._adopt_proposal(trace, effective)
+            trace = self._run_fitted(trace, effective, length)
+            effective = length / autocorrelation_times(trace)
+        cost = self.draw_cost(self.plan._replace(slice_rate=0.0))
+        trace, last = lengthened(trace, slice(k, None), self._run_fitted, cost)
+        self._adopt_proposal(trace, len(trace) / autocorrelation_times(trace))
         # Where the proposal fits badly the chain sticks now and then, for longer than a short run shows.
         misfit = max(0.8 - self.acceptance, 0.0) if self.plan.step == 1 else 0.0
-        slowest = float(times.max(initial=1))
+        slowest = float(autocorrelation_times(last).max(initial=1))
         # Beside a path, it costs little to guard against a scale's long tail that the pilot never saw.
         guard = 0.25 if (self.plan.leaps and scales) or self.plan.jumps else 0.0
         # Drawn precisions move the coefficients, and their noise doesn't show how slowly.
-        wait = max(slowest, slowest_ranks(draws[:, :k])) if self.problem.mixes else slowest
-        # The mixture can't follow the funnels where a slope's or an intercept's SD nears 0.
+        wait = max(slowest, slowest_ranks(self._draws[:, :k])) if self.problem.mixes else slowest
+        # The mixture can't follow the funnels where a slope's or an intercept's SD nears 0. Chains stick
+        # there too seldom for the pilot to see, so they get more slices and more sweeps.
         least_rate = bool(self.plan.jumps) * (min(misfit, 0.5) if self.plan.step == 1 else 0.5)
+        slices = 0.003 * slowest**2 + misfit**2 + guard / 2
         self.plan = self.plan._replace(
-            caution=min(_LEAST_CAUTION + misfit + guard, 0.4),
-            slice_rate=min(max((0.003 * slowest**2 + misfit**2 + guard / 2) / (2 + scales), least_rate), 1.0),
-            sweeps=min(math.ceil(wait / 4 + 4 * misfit), _MOST_SWEEPS),
+            caution=min(self.plan.caution + misfit + guard, 0.4),
+            slice_rate=min(max(slices / (2 + scales), least_rate), _most_slices(scales)),
+            sweeps=min(math.ceil(wait / 4 + 4 * misfit + bool(self.plan.jumps) / 2), _MOST_SWEEPS),
         )
+
+    def _run_fitted(self, trace: Array, effective: Array, length: int = 0) -> Array:
+        """Fit the proposal to a trace, and make another with it, which by default is as long."""
+        self._adopt_proposal(trace, effective)
+        length, scales = length or len(trace), len(self.problem.scales.learnt)
+        slice_rate = max(16 / length, 0.25 if self.plan.jumps else 0.01)
+        plan = self.plan._replace(slice_rate=min(slice_rate, _most_slices(scales)))
+        trace, self._draws = self._run(length, plan, keep=length * self.problem.mixes)
+        return trace
 
     def _try_without_path(self, trace: Array, effective: Array) -> None:
         """A path costs several evaluations, so drop it if enough independent proposals are accepted."""
@@ -217,5 +240,6 @@ class Pilot:
         proposal = fit_proposal(trace, effective, k, first=k if self.plan.leaps else 0)
         # With group effects or a path, more tries at the block cost little beside the rest of a sweep.
         tries = 2 if len(self.plan.repeats) else 3 if self.plan.leaps else 1
-        steps = min(math.ceil(tries / self.plan.step**2), _MOST_SWEEPS)
-        self.plan = self.plan._replace(proposal=proposal, steps=steps if len(proposal.root) else 0)
+        tries *= bool(len(proposal.root))
+        settings = block_settings(self.plan.step, self.plan.caution, tries, trace.shape[1] - k)
+        self.plan = self.plan._replace(proposal=proposal, **settings)

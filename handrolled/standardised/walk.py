@@ -9,16 +9,17 @@ from trivet.engine import Array
 
 from ..jit import Indices, inner, kernel
 from ..pointers import by_reference
+from ..sweep import end_sweep
 from ..target import log_density, record
 from ..updates.clusters import step_clusters
-from ..updates.fitted_proposal import Proposal, Whitened, new_whitened, step_block, whiten
+from ..updates.fitted_proposal import Proposal, Whitened, new_whitened
 from ..updates.hamiltonian import step_along_path
-from ..updates.mixture import Mixture, step_mixture
-from ..updates.slice import slice_in_turn
+from ..updates.mixture import Mixture
 from ..vectors import copy
 from .posterior import Collapsed, Conditional, redraw_precisions
 
 BLOCK, PATH, TERMS = range(3)  # where each update's acceptances are counted
+_MOST_GAIN = 1e4  # in log density. Adding a greater one, from a start far out, would lose digits
 
 
 class Plan(NamedTuple):
@@ -53,39 +54,30 @@ def _walk(
     """Fill `draws`, and `trace` with x unless it is empty. Returns the log density at the end."""
     latent = posterior.latent
     k = len(latent.distances)
-    current = log_density(posterior, x)
-    whiten(plan.proposal, x, whitened)
+    current, stale = log_density(posterior, x), True
     for draw in range(len(draws)):
         for _ in range(plan.sweeps):
             # Each update takes `current`, the log density at x, and hands on the new one.
             if len(latent.coefficients.mixed):  # 1. narrow Student-t priors' precisions
                 redraw_precisions(latent, x, rng)
-                current = log_density(posterior, x)
-                whiten(plan.proposal, x, whitened)
+                current, stale = log_density(posterior, x), True
             if clusters is not None:  # a collapsed posterior compiles none of this
                 for at in range(len(clusters)):  # 2. each term's effects
                     term = latent.approximation.terms[at]
                     own = slice(term["first"], term["first"] + term["levels"] * term["width"])
                     step, repeats = plan.cluster_steps[at], int(plan.repeats[at])
-                    accepted[TERMS + at] += step_clusters(
+                    gain, share = step_clusters(
                         posterior, x, at, latent.noise[own], clusters[at, own], step, repeats, scratch, rng
                     )
-                if len(clusters):
-                    current = log_density(posterior, x)
+                    current = current + gain if abs(gain) < _MOST_GAIN else log_density(posterior, x)
+                    accepted[TERMS + at] += share
                 if plan.leaps:  # 3. many coefficients
                     current, moved = step_along_path(posterior, x, k, current, plan.leaps, scratch, rng)
                     accepted[PATH] += moved
-            if plan.jumps:  # 4. the scales, between modes
-                current, _ = step_mixture(posterior, x, current, plan.mixture, plan.jumps, scratch, rng)
-                whiten(plan.proposal, x, whitened)
-            if rng.random() < plan.slice_rate:  # 5. one scale at a time
-                current = slice_in_turn(posterior, x, 0, k, current, whitened.candidate_x, rng)
-                whiten(plan.proposal, x, whitened)
-            for _ in range(plan.steps):  # 6. coefficients and scales together
-                current, moved = step_block(
-                    posterior, x, current, plan.proposal, plan.step, plan.caution, whitened, rng
-                )
-                accepted[BLOCK] += moved / plan.steps
+            current, share = end_sweep(  # 4. the scales, and any other coefficients
+                posterior, latent.factors, plan, x, k, current, whitened, stale, scratch, rng
+            )
+            accepted[BLOCK], stale = accepted[BLOCK] + share, False
         record(posterior, x, rng, draws[draw])
         if len(trace):
             copy(x, trace[draw])

@@ -27,9 +27,10 @@ def step_clusters(
     repeats: int,
     scratch: Array,
     rng: Generator,
-) -> float:
-    """Move `noise`, the part of the target's own that is this term's, and return the share accepted.
+) -> tuple[float, float]:
+    """Move `noise`, which is this term's part of the target's own.
 
+    Returns what the log density gained, and the share accepted.
     clusters[i] is the cluster of noise[i]. `scratch` has four rows, each as long as the noise or more.
     """
     count = 0
@@ -37,7 +38,7 @@ def step_clusters(
         count = max(count, clusters[i] + 1)
     previous, current, proposed, log_ratios = scratch[0], scratch[1], scratch[2], scratch[3]
     cluster_log_densities(target, x, term, current)
-    accepted = 0
+    gain, accepted = 0.0, 0
     for _ in range(repeats):
         # The proposal keeps N(0, variance) invariant. It is now and then far wider than the target.
         variance = 1 + 0.2 * math.sqrt(count / len(noise)) * math.expm1(rng.standard_exponential())
@@ -51,9 +52,10 @@ def step_clusters(
         cluster_log_densities(target, x, term, proposed)
         for cluster in range(count):
             moves = accepts(log_ratios[cluster] + proposed[cluster] - current[cluster], rng)
+            gain += proposed[cluster] - current[cluster] if moves else 0.0
             current[cluster] = proposed[cluster] if moves else current[cluster]
             log_ratios[cluster] = moves  # from here on, the decision
             accepted += moves
         for i in range(len(noise)):
             noise[i] = noise[i] if log_ratios[clusters[i]] else previous[i]
-    return accepted / (count * repeats)
+    return gain, accepted / (count * repeats)

@@ -1,8 +1,8 @@
 """A Metropolis-Hastings step for a block, from a multivariate t that is bent to fit each margin.
 
-With a step of 1 it is an independence sampler (Tierney, 1994). A shorter step stays near the current
-point, as in Kamatani (2018), Efficient strategy for the Markov chain Monte Carlo in high-dimension
-with heavy-tailed target probability distribution.
+With a step of 1 it is an independence sampler (Tierney, 1994). A shorter step moves only part of a long
+block, or stays near the current point, as in Kamatani (2018), Efficient strategy for the Markov chain
+Monte Carlo in high-dimension with heavy-tailed target probability distribution.
 Derivation: docs/derivations.md, "A block from a fitted proposal".
 """
 
@@ -24,6 +24,7 @@ from .accept import accepts
 _REACH, _SPACING = 4.0, 0.25
 _KNOTS = np.arange(-_REACH, _REACH + _SPACING, _SPACING)
 _HEAVY_DF = 4.0
+_FEW, _LEAST_WINDOW = 6, 2  # coordinates
 
 
 class Proposal(NamedTuple):
@@ -163,9 +164,15 @@ def step_block(
     The share `caution` of proposals have far heavier tails and often a shorter step. They free a chain
     that is stuck where the posterior is much higher than the fitted density.
     """
-    v, candidate, size = whitened.v, whitened.candidate, len(whitened.v)
-    df = 10.0 + 4 * size
-    if rng.random() < caution:
+    first, size, cautious = 0, len(whitened.v), rng.random() < caution
+    if step < 1 and size > _FEW:  # new values for a few coordinates go further than a short step in all
+        window = _LEAST_WINDOW if cautious else max(math.ceil(step**2 * size), _LEAST_WINDOW)
+        first, step = int((size + window - 1) * rng.random()) + 1 - window, step * math.sqrt(size / window)
+        first, size = max(first, 0), min(first + window, size) - max(first, 0)
+    copy(whitened.v, whitened.candidate)
+    v, candidate = whitened.v[first : first + size], whitened.candidate[first : first + size]
+    df, step = 10.0 + 4 * size, min(step, 1.0)
+    if cautious:
         df, step = _HEAVY_DF, step * min(0.2 + 1.4 * rng.random(), 1.0)
     squares = dot(v, v)
     if step < 1:  # a t is a normal with a random variance, which is drawn given v
@@ -176,7 +183,7 @@ def step_block(
     for i in range(size):
         candidate[i] = kept * v[i] + spread * rng.standard_normal()
     copy(x, whitened.candidate_x)
-    stretch = bend(proposal, candidate, whitened.candidate_x[proposal.first :])
+    stretch = bend(proposal, whitened.candidate, whitened.candidate_x[proposal.first :])
     proposed = log_density(target, whitened.candidate_x)
     correction = (df + size) / 2 * math.log((df + dot(candidate, candidate)) / (df + squares))
     if not accepts(proposed - current + correction + math.log(stretch / whitened.stretch[0]), rng):

@@ -85,6 +85,7 @@ HARD = {
     "SDs near zero": lambda: generated("y ~ x + (1 + x | g)", groups=12, sd=0),
     "groups far apart": lambda: generated("y ~ x + (1 | g)", sd=1000),
     "three correlated terms": lambda: generated("y ~ x + (1 + x + w | g)", rows=120, groups=12),
+    "eight correlated terms": lambda: generated("y ~ x + (x * w * c | g)", rows=240, groups=12),
     "one group a row": lambda: generated("y ~ x + (1 | g)", rows=30, groups=30),
     "known errors and sigma": lambda: generated("y | se(se, sigma = TRUE) ~ x + (1 | g)"),
     "a spike of a prior": lambda: generated("y ~ x + w + factor(h)", priors={"b": "cauchy(0, 0.05)"}, sd=0),

@@ -98,6 +98,22 @@ def test_two_parameters_match_quadrature(arguments, ends):
             assert abs(hits.mean() - level) < 4 * array_stats.mcse(hits)
 
 
+def test_the_noise_is_untied_from_the_familys_own_parameter():
+    """Among small counts, more of the zeros may be inflation if the intercept is higher."""
+    rng, g = np.random.default_rng(0), np.arange(1000) % 5
+    y = rng.poisson(np.exp(0.1 * g)) * (rng.random(1000) > 0.3)
+    model = trivet.Model("y ~ 1 + (1 | g)", {"y": y, "g": g}, family="zero_inflated_poisson")
+    pilot = Pilot(Problem(model))
+    chain, trace = (
+        pilot.chain(pilot.plan, pilot.x, pilot.local_scales, pilot.rng),
+        np.empty((4000, len(pilot.x))),
+    )
+    chain.advance(draws := np.empty((4000, len(model.parameters))), trace)
+    zi = model.columns(draws)["zi"]
+    assert np.corrcoef(zi, draws[:, 0] + draws[:, -5:].mean(axis=1))[0, 1] > 0.4
+    assert abs(np.corrcoef(zi, trace[:, : pilot.problem.size].T)[0, 1:]).max() < 0.1
+
+
 def test_the_prior_alone_has_its_own_quantiles():
     priors = {"b_x": "cauchy(1, 2)", "b_z": "lognormal(0, 2)", "sd": "cauchy(0, 1)", "sigma": "gamma(0.5, 1)"}
     model = build("y ~ x + z + (1 | g)", priors=priors, sample_prior="only")

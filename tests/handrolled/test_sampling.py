@@ -12,6 +12,8 @@ from trivet.handrolled.design import as_regression
 from trivet.handrolled.engine import Handrolled
 from trivet.handrolled.linear.sampler import LinearSampler
 from trivet.handrolled.shrinkage.sampler import ShrinkageSampler
+from trivet.handrolled.standardised.problem import Problem
+from trivet.handrolled.standardised.tuning import Pilot
 from trivet.handrolled.textbook import Textbook, TextbookHalfNormal
 
 import trivet
@@ -180,6 +182,18 @@ def test_many_columns_move_along_a_path_and_agree_with_stan():
     model = HARD["many columns and outliers"]()
     assert list(Handrolled(model).sample([1], 10).acceptance) == ["coefficients", "scales"]
     assert trivet.check(model, engines=["handrolled", "stan"], resolution=0.15, seed=1).verdict == "agree"
+
+
+@pytest.mark.parametrize("name", ["nested counts", "crossed binomial", "a learnt prior scale"])
+def test_the_clusters_gains_add_up_to_the_change_in_the_log_density(name):
+    model = HARD[name]()
+    pilot, draws = Pilot(Problem(model)), np.empty((20, len(model.parameters)))
+    plan = pilot.plan._replace(steps=0, slice_rate=0.0, jumps=0)
+    carried = pilot.chain(plan, pilot.x, pilot.noise, pilot.rng).advance(draws)
+    assert (draws[0] != draws[-1]).any()
+    assert carried == pytest.approx(
+        pilot.chain(plan, pilot.x, pilot.noise, pilot.rng).advance(draws[:0]), abs=1e-8
+    )
 
 
 def test_a_model_needs_no_coefficient_and_no_learnt_scale():

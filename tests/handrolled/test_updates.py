@@ -39,7 +39,10 @@ def _pair_log_density(first, second):
 
 @implements(target.log_density, Skewed)
 def _log_density(skewed, x):
-    return _pair_log_density(x[0], x[1])
+    result = 0.0
+    for pair in range(len(x) // 2):
+        result += _pair_log_density(x[2 * pair], x[2 * pair + 1])
+    return result
 
 
 @implements(target.gradient, Skewed)
@@ -60,8 +63,8 @@ def skewed_points(rng):
 
 
 def skewed_uniforms(points):
-    first, second = points.T
-    return np.column_stack([stats.gamma.cdf(np.exp(first), SKEW), stats.norm.cdf(second - TIE * first)])
+    first, second = points[:, ::2], points[:, 1::2]
+    return np.hstack([stats.gamma.cdf(np.exp(first), SKEW), stats.norm.cdf(second - TIE * first)])
 
 
 def moved_on_skewed(move, points, *arguments):
@@ -161,24 +164,27 @@ def slices(update, rng):
 
 
 def fitted_proposal(update, rng):
-    """The proposal is fitted to a mirror image of the target, so it is bent the wrong way."""
-    proposal = update.fit_proposal(1 - skewed_points(rng), np.full(2, POINTS), 0)
-    points, whiten, step_block, log_density = (
-        skewed_points(rng),
-        update.whiten,
-        update.step_block,
-        target.log_density,
-    )
+    """The proposal is fitted to a mirror image of the target, so it is bent the wrong way.
+
+    Short steps move all of a block of one pair, and windows of a block of four.
+    """
+    whiten, step_block, log_density = update.whiten, update.step_block, target.log_density
 
     @numba.njit
     def move(points, skewed, proposal, whitened, rng):
         for x in points:
             current = log_density(skewed, x)
             whiten(proposal, x, whitened)
-            for at in range(2 * MOVES):
-                current, _ = step_block(skewed, x, current, proposal, 1 - 0.4 * (at % 2), 0.4, whitened, rng)
+            for at in range(MOVES * len(x)):
+                step = (1.0, 0.6, 0.3)[at % 3]
+                current, _ = step_block(skewed, x, current, proposal, step, 0.4, whitened, rng)
 
-    return moved_on_skewed(move, points, proposal, update.new_whitened(proposal, 2), rng)
+    trials = []
+    for pairs in (1, 4):
+        points, others = (np.hstack([skewed_points(rng) for _ in range(pairs)]) for _ in range(2))
+        proposal = update.fit_proposal(1 - others, np.full(2 * pairs, POINTS), 0)
+        trials.append(moved_on_skewed(move, points, proposal, update.new_whitened(proposal, 2 * pairs), rng))
+    return tuple(map(np.hstack, zip(*trials, strict=True)))
 
 
 def mixture(update, rng):
