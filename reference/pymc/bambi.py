@@ -138,6 +138,8 @@ class _Writer:
         for term in model.terms:
             if term.cors and any(model.constants.get(name) != 0 for name in term.cors):
                 _refuse(f"correlated group effects, as of {term.factor},")
+        if not all(np.ptp(own.X[:, own.centred :], axis=0).all() for own in model.predictors.values()):
+            _refuse("a constant column, as from 0 + Intercept,")
         self.model, self.family, self.table = model, _FAMILIES[model.family], Table(model)
         self.start = Tuning(model).cautious
         parameters = [parameter.name for parameter in RECORDS[model.family].parameters]

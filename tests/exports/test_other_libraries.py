@@ -151,6 +151,7 @@ def test_bambis_density(name, tmp_path):
     [
         ("y ~ x + (1 + x | g)", {}, "correlated group effects"),
         ("y ~ s(x)", {}, "smooth"),
+        ("y ~ 0 + Intercept + x", {}, "constant column"),
         ("y | se(se) ~ x", {}, r"se\(\)"),
         ("y ~ x", {"family": "exgaussian"}, "exgaussian"),
         ("y ~ x + w", {"priors": {"b": "normal(0, tau)", "tau": "exponential(1)"}}, "learnt scale"),

@@ -11,8 +11,8 @@ from trivet.cli import main
 
 pytestmark = pytest.mark.brms_fits
 
-WITH_BAMBI = ("offset", "binomial", "lognormal", "cumulative", "zero_inflated_poisson")
-WITHOUT_BAMBI = ("correlated slopes", "smooth", "censored weibull", "categorical")
+WITH_BAMBI = ("offset", "lognormal", "cumulative", "zero_inflated_poisson")
+WITHOUT_BAMBI = ("correlated slopes", "binomial", "smooth", "censored weibull", "categorical")
 
 
 def exported_draws(fit, library, folder):
