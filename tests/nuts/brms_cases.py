@@ -12,6 +12,7 @@ class Case(NamedTuple):
     # Each is trivet's key and prior, and then the arguments of brms's set_prior where they differ.
     priors: tuple[tuple[str, ...], ...] = ()
     sample_prior: str = "no"
+    sampling: str = "list()"  # in R, what the real fit needs beyond the usual settings
 
     @property
     def in_r(self):
@@ -36,7 +37,7 @@ CASES = {
     "binomial": Case("cbpp", "incidence | trials(size) ~ 0 + Intercept + period + (1 | herd)", "binomial"),
     "poisson": Case("epilepsy", _COUNT, "poisson", (("b", "cauchy(0, 1)"),)),
     **{name: Case("kidney", _TIME, name) for name in ("lognormal", "weibull", "exponential")},
-    "exgaussian": Case("sleep", "Reaction ~ Days", "exgaussian"),  # brms diverges on the kidney times
+    "exgaussian": Case("sleep", "tenths ~ Days", "exgaussian"),  # brms diverges on the kidney times
     "Gamma": Case("kidney", _TIME, "Gamma(link = log)"),
     "inverse.gaussian": Case("cars", "mpg ~ wt", "inverse.gaussian(link = log)"),
     "Beta": Case("swiss", "bf(share ~ x, phi ~ z)", "Beta"),
@@ -63,13 +64,22 @@ CASES = {
     },
     **{
         link: Case("epilepsy", "count ~ Trt", f"poisson(link = '{link}')")
-        for link in ("identity", "sqrt", "softplus", "squareplus")
+        for link in ("identity", "softplus", "squareplus")
     },
+    # The predictor's negative gives the same mean, and brms's random starts would land in either mode.
+    "sqrt": Case(
+        "epilepsy",
+        "count ~ Trt",
+        "poisson(link = 'sqrt')",
+        sampling="list(init = function() list(Intercept = 3, b = as.array(0)))",
+    ),
     "log": Case("cars", "mpg ~ wt", "gaussian(link = log)"),
     "inverse": Case("kidney", "years ~ sex", "Gamma(link = inverse)"),
-    "1/mu^2": Case("cars", "drat ~ am", "inverse.gaussian"),
+    "1/mu^2": Case("cars", "carb ~ am", "inverse.gaussian"),
     "disc": Case("inhaler", "bf(rating ~ treat, disc ~ 0 + period)", "cumulative(probit)"),
-    "sigma and nu": Case("cars", "bf(mpg ~ wt, sigma ~ hp + (1 | cyl), nu ~ 1)", "student"),
+    "sigma and nu": Case(
+        "cars", "bf(mpg ~ wt, sigma ~ hp + (1 | cyl), nu ~ 1)", "student", sampling="list(iter = 21000)"
+    ),
     "shared term": Case("sleep", "bf(Reaction ~ Days + (1 + Days | i | Subject), sigma ~ (1 | i | Subject))"),
     "smooth": Case("mcycle", "bf(accel ~ s(times), sigma ~ s(times, k = 5))"),
     "smooth by a factor": Case("iris", "Sepal.Length ~ Species + s(Petal.Length, by = Species, k = 4)"),

@@ -13,7 +13,7 @@ tables <- list(
   kidney = kidney,
   epilepsy = epilepsy,
   inhaler = brms::inhaler[brms::inhaler$subject %% 3 == 0 | brms::inhaler$rating > 2, ],
-  sleep = lme4::sleepstudy,
+  sleep = transform(lme4::sleepstudy, tenths = Reaction / 100),
   cbpp = lme4::cbpp,
   cars = transform(mtcars, wt = z(wt), hp = z(hp), qsec = z(qsec), drat = z(drat)),
   iris = iris,
@@ -38,7 +38,7 @@ answer <- function(case) {
   if (fit) {
     sampling <- list(seed = 1, iter = 5000, warmup = 1000, control = list(adapt_delta = 0.97), refresh = 0,
                      backend = "cmdstanr", stan_model_args = list(exe_file = normalizePath(inside("brms"))))
-    saveRDS(do.call(brm, c(given, sampling)), inside("fit.rds"))
+    saveRDS(do.call(brm, c(given, modifyList(sampling, eval(parse(text = case$sampling))))), inside("fit.rds"))
   } else {
     empty <- suppressMessages(do.call(brm, c(given, empty = TRUE)))
     writeLines(stancode(empty), inside("brms.stan"))

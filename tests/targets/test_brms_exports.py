@@ -11,8 +11,8 @@ from trivet.cli import main
 
 pytestmark = pytest.mark.brms_fits
 
-WITH_BAMBI = ("offset", "lognormal", "cumulative", "zero_inflated_poisson")
-WITHOUT_BAMBI = ("correlated slopes", "binomial", "smooth", "censored weibull", "categorical")
+WITH_BAMBI = ("offset", "lognormal", "cumulative", "zero_inflated_poisson", "Beta")
+WITHOUT_BAMBI = ("correlated slopes", "binomial", "smooth by a factor", "censored weibull", "categorical")
 
 
 def exported_draws(fit, library, folder):
@@ -35,7 +35,9 @@ def assert_exports_agree(fit, folder, with_bambi, **options):
 
 @pytest.mark.parametrize("name", [*WITH_BAMBI, *WITHOUT_BAMBI])
 def test_the_exports_agree_with_a_fit_by_cmdstanr(name, programs, rscript, tmp_path):  # noqa: F811
-    assert_exports_agree(real_fit(name, programs[name], rscript), tmp_path, name in WITH_BAMBI)
+    fit = real_fit(name, programs[name], rscript)
+    assert main(["check", str(fit), "--seed", "1"]) == 0
+    assert_exports_agree(fit, tmp_path, name in WITH_BAMBI)
 
 
 def test_the_exports_agree_with_a_fit_by_rstan(tmp_path):
