@@ -76,8 +76,10 @@ def test_a_density_that_is_wrong_only_where_the_posterior_lies_is_caught():
 
 def test_a_long_tail_that_only_the_longer_reference_reaches_is_not_wild():
     """Its index is 0.4, as brms's prior gives a negative binomial's shape."""
-    rng, (long, short) = np.random.default_rng(1), (Chains(name, reference=True) for name in "ab")
-    long.hold(["shape"], list(rng.pareto(0.4, (4, 100_000, 1))))
-    short.hold(["shape"], list(rng.pareto(0.4, (4, 1000, 1))))
-    assert long.summary.margins.quantile(0.9999) > 100 * short.summary.margins.quantile(0.998)
+    long, short = Chains("long"), Chains("short", reference=True)
+    for party, count in ((long, 100_000), (short, 400)):
+        quantiles = ((np.arange(count) + 1) / (count + 1)) ** -2.5
+        party.hold(["shape"], list(np.random.default_rng(1).permutation(quantiles).reshape(4, -1, 1)))
+    assert list(Look([long, short], 0.001).wild())
+    long.reference = True
     assert not list(Look([long, short], 0.001).wild())
