@@ -85,7 +85,7 @@ CASES = {
     "smooth by a factor": Case("iris", "Sepal.Length ~ Species + s(Petal.Length, by = Species, k = 4)"),
     **{f"censored {name}": Case("kidney", _CENSORED, name) for name in ("weibull", "lognormal", "student")},
     "censored counts": Case("kidney", "time | cens(censored) ~ age", "negbinomial"),
-    "truncated": Case("cars", "mpg | trunc(lb = 10, ub = 35) ~ wt"),
+    "truncated": Case("cars", "mpg | trunc(lb = 10, ub = 35) ~ wt", sampling="list(iter = 13000)"),
     "truncated counts": Case("cars", "carb | trunc(lb = 1) ~ hp", "poisson"),
     "every addition": Case(
         "kidney", "years | cens(censored) + trunc(ub = 3) + weights(w) ~ age", "Gamma(link = log)"
