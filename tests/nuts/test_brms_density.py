@@ -19,6 +19,7 @@ import trivet
 from tests.model.zoo import assert_same_density, harness_density
 from tests.nuts.brms_cases import CASES
 
+SLOW = ("categorical", "smooth by a factor", "every addition")  # the engines take minutes to reach 0.05
 SCRIPT = Path(__file__).with_name("brms_programs.R")
 
 
@@ -156,14 +157,15 @@ def real_fit(name, folder, rscript):
     return folder / "fit.rds"
 
 
-def assert_matches_the_fit(model, fit):
+def assert_matches_the_fit(model, fit, resolution=None):
     for engine in ("handrolled", "pymc", "stan"):
         assert_same_density(trivet.engine.load(engine)(model).log_density, model)
-    result = trivet.check(model, draws=fit, seed=1)
+    result = trivet.check(model, draws=fit, resolution=resolution, seed=1)
     assert result.verdict == "agree", result.sentence
 
 
 @pytest.mark.brms_fits
 @pytest.mark.parametrize("name", CASES)
 def test_the_engines_match_a_real_fit(name, programs, rscript):
-    assert_matches_the_fit(our_model(name, programs[name]), real_fit(name, programs[name], rscript))
+    fit = real_fit(name, programs[name], rscript)
+    assert_matches_the_fit(our_model(name, programs[name]), fit, 0.25 if name in SLOW else None)

@@ -62,7 +62,7 @@ def goal_for(target: Target, resolution: float | None, user: Party | None = None
     reach = Look([user], ALPHA).resolution / np.sqrt(2)
     steps = np.floor(4 * np.log2(np.clip(reach / Goal().target, 1, 4)))
     if target.model:  # the engines still check each other in full
-        return Goal(ALPHA, surplus=Goal().surplus / 3 ** int(min(steps // 3, 2)))
+        return Goal(ALPHA, surplus=Goal().surplus / 2 ** int(min(steps // 2, 3)))
     return Goal(ALPHA, round(Goal().target * 2 ** float(steps / 4), 4), surplus=2.2)
 
 
