@@ -37,7 +37,7 @@ CASES = {
     "binomial": Case("cbpp", "incidence | trials(size) ~ 0 + Intercept + period + (1 | herd)", "binomial"),
     "poisson": Case("epilepsy", _COUNT, "poisson", (("b", "cauchy(0, 1)"),)),
     **{name: Case("kidney", _TIME, name) for name in ("lognormal", "weibull", "exponential")},
-    "exgaussian": Case("sleep", "tenths ~ Days", "exgaussian"),  # brms diverges on the kidney times
+    "exgaussian": Case("mothers", "weight ~ age", "exgaussian"),  # which has both a normal part and a tail
     "Gamma": Case("kidney", _TIME, "Gamma(link = log)"),
     "inverse.gaussian": Case("cars", "mpg ~ wt", "inverse.gaussian(link = log)"),
     "Beta": Case("swiss", "bf(share ~ x, phi ~ z)", "Beta"),

@@ -11,8 +11,8 @@ from trivet.cli import main
 
 pytestmark = pytest.mark.brms_fits
 
-WITH_BAMBI = ("offset", "lognormal", "cumulative", "zero_inflated_poisson", "Beta")
-WITHOUT_BAMBI = ("correlated slopes", "binomial", "smooth by a factor", "censored weibull", "categorical")
+WITH_BAMBI = ("offset", "lognormal", "cumulative", "zero_inflated_poisson", "Beta", "hurdle_gamma")
+WITHOUT_BAMBI = ("correlated slopes", "binomial", "censored weibull", "categorical")
 
 
 def exported_draws(fit, library, folder):
