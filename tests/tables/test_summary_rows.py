@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import trivet
 from trivet.errors import InputError
 from trivet.model import Model
 from trivet.tables import read_table
@@ -146,3 +147,12 @@ def test_doses_in_percent_are_data(tmp_path):
 def test_a_total_on_top_with_an_unknown_label_is_asked_about(tmp_path):
     with pytest.raises(InputError, match=r"line 2 \('World'\) is the sum or the mean of the rows below"):
         read(tmp_path, "World,32.8,33\n" + ROWS)
+
+
+def test_a_last_row_of_ordinary_levels_that_is_the_mean_by_chance_gets_no_note(tmp_path):
+    """As in R's warpbreaks."""
+    values = [*range(10, 47), 28]
+    rows = [f"{value},{'AB'[at % 2]}" for at, value in enumerate(values)]
+    (tmp_path / "table.csv").write_text("\n".join(["y,wool", *rows]))
+    model = trivet.Model("y ~ wool", tmp_path / "table.csv")
+    assert model.y.tolist() == values and not model.describe().notes

@@ -174,9 +174,15 @@ def _skip_unlabelled(ledger: Ledger, texts: Mapping[int, pa.Array]) -> list[int]
             row == last and fit.chance < _SUGGESTIVE and any(map(_last_stands_out, texts.values()))
         ):
             ledger.skip(row)
-        elif row == last and fit.chance < _SUGGESTIVE:
+        elif row == last and fit.chance < _SUGGESTIVE and not _last_has_ordinary_levels(texts):
             return [row]
     return []
+
+
+def _last_has_ordinary_levels(texts: Mapping[int, pa.Array]) -> bool:
+    """Whether the table has factors, and the last row's level of each is found above it too."""
+    factors = [text for text in texts.values() if not is_plain_numbers(text)]
+    return bool(factors) and all(pc.any(pc.equal(text[:-1], text[-1])).as_py() for text in factors)
 
 
 def _last_stands_out(text: pa.Array) -> bool:
