@@ -73,7 +73,7 @@ def _parse(path: Path, encoding: str | None) -> dict[str, Any]:
         found = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(found[1]) - 1].strip()[:200] if found else ""
         hint = 'Text goes in straight quotes, and so does a key with symbols: "b_x:z" = "normal(0, 1)".'
-        if "\\" in line:
+        if re.search(r'\\[^"]', line):
             hint = "Write paths with forward slashes."
         raise InputError(
             f"{path} isn't valid TOML: {error}{f', in {line!r}' if line else ''}. {hint}"
