@@ -19,7 +19,12 @@ import trivet
 from tests.model.zoo import assert_same_density, harness_density
 from tests.nuts.brms_cases import CASES
 
-SLOW = ("categorical", "smooth by a factor", "every addition")  # the engines take minutes to reach 0.05
+# The default check takes minutes on these, so they get a coarser one, or leave NUTS's draws out.
+CHEAPER = {
+    "categorical": {"resolution": 0.25},
+    "smooth by a factor": {"engines": "handrolled"},
+    "every addition": {"engines": "handrolled"},
+}
 UNFITTED = ("combination 0", "combination 5")
 SCRIPT = Path(__file__).with_name("brms_programs.R")
 
@@ -163,9 +168,9 @@ def assert_engines_have_the_density(model):
         assert_same_density(trivet.engine.load(engine)(model).log_density, model)
 
 
-def assert_matches_the_fit(model, fit, resolution=None):
+def assert_matches_the_fit(model, fit, **options):
     assert_engines_have_the_density(model)
-    result = trivet.check(model, draws=fit, resolution=resolution, seed=1)
+    result = trivet.check(model, draws=fit, seed=1, **options)
     assert result.verdict == "agree", result.sentence
 
 
@@ -179,4 +184,4 @@ def test_the_engines_have_the_density_where_brms_is_too_slow_to_fit(name, progra
 @pytest.mark.parametrize("name", [name for name in CASES if name not in UNFITTED])
 def test_the_engines_match_a_real_fit(name, programs, rscript):
     fit = real_fit(name, programs[name], rscript)
-    assert_matches_the_fit(our_model(name, programs[name]), fit, 0.25 if name in SLOW else None)
+    assert_matches_the_fit(our_model(name, programs[name]), fit, **CHEAPER.get(name, {}))
