@@ -38,12 +38,14 @@ def merged(results: Mapping[str, ModelResult]) -> ModelResult:
     engines |= {name: party for result in every for name, party in result.engines.items()}
     resolution = max((result.resolution for result in every if result.resolution), default=None)
     sentence = " ".join(dict.fromkeys(result.sentence for result in every if result.verdict == verdict))
+    reference = "the reference" + "".join(f" ({one.parties[1]})" for one in first.comparisons[:1])
     if verdict == "agree" and first.margin:
         sentence = (
-            f"Agree: {joined(list(results))} each match the reference within the margin of {first.margin:g}."
+            f"Agree: {joined(list(results))} each match {reference} "
+            f"within the margin of {first.margin:g} posterior SDs."
         )
     elif verdict == "agree" and resolution:
-        spared = agreement([*results, "the reference"], resolution)
+        spared = agreement([*results, reference], resolution)
         others = [name for name in engines if name not in results]
         sentence = backed(spared, first, others) or agreement(list(engines), resolution)
 
