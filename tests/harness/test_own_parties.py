@@ -48,6 +48,13 @@ def test_each_party_is_judged_under_its_name(run, saved):
     assert (status, list(document["models"][0]["engines"])) == (1, ["a", "port"])
 
 
+def test_a_margin_that_saved_draws_cannot_reach_costs_no_larger_a_reference(ern, saved):
+    options = {"draws": saved("a.csv", 1, count=4000), "engines": "handrolled", "seed": 1}
+    plain, narrow = (trivet.check(ern[2], margin=margin, **options) for margin in (None, 0.02))
+    assert (plain.verdict, narrow.verdict) == ("agree", "inconclusive")
+    assert narrow.models[0].engines["handrolled"].draws == plain.models[0].engines["handrolled"].draws
+
+
 def test_a_party_may_have_an_engines_name(run, saved):
     _, document, _ = run(*CHECK, "--party", f"exact={saved('a.csv', 1)}")
     assert list(document["models"][0]["engines"]) == ["exact (yours)", "exact"]

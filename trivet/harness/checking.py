@@ -14,7 +14,7 @@ from trivet.harness.engines import DEFAULT_ENGINES, Choice, Lineup, Update, as_p
 from trivet.harness.judging import against, narrowed
 from trivet.harness.modes import labels_of
 from trivet.harness.pipeline import Pipeline
-from trivet.harness.references import Request, build, goal_for, reference_for, source_digest
+from trivet.harness.references import Request, build, goal_for, reach, reference_for, source_digest
 from trivet.harness.several import apart_from, merged, named_users
 from trivet.harness.sides import port_of
 from trivet.harness.sparing import CrossCheck, cross_check
@@ -219,8 +219,9 @@ class _Job:
 
     def _request(self, target: Target, engines: Choice, user: Party | None = None) -> Request:
         resolution, margin = self.goal.resolution, self.goal.margin
-        if margin and margin / 2 < (resolution or DRAWN_RESOLUTION):
-            resolution = margin / 2
+        if margin:  # a reference much sharper than saved draws would only be slow
+            wanted = max(margin / 2, reach(user) if user and user.fixed else 0)
+            resolution = wanted if wanted < (resolution or DRAWN_RESOLUTION) else resolution
         goal = goal_for(target, resolution, user)
         return Request(target, Lineup.of(engines, target), goal, labels_of(target, self.exchangeable))
 

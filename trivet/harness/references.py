@@ -58,12 +58,16 @@ def goal_for(target: Target, resolution: float | None, user: Party | None = None
     """A program is costly to sample, so its reference has a smaller surplus. Saved draws may cap either's."""
     if resolution or not (user and user.fixed):
         return Goal(ALPHA, resolution) if target.model else Goal(ALPHA, resolution, surplus=5)
-    # Meeting a party like itself, the user's would reach this. Steps keep like draws on one cached reference.
-    reach = Look([user], ALPHA).resolution / np.sqrt(2)
-    steps = np.floor(4 * np.log2(np.clip(reach / Goal().target, 1, 4)))
+    # Steps keep like draws on one cached reference.
+    steps = np.floor(4 * np.log2(np.clip(reach(user) / Goal().target, 1, 4)))
     if target.model:  # the engines still check each other in full
         return Goal(ALPHA, surplus=Goal().surplus / 2 ** int(min(steps // 2, 3)))
     return Goal(ALPHA, round(Goal().target * 2 ** float(steps / 4), 4), surplus=2.2)
+
+
+def reach(party: Party) -> float:
+    """The resolution that it would reach against a reference with no error."""
+    return float(Look([party], ALPHA).resolution / np.sqrt(2))
 
 
 def reference_for(user: Chains, request: Request, engines: Choice, update: Update) -> Reference:
