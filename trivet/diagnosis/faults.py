@@ -65,9 +65,10 @@ def _jacobians(model: Model, pool: Array, means: Mapping[str, float]) -> Iterato
         for power, rarity in powers.items():
             factor = " × ".join(names) if len(names) == 1 else f"({' × '.join(names)})"
             text = (
-                f"The update of {listing(names)} samples the posterior times {factor}^{power:g}. Put the "
-                "proposal's correction q(old | new) / q(new | old), at the proposal's own scale, or the "
-                "transform's Jacobian into the acceptance ratio."
+                f"The update of {listing(names)} samples the posterior times {factor}^{power:g}. In a "
+                "Metropolis step, put the proposal's correction q(old | new) / q(new | old), at the "
+                "proposal's own scale, or the transform's Jacobian into the acceptance ratio. In a Gibbs "
+                "step, check the conditional's shape or degrees of freedom."
             )
             if power in _AS_PRIORS:
                 text += f" The same factor comes from {_AS_PRIORS[power]}, so check the prior as well."

@@ -52,7 +52,7 @@ def _origins(model: ModelResult) -> dict[str, str]:
     """A reviewer may not know an engine's name from one that the user chose."""
     run = [name for name, party in model.engines.items() if party.exact or party.seconds > 0]
     given = [name for name in model.engines if name not in run]
-    parts = (("fitted by trivet", run), ("given as saved draws", given))
+    parts = (("fitted by trivet", run), ("given as saved draws, and judged by those alone", given))
     return {"Parties": "; ".join(f"{joined(names)}, {how}" for how, names in parts if names)}
 
 
