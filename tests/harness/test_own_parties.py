@@ -49,7 +49,7 @@ def test_each_party_is_judged_under_its_name(run, saved):
 
 
 def test_a_margin_that_saved_draws_cannot_reach_costs_no_larger_a_reference(ern, saved):
-    options = {"draws": saved("a.csv", 1, count=4000), "engines": "handrolled", "seed": 1}
+    options = {"draws": saved("a.csv", 1), "engines": "handrolled", "seed": 1}
     plain, narrow = (trivet.check(ern[2], margin=margin, **options) for margin in (None, 0.02))
     assert (plain.verdict, narrow.verdict) == ("agree", "inconclusive")
     assert narrow.models[0].engines["handrolled"].draws == plain.models[0].engines["handrolled"].draws
