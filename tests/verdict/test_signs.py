@@ -50,11 +50,27 @@ def test_only_a_smooths_wiggles_may_turn():
     assert trivet.compare({"mine": mine, "theirs": theirs}, seed=1).verdict == "disagree"
 
 
-def test_saved_draws_may_turn_but_a_sampler_that_is_given_the_basis_may_not():
+@pytest.fixture
+def smooth():
+    """A model, its exact engine, and the signs of another basis."""
     x = np.random.default_rng(0).uniform(0, 6, 40)
     model = trivet.Model("y ~ s(x, k = 4)", pd.DataFrame({"x": x, "y": np.sin(x) + np.cos(40 * x) / 4}))
-    engine = load("exact")(model)
-    signs = np.where(np.array(model.parameters) == "s_sx_1[2]", -1, 1)
+    return model, load("exact")(model), np.where(np.array(model.parameters) == "s_sx_1[2]", -1, 1)
+
+
+@pytest.mark.parametrize("name", ["exact", "handrolled"])
+def test_an_engine_turns_to_a_stored_fit(name, smooth, tmp_path):
+    model, engine, signs = smooth
+    fit = engine.sample([1, 2, 3, 4], 2000).draws * signs
+    for shift, opening in [(0, "Agree, up to the signs"), (0.3, "Disagree")]:
+        path = tmp_path / f"{shift}.json"
+        trivet.baseline(model, path, draws=model.columns(fit + shift * fit.std(axis=(0, 1)) * (signs < 0)))
+        result = trivet.check(model, engines=name, baseline=path, seed=1, diagnose=False)
+        assert result.sentence.startswith(opening)
+
+
+def test_saved_draws_may_turn_but_a_sampler_that_is_given_the_basis_may_not(smooth):
+    model, engine, signs = smooth
 
     def sampler(model, samples, rng):
         return engine.sample([int(rng.integers(2**31))], samples).draws[0] * signs

@@ -97,6 +97,7 @@ class Party:
     trusted: bool = False  # never the suspect
     fixed: bool = False  # draws that can't be added to, which may agree at a coarser resolution
     own_basis: bool = False  # whether it may have built its smooths' bases itself, with other signs
+    turned: tuple[str, ...] = ()  # the wiggles whose signs have been changed
     spared: bool = False  # an engine whose gradient has vouched for the others, so it too may stop early
 
     @property
@@ -143,7 +144,6 @@ class Chains(Party):
     given: list[Array] = field(default_factory=list)  # the chains as they came, less their copies
     chains: list[Array] = field(default_factory=list)  # the same draws, in order
     copies: int = 0  # chains left out because they repeat another
-    turned: tuple[str, ...] = ()  # the wiggles whose signs have been changed in all its draws
 
     def hold(self, names: Sequence[str], chains: Sequence[Array]) -> None:
         """Take these chains of [draw, name] as the party's evidence."""
@@ -259,11 +259,26 @@ class Sampler(Chains):
         return run
 
 
-def exact_party(sampler: Sampler) -> Party:
+@dataclass(kw_only=True)
+class Integrated(Party):
     """An engine's exact marginals. Dependence and the log-likelihood come from its independent draws."""
+
+    sampler: Sampler
+
+    def turn(self, wiggles: Sequence[str]) -> None:
+        engine = self.sampler.engine
+        assert isinstance(engine, HasMarginals)
+        if wiggles:
+            self.sampler.turn(wiggles)
+            self.turned = self.sampler.turned
+            self.summary = made_exact(self.sampler.summary, engine, self.turned)
+
+
+def exact_party(sampler: Sampler) -> Party:
     assert isinstance(sampler.engine, HasMarginals)
     sampler.draw(int(np.clip(2e7 / len(sampler.engine.parameters), 50_000, 200_000)))
-    party = sampler.without_draws()
+    party = Integrated(sampler.name, sampler=sampler)
+    vars(party).update(vars(sampler.without_draws()))
     party.summary = made_exact(sampler.summary, sampler.engine)
     party.exact = party.trusted = True
     party.traces = party.transient = None

@@ -11,7 +11,7 @@ import numpy as np
 
 from trivet.engine import Array
 from trivet.names import stem
-from trivet.verdict.parties import Chains, Party
+from trivet.verdict.parties import Chains, Integrated, Party
 from trivet.verdict.summary import Summary
 
 _TELLING = 4.0  # standard errors. A statistic that either sign leaves closer than this has no say
@@ -29,7 +29,7 @@ def align_signs(parties: Sequence[Party], wiggles: Sequence[str]) -> None:
     fixed = next((party for party in parties if party.stored and party.fixed), fixed)
     for party in parties:
         free = party.own_basis or (fixed.stored and fixed.fixed)
-        if free and party is not fixed and isinstance(party, Chains):
+        if free and party is not fixed and isinstance(party, Chains | Integrated):
             party.turn(opposed(party.summary, fixed.summary, wiggles))
 
 

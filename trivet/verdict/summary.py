@@ -14,7 +14,7 @@ from trivet.verdict.margins import EXACT, KEY_LEVELS, Margins, measure, normal_s
 from trivet.verdict.mixing import Layout
 from trivet.verdict.rounding import EXACTLY, rounding_of, step_at
 
-EXACT_LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 60)), KEY_LEVELS)
+EXACT_LEVELS = np.union1d(ndtr(np.linspace(-3.7, 3.7, 60)), KEY_LEVELS)  # symmetric about a half
 _THREADS_FROM = 500_000  # values
 _BLOCK_VALUES, _BLOCK_COLUMNS = 2**20, 32  # measured at a time, which bounds the memory used
 _LEAST_REST = 20  # draws apart from a point mass
@@ -164,20 +164,21 @@ def shifted_by(margin: Margins, shift: float) -> Margins:
     return replace(margin, grid=np.array([EXACTLY]), rounding=step)
 
 
-def made_exact(summary: Summary, engine: HasMarginals) -> Summary:
+def made_exact(summary: Summary, engine: HasMarginals, turned: Sequence[str] = ()) -> Summary:
     """Put exact marginals in place of those of an engine's draws. Its pairs keep their small errors."""
     known = engine.marginals(EXACT_LEVELS)
+    negated = np.isin(summary.names, turned)
     shares = np.broadcast_to(EXACT_LEVELS, known.quantiles.shape)
     margins = replace(
         summary.margins,
         levels=EXACT_LEVELS,
-        mean=known.mean,
+        mean=np.where(negated, -known.mean, known.mean),
         sd=known.sd,
         kurtosis=np.where(np.isfinite(known.sd), summary.margins.kurtosis, np.inf),
         rhat=np.ones(len(known.mean)),
         ess=np.full_like(summary.margins.ess, EXACT),
         df=np.full_like(summary.margins.df, EXACT),
-        quantiles=known.quantiles,
+        quantiles=np.where(negated[:, None], -known.quantiles[:, ::-1], known.quantiles),
         below=shares,
         upto=shares,
     )

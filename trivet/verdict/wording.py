@@ -44,7 +44,7 @@ def model_result(name: str, outcome: Outcome) -> ModelResult:
     else:
         sentence = (_disagreement if outcome.verdict == "disagree" else _doubt)(outcome, found)
     notes, scope = list(_notes(look)), list(_pairs_left_out(look))
-    if turned := {p.name: p.turned for p in look.parties if isinstance(p, Chains) and p.turned}:
+    if turned := {p.name: p.turned for p in look.parties if p.turned}:
         arrays = dict.fromkeys(stem(name) for names in turned.values() for name in names)
         scope.insert(0, f"up to the signs of the basis behind {joined(list(arrays))}")
         notes += [
