@@ -63,6 +63,8 @@ def _linked(link: Link, mu: Array) -> Array:
     """The link of each value or, if it is too steep or can't take some, its tangent at their mean."""
     if not link.steep and np.isfinite(each := link.function(mu)).all():
         return each
-    middle = mu.mean() if np.isfinite(link.function(mu.mean(keepdims=True))) else abs(mu).mean() or 1.0
-    here, near = link.function(middle * np.array([1, 1.001]))
+    for middle in (mu.mean(), abs(mu).mean(), 0.9):  # the first that is in the link's range
+        here, near = link.function(middle * np.array([1, 1.001]))
+        if middle and np.isfinite([here, near]).all():
+            break
     return here + (near - here) * (mu / middle - 1) / 0.001

@@ -89,6 +89,11 @@ def test_it_has_the_models_density_and_brmss_names(name, tmp_path):
     assert_is_the_model(MODELS[name](), tmp_path)
 
 
+@pytest.mark.parametrize("link", ["logit", "softit"])
+def test_a_response_whose_mean_is_outside_the_links_range(link, tmp_path):
+    assert_is_the_model(build("y ~ x", f"gaussian({link})", {"b": "normal(0, 1)"}), tmp_path)
+
+
 def random_model(seed):
     """Drawn again until it is one that a Model takes."""
     rng = np.random.default_rng(seed)
