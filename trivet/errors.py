@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+_LISTED = 25
+
 
 class TrivetError(Exception):
     """Bad input, or a failure to run."""
@@ -59,9 +61,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word.casefold(), by_case, n=1):
         return f" Did you mean {by_case[nearest[0]]!r}?"
     listed = list(by_case.values())
-    return (
-        f" The choices are: {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}." if listed else ""
-    )
+    rest = f", and {len(listed) - _LISTED:,} more" if listed[_LISTED:] else ""
+    return f" The choices are: {', '.join(listed[:_LISTED])}{rest}." if listed else ""
 
 
 def notify(text: str) -> None:

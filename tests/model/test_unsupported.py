@@ -64,6 +64,8 @@ def test_families(refusal):
     assert_refused_as("link_nu", refusal("y ~ x", family='gaussian(link_nu = "identity")').split(" Did")[0])
     assert_refused_as("mixture", refusal("y ~ x", family="mixture(gaussian, gaussian)"))
     assert "negbinomial'?" not in refusal("y ~ x", family="log_normal")
+    assert "Did you mean 'cumulative'?" in refusal("y ~ x", family="ordinal")
+    assert refusal("y ~ x", family="quantile").endswith(f"{', '.join(FAMILIES)}.")
 
 
 @pytest.mark.parametrize("text", ["Poisson", "stats::poisson(log)", "brmsfamily('poisson', link = 'log')"])

@@ -11,6 +11,8 @@ from trivet.model.expressions import word
 from trivet.model.families import FAMILIES, Family
 from trivet.model.syntax import Call, parse_expression
 
+_KNOWN_AS = {"ordinal": "cumulative", "ordered": "cumulative", "logistic": "bernoulli", "linear": "gaussian"}
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -78,4 +80,5 @@ def _family(written: str, text: str) -> Family:
     if name in unsupported.FAMILIES and not name.startswith("quasi"):
         raise unsupported.refusal(f"The family {text!r}")
     slip = bool(meant) and meant[0] in FAMILIES
-    raise InputError(f"The family {text!r} isn't supported.{suggestion(name * slip, FAMILIES)}")
+    hint = suggestion(_KNOWN_AS.get(name, name * slip), FAMILIES)
+    raise InputError(f"The family {text!r} isn't supported.{hint}")
