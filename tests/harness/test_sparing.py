@@ -24,7 +24,7 @@ def test_each_comparison_states_what_it_reached(engines):
     assert result.verdict == "agree" and 0.05 < result.resolution <= 0.2
     assert found["handrolled", "density"] <= 0.05
     assert result.resolution in found.values()
-    assert "and handrolled fits the log density of pymc" in result.sentence
+    assert "and the draws of handrolled follow the log density of pymc" in result.sentence
 
 
 def test_an_explicit_resolution_binds_every_engine():

@@ -154,5 +154,5 @@ def _symptom(sweeps: Sweeps, leaders: Sequence[Violation]) -> str:
     name = sweeps.space.columns[reading.columns[row]] if one else reading.name
     text = f"Held against its full conditional, the draws of {name} {how}."
     if others := [one.name for one in leaders[1:]]:
-        text += f" Those of {listing(others)} miss their own too, as when they share an update."
+        text += f" The draws of {listing(others)} are off too, as happens when they share an update."
     return text

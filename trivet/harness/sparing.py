@@ -66,7 +66,7 @@ def backed(sentence: str, result: ModelResult, engines: Sequence[str]) -> str | 
 def _fit_clause(result: ModelResult, density: str) -> str:
     fits = [one for one in result.comparisons if one.by == "density"]
     names, resolution = [one.parties[0] for one in fits], max(one.resolution for one in fits)
-    return f"{joined(names)} {'fits' if len(names) == 1 else 'fit'} {density} at {round_up(resolution):g}"
+    return f"the draws of {joined(names)} follow {density} at a resolution of {round_up(resolution):g}"
 
 
 def is_costly(model: Model) -> bool:
