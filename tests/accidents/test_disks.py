@@ -45,13 +45,22 @@ def test_a_full_disk_keeps_the_verdict_and_the_last_reports(study):
         pytest.param((*BASELINE, "disk/baseline.json"), id="baseline"),
         pytest.param(("fit", MODEL, "--engine", "exact", "--out", "disk"), id="fit", marks=pytest.mark.slow),
         pytest.param(("ladder", MODEL, "--out", "disk"), id="ladder", marks=pytest.mark.slow),
-        pytest.param(("export", MODEL, "--to", "stan", "--out", "disk"), id="export", marks=pytest.mark.slow),
     ],
 )
 def test_a_full_disk_keeps_the_last_output(study, command):
     study.use_usual_cache()
     study.run(*command)
     _, err = study.run(*command, status=2, program=study.mounting(ON_A_FULL_DISK.format(room=0)))
+    assert "No space left" in err
+    assert study.contents("after") == study.contents("before")
+
+
+@pytest.mark.slow
+def test_a_full_disk_gets_no_part_of_an_export(study):
+    study.use_usual_cache()
+    export = ("export", MODEL, "--out", "disk", "--to")
+    study.run(*export, "stan")
+    _, err = study.run(*export, "pymc", status=2, program=study.mounting(ON_A_FULL_DISK.format(room=0)))
     assert "No space left" in err
     assert study.contents("after") == study.contents("before")
 

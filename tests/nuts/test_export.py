@@ -58,12 +58,9 @@ def test_users_text_stays_in_comments(tmp_path):
 )
 def test_exported_posterior_agrees_with_an_engine(name, tmp_path):
     model = zoo.model(name)
-    program = load("stan", "programs")(exported(model, tmp_path), tmp_path / "model.json")
-    draws = program.sample([1, 2, 3, 4], 10_000).draws
-    ours = {name: draws[..., program.parameters.index(own)] for name, own in Variables(model).names.items()}
-    theirs = model.columns(load("stan")(model).sample([5, 6, 7, 8], 10_000).draws)
-    result = trivet.compare({"export": ours, "engine": {name: theirs[name] for name in ours}}, seed=1)
-    assert result.verdict == "agree", result.models[0].sentence
+    program = trivet.Program(exported(model, tmp_path), tmp_path / "model.json")
+    result = trivet.check(model, parties={"export": program}, engines="handrolled", resolution=0.2, seed=1)
+    assert result.verdict == "agree" and not result.models[0].scope, result.sentence
 
 
 def test_command_prints_or_writes_and_keeps_edits(tmp_path):
