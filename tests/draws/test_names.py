@@ -222,7 +222,7 @@ def test_a_program_draws_one_round_only_if_its_names_don_t_match():
 
 
 @pytest.mark.slow
-def test_following_the_hints_clears_mcmcpack(shared):
+def test_following_the_hint_clears_mcmcpack(shared):
     path, model = (
         shared / "faults/draws/warp_mcmcpack.rds",
         trivet.Model.from_file(shared / "faults/models/warp.toml"),
@@ -230,8 +230,7 @@ def test_following_the_hints_clears_mcmcpack(shared):
     levels = tomllib.loads(refusal(path, model.parameters, model=model).partition("\n")[2])["levels"]
     options = {"family": "poisson", "priors": {"Intercept": "flat"}, "levels": levels}
     model = trivet.Model(model.formula, shared / "faults/models/warp.csv", **options)
-    mapping = suggested(refusal(path, model.parameters, model=model))
-    assert trivet.check(model, draws=path, map=mapping, engines=["handrolled"], seed=1).verdict == "agree"
+    assert trivet.check(model, draws=path, engines=["handrolled"], seed=1).verdict == "agree"
 
 
 def test_a_program_s_derived_quantities_are_not_missed():
