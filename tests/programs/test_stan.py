@@ -150,7 +150,7 @@ def test_rarer_types(tmp_path):
         }"""
     )
     runner = trivet.Program(path).runner
-    draws = drawn(runner, 2000)[0]
+    draws = drawn(runner, 10_000)[0]  # most are Metropolis draws, which are worth less than NUTS's
     means = {"t:1": 1, "t:2[2]": 2, "z.imag": 4, "e[1]": 1 / np.tanh(2) - 0.5, "S[1,1]": 5, "o[1]": 0.5}
     for name, mean in means.items():
         assert_mean(draws[name], mean, within=0.4)

@@ -171,10 +171,12 @@ def test_a_table_saved_by_r(rscript, tmp_path):
 
 
 MEASURE = """
-import resource, sys, time, pandas, trivet.model
+import pathlib, sys, time, pandas, trivet.model
 start = time.process_time()
 model = trivet.model.Model("y ~ x + arm + (1 | id)", sys.argv[1])
-print(len(model.y), time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# ru_maxrss would start from the peak of the process that ran this one.
+peak = pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+print(len(model.y), time.process_time() - start, peak)
 """
 
 
