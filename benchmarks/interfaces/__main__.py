@@ -32,7 +32,7 @@ TRIVET = Path(sys.executable).with_name("trivet")
 REPORT = ROOT / "reports" / "benchmark-interfaces.md"
 AWKWARD = ROOT.parent / "shared" / "faults" / "models"
 ASSERTION = """
-import numpy as np, trivet
+import numpy as np, trivet, trivet.engine
 model = trivet.Model.from_file({!r})
 engine = trivet.engine.load("handrolled")(model)
 def test_it():
