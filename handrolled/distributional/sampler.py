@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from trivet.engine import Array, Run
-from trivet.model import Model
+from trivet.errors import EngineError
+from trivet.model import Feature, Model
 
 from ..chains import OVERDISPERSION, generator, run_chains
 from ..effects import unreport
@@ -19,6 +20,11 @@ from .tuning import Pilot
 from .walk import BLOCK, PATH, Chain
 
 _WARMUP = 100
+_IMPROPER = "The posterior is improper: a chain ran off to where its density grows without limit."
+_BY_TRUNCATION = (
+    " As in brms, that can happen when trunc() meets censoring towards its bound, or weights below 1. Censor "
+    "such rows to an interval that ends at the bound, or leave the bound out."
+)
 
 
 class DistributionalSampler:
@@ -60,6 +66,10 @@ class DistributionalSampler:
         return chain
 
     def sample(self, seeds: Sequence[int], samples: int, warmup: int | None = None) -> Run:
+        if self._pilot.ran_away:
+            raise EngineError(
+                _IMPROPER + _BY_TRUNCATION * (Feature.TRUNCATION in self._problem.model.features)
+            )
         chains, plan = [self._start(seed) for seed in seeds], self.plan
         advances = [chain.advance for chain in chains]
         early = run_chains(

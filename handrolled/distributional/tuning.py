@@ -31,6 +31,11 @@ _NEWTON_STEPS, _LONGEST_STEP = 30, 4.0  # the second is in a predictor's units
 _MOST_LEAPS, _MOST_SWEEPS = 128, 30
 _DRIFT_REACH = 3.0  # in a parameter's SDs. Further out, its effect on θ may well level off
 _LEAST_CAUTION, _LEAST_CENTRED = 0.08, 0.05
+_RUNAWAY = 1e15  # a log density so high that rounding exceeds the differences that a chain goes by
+
+
+class _RunawayError(Exception):
+    """The chain has climbed without limit."""
 
 
 class Pilot:
@@ -56,7 +61,15 @@ class Pilot:
         guess = guess_scales(problem)
         self.x = np.concatenate([np.zeros(problem.size), position_of_guess(problem.scales, guess)])
         self._most_leaps, self._last_paths = _MOST_LEAPS, (0, 0.0)
-        self.theta = self._find_start()
+        self.theta, self.ran_away = self._find_start(), False
+        untuned = self.fit, self.plan
+        try:
+            self._tune(guess)
+        except _RunawayError:  # there is still a density, though nothing to sample
+            (self.fit, self.plan), self.ran_away = untuned, True
+
+    def _tune(self, guess: Array) -> None:
+        problem = self.problem
         self._find_mode()
         if not problem.model.prior_only and (
             rivals := rival_guesses(problem.model, problem.scales, guess[None])
@@ -150,6 +163,8 @@ class Pilot:
             )
             self._level = chain.advance(draws, piece, own)
             local.append(np.log(draws[:, self.problem.spreads.shrunk["reported"]]))
+        if self._level > _RUNAWAY:
+            raise _RunawayError
         self.theta = chain.posterior.theta[:-1]
         self.acceptance = (chain.accepted + 0.5) / (length * plan.sweeps + 1)
         if plan.paths:

@@ -160,3 +160,15 @@ def test_it_agrees_with_stan(name):
     assert (
         trivet.check(ZOO[name](), engines=["handrolled", "stan"], resolution=0.15, seed=1).verdict == "agree"
     )
+
+
+def test_a_density_that_grows_without_limit_is_evaluated_but_not_sampled():
+    rng = np.random.default_rng(0)
+    table = {"y": np.minimum(rng.exponential(0.4, 70), 2.5), "late": 1 * (rng.random(70) < 0.3)}
+    model = trivet.Model("y | cens(late) + trunc(ub = 3) ~ 1", table)
+    engine = Handrolled(model)
+    assert_same_density(engine.log_density, model)
+    with pytest.raises(trivet.TrivetError, match=r"improper.*an interval that ends at the bound"):
+        engine.sample([1], 10)
+    mended = trivet.Model("y | cens(2 * late, 3) + trunc(lb = 0, ub = 3) ~ 1", table, family="lognormal")
+    assert np.isfinite(Handrolled(mended).sample([1], 10).draws).all()

@@ -88,8 +88,9 @@ CASES = {
     "truncated": Case("cars", "mpg | trunc(lb = 10, ub = 35) ~ wt", sampling="list(iter = 13000)"),
     "truncated counts": Case("cars", "carb | trunc(lb = 1) ~ hp", "poisson"),
     "every addition": Case(
-        "kidney", "years | cens(censored) + trunc(ub = 3) + weights(w) ~ age", "Gamma(link = log)"
+        "kidney", "years | cens(censored) + trunc(lb = 0.005) + weights(w) ~ age", "Gamma(link = log)"
     ),
+    "censored towards a bound": Case("kidney", "years | cens(censored) + trunc(ub = 3) ~ age", "Gamma(log)"),
     "ar": Case("huron", "level ~ year + ar(time, p = 2)"),
     "stationary ar": Case("sleep", "Reaction ~ Days + ar(Days, Subject, cov = TRUE)"),
     "latent ar": Case("epilepsy", "count ~ zBase + ar(visit, patient)", "poisson"),

@@ -19,13 +19,9 @@ import trivet
 from tests.model.zoo import assert_same_density, harness_density
 from tests.nuts.brms_cases import CASES
 
-# The default check takes minutes on these, so they get a coarser one, or leave NUTS's draws out.
-CHEAPER = {
-    "categorical": {"resolution": 0.25},
-    "smooth by a factor": {"engines": "handrolled"},
-    "every addition": {"engines": "handrolled"},
-}
-UNFITTED = ("combination 0", "combination 5")
+CHEAPER = {"smooth by a factor": {"engines": "handrolled"}}  # NUTS takes minutes on it
+# brms takes too long over the first two, and the last is improper.
+UNFITTED = ("combination 0", "combination 5", "censored towards a bound")
 SCRIPT = Path(__file__).with_name("brms_programs.R")
 
 
@@ -176,7 +172,7 @@ def assert_matches_the_fit(model, fit, **options):
 
 @pytest.mark.brms_fits
 @pytest.mark.parametrize("name", UNFITTED)
-def test_the_engines_have_the_density_where_brms_is_too_slow_to_fit(name, programs):
+def test_the_engines_have_the_density_where_brms_gives_no_fit(name, programs):
     assert_engines_have_the_density(our_model(name, programs[name]))
 
 
