@@ -90,7 +90,9 @@ CASES = {
     "every addition": Case(
         "kidney", "years | cens(censored) + trunc(lb = 0.005) + weights(w) ~ age", "Gamma(link = log)"
     ),
-    "censored towards a bound": Case("kidney", "years | cens(censored) + trunc(ub = 3) ~ age", "Gamma(log)"),
+    "censored towards a bound": Case(
+        "kidney", "years | cens(censored) + trunc(ub = 3) + weights(w) ~ age", "Gamma(link = log)"
+    ),
     "ar": Case("huron", "level ~ year + ar(time, p = 2)"),
     "stationary ar": Case("sleep", "Reaction ~ Days + ar(Days, Subject, cov = TRUE)"),
     "latent ar": Case("epilepsy", "count ~ zBase + ar(visit, patient)", "poisson"),
