@@ -15,7 +15,7 @@ from cmdstanpy import CmdStanModel
 
 table, family, slopes = pd.read_csv(sys.argv[1]), sys.argv[2], "slopes" in sys.argv[3:]
 y, X, groups = table["y"].to_numpy(), table.filter(like="x").to_numpy(), table.filter(like="g").to_numpy().T
-Xc, sizes = X - X.mean(axis=0), groups.max(axis=1, initial=0) + 1
+Xc, sizes = X - X.mean(axis=0), (groups.max(axis=1, initial=0) + 1).tolist()
 
 
 def from_pymc():
