@@ -85,9 +85,22 @@ def _beta_binomial(y: Array, mu: Array, phi: Array, trials: Array) -> Array:
     return _log_ways(y, trials) + special.betaln(y + ones, trials - y + zeros) - special.betaln(ones, zeros)
 
 
+def _log_expit(x: Array) -> Array:
+    """SciPy's takes one value at a time, and is several times slower."""
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
 def _negbinomial_log(y: Array, eta: Array, shape: Array) -> Array:
-    ways, odds = -np.log(y + shape) - special.betaln(y + 1, shape), eta - np.log(shape)
-    return ways + y * special.log_expit(odds) + shape * special.log_expit(-odds)
+    def ways(counts: Array) -> Array:
+        return -np.log(counts + shape) - special.betaln(counts + 1, shape)
+
+    if y.ndim == 1 and np.shape(shape)[-1:] == (1,):  # the rows share it, and have few distinct counts
+        counts, at = np.unique(y, return_inverse=True)
+        total = ways(counts)[..., at]
+    else:
+        total = ways(y)
+    odds = eta - np.log(shape)
+    return total + y * _log_expit(odds) + shape * _log_expit(-odds)
 
 
 def _draw_count(rng: np.random.Generator, mu: Array) -> Array:
@@ -110,7 +123,7 @@ FAMILIES = {
     ),
     "bernoulli": FamilyEntry(
         SciPy("bernoulli", lambda mu: (mu,)),
-        _BY_CHANCE | {"logit": lambda y, eta: special.log_expit((2 * y - 1) * eta)},
+        _BY_CHANCE | {"logit": lambda y, eta: _log_expit((2 * y - 1) * eta)},
     ),
     "binomial": FamilyEntry(
         SciPy("binom", lambda mu, trials: (trials.astype(np.int64), mu)),

@@ -1,5 +1,6 @@
 """The density of the response, given the parameters."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +12,12 @@ from trivet.distributions.links import inverse_link
 from trivet.engine import Array
 from trivet.model import FAMILIES, LINKS, Model
 from trivet.model.model import BY_ROW
+from trivet.system.processes import usable_cores
 
 type Rows = slice | np.ndarray
 
 EVERY = slice(None)
-_BLOCK = 1 << 18  # points × rows evaluated at once
+_BLOCK = 1 << 16  # points × rows evaluated at once
 
 
 def linear_predictor(model: Model, values: Array, parameter: str = "mu", rows: Rows = EVERY) -> Array:
@@ -46,10 +48,15 @@ def log_likelihood(model: Model, values: Array) -> Array:
         return np.zeros(len(values))
     if has_sufficient_sums(model):
         return _regression_log_likelihood(model, values)
-    total, step = np.empty(len(values)), max(1, _BLOCK // len(model.y))
-    for points in (slice(start, start + step) for start in range(0, len(values), step)):
-        total[points] = pointwise_log_likelihood(model, values[points]).sum(axis=1)
-    return total
+    step = max(1, _BLOCK // len(model.y))
+
+    def part(start: int) -> Array:
+        return pointwise_log_likelihood(model, values[start : start + step]).sum(axis=1)
+
+    if len(values) <= step:
+        return part(0)
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return np.concatenate(list(pool.map(part, range(0, len(values), step))))
 
 
 def has_sufficient_sums(model: Model) -> bool:
