@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-_LISTED = 25
-
 
 class TrivetError(Exception):
     """Bad input, or a failure to run."""
@@ -60,9 +58,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     by_case = {choice.casefold(): choice for choice in choices}
     if nearest := get_close_matches(word.casefold(), by_case, n=1):
         return f" Did you mean {by_case[nearest[0]]!r}?"
-    listed = list(by_case.values())
-    rest = f", and {len(listed) - _LISTED:,} more" if listed[_LISTED:] else ""
-    return f" The choices are: {', '.join(listed[:_LISTED])}{rest}." if listed else ""
+    return f" The choices are: {listing(by_case.values(), 25)}." if by_case else ""
 
 
 def notify(text: str) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from trivet.distributions.links import LOG_CHANCES
+from trivet.distributions.links import LOG_CHANCES, log_expit
 from trivet.distributions.scipy_form import SciPy
 from trivet.engine import Array
 
@@ -85,11 +85,6 @@ def _beta_binomial(y: Array, mu: Array, phi: Array, trials: Array) -> Array:
     return _log_ways(y, trials) + special.betaln(y + ones, trials - y + zeros) - special.betaln(ones, zeros)
 
 
-def _log_expit(x: Array) -> Array:
-    """SciPy's takes one value at a time, and is several times slower."""
-    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
-
-
 def _negbinomial_log(y: Array, eta: Array, shape: Array) -> Array:
     def ways(counts: Array) -> Array:
         return -np.log(counts + shape) - special.betaln(counts + 1, shape)
@@ -100,7 +95,7 @@ def _negbinomial_log(y: Array, eta: Array, shape: Array) -> Array:
     else:
         total = ways(y)
     odds = eta - np.log(shape)
-    return total + y * _log_expit(odds) + shape * _log_expit(-odds)
+    return total + y * log_expit(odds) + shape * log_expit(-odds)
 
 
 def _draw_count(rng: np.random.Generator, mu: Array) -> Array:
@@ -123,7 +118,7 @@ FAMILIES = {
     ),
     "bernoulli": FamilyEntry(
         SciPy("bernoulli", lambda mu: (mu,)),
-        _BY_CHANCE | {"logit": lambda y, eta: _log_expit((2 * y - 1) * eta)},
+        _BY_CHANCE | {"logit": lambda y, eta: log_expit((2 * y - 1) * eta)},
     ),
     "binomial": FamilyEntry(
         SciPy("binom", lambda mu, trials: (trials.astype(np.int64), mu)),

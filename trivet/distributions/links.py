@@ -14,6 +14,11 @@ def log_one_minus_exp(x: Array) -> Array:
     return np.where(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
 
 
+def log_expit(x: Array) -> Array:
+    """SciPy's takes one value at a time, and is several times slower."""
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
 def _symmetric(log_chance: Callable[[Array], Array]) -> Callable[[Array], tuple[Array, Array]]:
     return lambda eta: (log_chance(eta), log_chance(-eta))
 
@@ -25,9 +30,9 @@ def _softit(eta: Array) -> tuple[Array, Array]:
 
 # For the links of a probability p: log p and log(1 - p).
 LOG_CHANCES: Mapping[str, Callable[[Array], tuple[Array, Array]]] = {
-    "logit": _symmetric(special.log_expit),
+    "logit": _symmetric(log_expit),
     "probit": _symmetric(special.log_ndtr),
-    "probit_approx": _symmetric(lambda eta: special.log_expit(0.07056 * eta**3 + 1.5976 * eta)),
+    "probit_approx": _symmetric(lambda eta: log_expit(0.07056 * eta**3 + 1.5976 * eta)),
     "cauchit": _symmetric(lambda eta: np.log(np.arctan2(1, -eta) / np.pi)),
     "cloglog": lambda eta: (log_one_minus_exp(-np.exp(eta)), -np.exp(eta)),
     "softit": _softit,
