@@ -24,13 +24,13 @@ def test_only_draws_that_pass_count_and_a_stopped_peer_gets_its_bound():
 @pytest.mark.slow
 def test_the_benchmark_measures_a_case_and_keeps_it(tmp_path):
     command = [sys.executable, "-m", "benchmarks.samplers", "gaussian_100x3", "--peers", "nutpie"]
-    command += ["--seed", "1", "--seconds", "0.1", "--repeats", "2", "--out", tmp_path]
+    command += ["--peers", "engines", "--seed", "1", "--seconds", "0.1", "--repeats", "2", "--out", tmp_path]
     run = {"cwd": Path(__file__).parents[2], "check": True, "capture_output": True, "text": True}
     subprocess.run(command, **run)
     rows = json.loads((tmp_path / "benchmark-samplers.json").read_text())["cases"]["gaussian_100x3"][
         "samplers"
     ]
-    assert [row["library"] for row in rows] == ["handrolled", "nutpie", "nutpie"]
+    assert [row["library"] for row in rows] == ["handrolled", "nutpie", "nutpie", "pymc"]
     assert {row["verdict"] for row in rows} == {"agree"}
     again = subprocess.run([*command, "--missing"], **run)
     assert "gaussian_100x3" in again.stdout
