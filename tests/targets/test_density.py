@@ -67,16 +67,18 @@ def test_a_cached_reference_is_dropped_when_hidden_data_change():
     assert trivet.check(density, sampler=independent, **COARSE).verdict == "disagree"
 
 
-def test_a_cached_reference_is_dropped_when_only_the_posterior_s_own_region_changes():
-    limit = [np.inf]
+@pytest.mark.parametrize("limits", [(np.inf, 51.5), (51.5, np.inf)], ids=["narrowed", "widened"])
+def test_a_cached_reference_is_dropped_when_only_the_posterior_s_own_region_changes(limits):
+    def sampler_below(limit):
+        return lambda target, samples, rng: (draws := rng.normal(50, 1, 2 * samples))[draws < limit][:samples]
+
+    limit = [limits[0]]
     density = trivet.Density(lambda x: -((x - 50) ** 2) / 2 if x < limit[0] else -np.inf, {"x": "real"})
-
-    def sampler(target, samples, rng):
-        return rng.normal(50, 1, samples)
-
-    trivet.assert_agrees(sampler, density, **COARSE)
-    limit[0] = 51.5
-    assert trivet.check(density, sampler=sampler, **COARSE).verdict == "disagree"
+    old, new = map(sampler_below, limits)
+    trivet.assert_agrees(old, density, **COARSE)
+    limit[0] = limits[1]
+    assert trivet.check(density, sampler=old, **COARSE).verdict == "disagree"
+    trivet.assert_agrees(new, density, **COARSE)
 
 
 def test_a_baseline_keeps_a_discrete_posterior_and_knows_its_density(tmp_path):

@@ -173,7 +173,7 @@ def _entry(target: Target, party: Party, landmarks: Landmarks | None) -> dict[st
     if landmarks:
         pairs = zip(landmarks.points.tolist(), landmarks.values.tolist(), strict=True)
         extras["landmarks"] = [
-            {"point": point, "value": value} for point, value in pairs if np.isfinite(value)
+            {"point": point, "value": value if np.isfinite(value) else None} for point, value in pairs
         ]
     if party.fixed:
         extras["draws"] = {"order": asdict(party.order), "rounding": summary.margins.rounding.tolist()}
