@@ -15,7 +15,7 @@ import numpy as np
 from trivet.engine import Array
 
 from ..jit import Indices, inline, inner
-from ..scales import Scales, constrain, log_priors, whiten_term
+from ..scales import AUXILIARY, Scales, constrain, log_priors, whiten_term
 from ..slots import LOG_DENSITY, LOG_DETERMINANT, held_slot
 from ..sparse import Pattern, factorise
 from ..vectors import copy
@@ -32,6 +32,7 @@ class Approximation(NamedTuple):
     least_dispersion: float  # to which a power of one scale is added: σ², 1 / shape, or 1
     dispersion_scale: int
     inverts: bool  # whether that power is -1, and not 2
+    heavy: bool  # whether the rows are Student-t, and so tell less at a smaller ν
     rigid: bool  # whether the matrix is the same at all scales
     coefficient_priors: Array  # [prior scale, entry of the last columns], each divided by that scale squared
     prior_scales: Indices  # where those are among the scales
@@ -94,17 +95,18 @@ def _fill_spare_slot(approximation: Approximation, factors: Factors, position: A
 
 
 @inline
-def dispersion(least: float, scale: float, inverts: bool) -> float:
-    """What the rows' weights are divided by."""
-    return least + (1 / scale if inverts else scale**2)
+def dispersion(least: float, scale: float, nu: float, inverts: bool, heavy: bool) -> float:
+    """What the rows' weights are divided by. A Student-t row's information is (ν + 1) / (ν + 3) / σ²."""
+    return (least + (1 / scale if inverts else scale**2)) * (1 + 2 / (nu + 1) if heavy else 1.0)
 
 
 @inline
 def _assemble(approximation: Approximation, factors: Factors, slot: int) -> float:
     """Write the matrix at a slot's scales, and return the log of the normalising constants of θ's prior."""
     values, whiteners, entries = factors.values[slot], factors.whiteners[slot], factors.entries[slot]
-    log_density, spread = 0.0, values[approximation.dispersion_scale]
-    weight = 1 / dispersion(approximation.least_dispersion, spread, approximation.inverts)
+    log_density, spread, nu = 0.0, values[approximation.dispersion_scale], values[AUXILIARY + 1]
+    least, inverts, heavy = approximation.least_dispersion, approximation.inverts, approximation.heavy
+    weight = 1 / dispersion(least, spread, nu, inverts, heavy)
     for at in range(len(entries)):
         entries[at] = weight * approximation.data[at]
     for at in range(len(approximation.terms)):

@@ -41,6 +41,7 @@ class Problem:
         spread = next((name for name in names[AUXILIARY:] if name in _INVERTS), "1")
         self._dispersion_scale = ONE if self._rigid else names.index(spread) - len(names)
         self._inverts = _INVERTS.get(spread, False)
+        self._heavy = model.family == "student" and not self._rigid
         self.least_dispersion = 0.0
         if model.se is not None:
             self.least_dispersion = float(np.median(model.se**2))
@@ -114,7 +115,8 @@ class Problem:
 
     def dispersions(self, values: Array) -> Array:
         """What the rows' weights are divided by, at each of values[draw, scale]."""
-        return uncompiled(dispersion)(self.least_dispersion, values[:, self._dispersion_scale], self._inverts)
+        spread, nu = values[:, self._dispersion_scale], values[:, AUXILIARY + 1]
+        return uncompiled(dispersion)(self.least_dispersion, spread, nu, self._inverts, self._heavy)
 
     def scale_values(self, draws: Array) -> Array:
         values = np.tile(self.scales.constants, (len(draws), 1))
@@ -178,6 +180,7 @@ class Problem:
             self.least_dispersion,
             self._dispersion_scale,
             self._inverts,
+            self._heavy,
             self._rigid,
             blocks,
             scales,

@@ -209,10 +209,15 @@ class Pilot:
         # there too seldom for the pilot to see, so they get more slices and more sweeps.
         least_rate = bool(self.plan.jumps) * (min(misfit, 0.5) if self.plan.step == 1 else 0.5)
         slices = 0.003 * slowest**2 + misfit**2 + guard / 2
+        # Beside a path the block holds only the scales. One more try makes up for a slight misfit of theirs.
+        retry = bool(self.plan.leaps and scales and not self.plan.jumps and 0.1 < misfit < 0.25)
         self.plan = self.plan._replace(
+            steps=self.plan.steps + retry,
             caution=min(self.plan.caution + misfit + guard, 0.4),
             slice_rate=min(max(slices / (2 + scales), least_rate), _most_slices(scales)),
-            sweeps=min(math.ceil(wait / 4 + 4 * misfit + bool(self.plan.jumps) / 2), _MOST_SWEEPS),
+            sweeps=min(
+                math.ceil(wait / 4 + 4 * misfit * (not retry) + bool(self.plan.jumps) / 2), _MOST_SWEEPS
+            ),
         )
 
     def _run_fitted(self, trace: Array, effective: Array, length: int = 0) -> Array:
