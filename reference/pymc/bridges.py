@@ -8,9 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.integrate import cumulative_trapezoid
-from scipy.optimize import nnls
 
 from trivet.engine import Array
 
@@ -71,7 +70,7 @@ def survey(
             break
         firm = stiffness + 4 * bends[at] / widths[at]
         stops.append(stop(places[at : at + 2].mean() - slopes[at : at + 2].mean() / firm, firm, points[at]))
-    bumps, modes = fill(places, cumulative_trapezoid(slopes, places, initial=0))
+    bumps, modes = fill(places, scipy.integrate.cumulative_trapezoid(slopes, places, initial=0))
     return bumps, list(points[modes])
 
 
@@ -86,7 +85,7 @@ def fill(places: Array, log_density: Array) -> tuple[Array, list[int]]:
         return np.empty((0, 3)), modes
     grid = np.interp(np.arange(0, len(places) - 1, 0.25), np.arange(len(places)), places)
     widths = np.gradient(places)
-    heights = nnls(_shapes(grid, places, widths), np.interp(grid, places, depth))[0]
+    heights = scipy.optimize.nnls(_shapes(grid, places, widths), np.interp(grid, places, depth))[0]
     return np.column_stack([heights, places, widths])[heights > 0], modes
 
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
-from scipy.optimize import nnls
+import scipy
 
 from trivet.engine import Array
 from trivet.model import Model
@@ -82,7 +81,7 @@ def survey(
     ways = []
     for way in (slice(count), slice(count, None)):
         x, first = np.unique(places[way], return_index=True)
-        integral = PchipInterpolator(x, np.take(slopes[way], first)).antiderivative()(grid)
+        integral = scipy.interpolate.PchipInterpolator(x, np.take(slopes[way], first)).antiderivative()(grid)
         ways.append(integral - integral.max())
     profile, matters = np.mean(ways, axis=0), np.max(ways, axis=0) > -_NEGLIGIBLE
     profile -= profile.max()
@@ -96,7 +95,7 @@ def survey(
     if not lift.any():
         return bridge, starts
     centres = grid[between][::4]
-    heights = nnls(_bump(grid[between, None], centres, _WIDTH), lift)[0]
+    heights = scipy.optimize.nnls(_bump(grid[between, None], centres, _WIDTH), lift)[0]
     return bridge.plus(*((sd, c, _WIDTH, h) for c, h in zip(centres, heights, strict=True) if h)), starts
 
 

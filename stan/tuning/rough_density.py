@@ -1,10 +1,11 @@
 """Each row's log likelihood in NumPy, close enough to tune by. The posterior never depends on it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
+from scipy.special import gammaln, log_softmax, xlog1py, xlogy
 
 from trivet.engine import Array
 from trivet.model import FAMILIES
@@ -35,12 +36,31 @@ def _category(layout: Layout, values: Mapping[str, Any], cuts: Array) -> Array:
     return log_softmax(predictors, axis=1)[np.arange(len(at)), at]
 
 
+def _bernoulli(y: Array, p: Array) -> Array:
+    return np.where((p >= 0) & (p <= 1), np.where(y, np.log(p), np.log1p(-p)), np.nan)
+
+
+def _poisson(y: Array, mean: Array) -> Array:
+    return np.where(mean >= 0, xlogy(y, mean) - gammaln(y + 1) - mean, np.nan)
+
+
+def _negative_binomial(y: Array, n: Array, p: Array) -> Array:
+    ways = gammaln(n + y) - gammaln(y + 1) - gammaln(n)
+    return np.where((n > 0) & (p > 0) & (p <= 1), ways + n * np.log(p) + xlog1py(y, -p), np.nan)
+
+
+# The commonest, under SciPy's names. Importing scipy.stats would take a tenth of such a model's check.
+QUICK: dict[str, Callable[..., Array]] = {
+    "bernoulli": _bernoulli,
+    "poisson": _poisson,
+    "nbinom": _negative_binomial,
+}
+
+
 class _Response:
     """A SciPy distribution, with any point masses beside it."""
 
     def __init__(self, layout: Layout, values: dict[str, Any]) -> None:
-        from scipy import stats  # slow to import, and a linear model never comes here
-
         model = self.model = layout.model
         record = FAMILIES[model.family]
         self.whole, self.mixed, self.inflated = (
@@ -55,15 +75,20 @@ class _Response:
         if model.se is not None:
             values["sigma"] = np.hypot(values.get("sigma", 0), model.se)
         assert layout.family.rough
-        name, *self.arguments = layout.family.rough(**values)
-        self.base, self.rest = getattr(stats, name), 1 - self.share
+        self.name, *self.arguments = layout.family.rough(**values)
+        self.rest = 1 - self.share
         self.hurdle = self.mixed and self.whole and not self.inflated
         if self.hurdle:
             self.rest = self.rest / self.base.sf(0, *self.arguments)
 
+    @property
+    def base(self) -> Any:
+        return getattr(scipy.stats, self.name)
+
     def observed(self) -> Array:
         model, y = self.model, self.model.y
-        rows = (self.base.logpmf if self.whole else self.base.logpdf)(y, *self.arguments) + np.log(self.rest)
+        log_density = QUICK.get(self.name) or (self.base.logpmf if self.whole else self.base.logpdf)
+        rows = log_density(y, *self.arguments) + np.log(self.rest)
         if self.mixed:
             at_zero = self.share * (1 - self.ones) + (np.exp(rows) if self.inflated else 0)
             rows = np.where(y == 0, np.log(at_zero), rows)

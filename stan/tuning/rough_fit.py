@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linprog
+import scipy
 
 from trivet.engine import Array
 from trivet.errors import EngineError
@@ -187,7 +187,7 @@ class RoughFit(Approximation):
         )
         A, limits = np.column_stack([np.vstack([-rows, rows]), np.ones(2 * len(rows))]), np.r_[-lower, upper]
         kept, free = np.isfinite(limits), [(None, None)] * len(units)
-        found = linprog(np.r_[0 * units, -1], A[kept], limits[kept], bounds=[*free, (None, 1)])
+        found = scipy.optimize.linprog(np.r_[0 * units, -1], A[kept], limits[kept], bounds=[*free, (None, 1)])
         if not found.success or found.x[-1] <= 0:
             raise EngineError(f"Stan found no coefficients that keep {parameter} in range in every row.")
         return found.x[:-1] * units

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from trivet.engine import Array
 from trivet.errors import listing
@@ -88,7 +88,7 @@ class _Margins:
 def _best_pairs(ours: _Margins, theirs: _Margins) -> np.ndarray | None:
     """The row of `theirs` for each of `ours`, if all of them fit."""
     gaps = ours[:, None].gaps(theirs)
-    rows, places = linear_sum_assignment(np.minimum(gaps, 1e3) ** 2)
+    rows, places = scipy.optimize.linear_sum_assignment(np.minimum(gaps, 1e3) ** 2)
     return places if gaps[rows, places].max() <= _FITS else None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import expit
 
 from trivet.diagnosis.conditionals.slip import Slip, Trial
@@ -65,5 +65,5 @@ def _fitted(trial: Trial, term: Term) -> float | None:
 
     for reach in (1, 30, 1e4):
         if flow(-reach) < 0 < flow(reach):
-            return float(brentq(flow, -reach, reach, xtol=1e-4, rtol=1e-4) / unit)
+            return float(scipy.optimize.brentq(flow, -reach, reach, xtol=1e-4, rtol=1e-4) / unit)
     return None
