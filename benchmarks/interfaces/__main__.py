@@ -30,6 +30,7 @@ from trivet.system.processes import usable_cores
 ROOT = Path(__file__).parents[2]
 TRIVET = Path(sys.executable).with_name("trivet")
 REPORT = ROOT / "reports" / "benchmark-interfaces.md"
+RELEASED = "136c11a"
 AWKWARD = ROOT.parent / "shared" / "faults" / "models"
 ASSERTION = """
 import numpy as np, trivet, trivet.engine
@@ -57,10 +58,12 @@ def warm_time(command, model, **variables):
     return timed(command, "check", model, "--seed", 1, **variables)
 
 
-def first_demo(folder):
-    """From a fresh clone and an empty cache, which the later runs go on to use."""
-    subprocess.run(["git", "clone", "--quiet", ROOT, folder / "clone"], check=True)
-    return timed("uv", "run", "--quiet", "--directory", folder / "clone", "trivet", "demo", "--seed", 1)
+def first_demo(clone, commit, *options, **variables):
+    """From a fresh clone and an empty cache, by the command in that commit's README."""
+    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+    subprocess.run(["git", "-C", clone, "checkout", "--quiet", commit], check=True)
+    command = ["uv", "run", *options, "--quiet", "--directory", clone, "trivet", "demo", "--seed", 1]
+    return timed(*command, **variables)
 
 
 def usual_checks(folder, rng, prefix, release):
@@ -130,7 +133,12 @@ def main(conda_prefix, release, release_cache, seed):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["TRIVET_CACHE"] = str(folder / "cache")
-        waits = [("a first trivet demo, from a fresh clone with no CmdStan", first_demo(folder), 52)]
+        before = first_demo(folder / "old", RELEASED, TRIVET_CACHE=str(folder / "old_cache"))
+        now = first_demo(folder / "clone", "HEAD", "--no-dev")  # the later runs go on to use its cache
+        waits = [
+            ("a first trivet demo, from a fresh clone with no CmdStan", now, round(before / 2, 1)),
+            ("the same, in the release", before, None),
+        ]
         usual = usual_checks(folder, rng, conda_prefix, (release, release_cache or folder / "release"))
         waits += other_waits(folder, rng)
     others = Table(
