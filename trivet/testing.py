@@ -51,6 +51,8 @@ def assert_agrees(
     if suite.record:
         suite.record(result)
     if result.verdict != "agree":
-        under_pytest = f", or run pytest --trivet-seed={result.seed}" if suite.record and seed is None else ""
-        raise AssertionError(f"{result}\nTo repeat this run, pass seed={result.seed}{under_pytest}.")
+        under_pytest = (
+            f"\nOr run pytest --trivet-seed={result.seed}." if suite.record and seed is None else ""
+        )
+        raise AssertionError(f"{result}{under_pytest}")
     return result
