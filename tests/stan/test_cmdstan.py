@@ -133,7 +133,7 @@ def test_the_users_own_cmdstan_comes_first(no_cmdstan, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_installation_survives_a_kill_a_race_and_damage(no_cmdstan, source):
-    script = f"from trivet.stan.program import StanProgram; StanProgram({str(source)!r})"
+    script = f"import trivet; trivet.fit({str(source)!r}, chains=2, samples=50, seed=1)"
     with start(script) as killed:
         while not (cache_folder("stan") / "cmdstan.partial" / "environment").exists():
             assert killed.poll() is None
