@@ -8,6 +8,7 @@ from scipy import signal, stats
 
 import trivet
 from trivet.errors import InputError
+from trivet.report.record import criterion
 
 
 def side(rng, count, change="mean", size=0.0, stickiness=0.5):
@@ -36,6 +37,21 @@ def test_each_sentence_gives_the_margin():
         result = judged(2, 20_000, size=size)
         assert f"{words} the margin of 0.2" in result.sentence
         assert result.to_dict()["models"][0]["margin"] == 0.2
+
+
+def test_the_criterion_gives_the_share_at_which_an_interval_end_is_on_the_margin():
+    def with_share(share):
+        rng = np.random.default_rng(6)
+        mine, theirs = side(rng, 40_000), side(rng, 40_000)
+        mine["a"] = stats.norm.ppf(
+            np.interp(stats.norm.cdf(mine["a"]), [0, 0.025, 0.2, 1], [0, share, 0.2, 1])
+        )
+        return trivet.compare({"mine": mine, "theirs": theirs}, margin=0.2, seed=6)
+
+    inside, edge, outside = map(with_share, (0.04, 0.065, 0.11))
+    assert (inside.verdict, edge.verdict, outside.verdict) == ("agree", "inconclusive", "disagree")
+    assert "about 7% of one party's draws beyond" in criterion(edge)
+    assert "posterior SDs" not in edge.sentence
 
 
 def test_too_few_draws_show_nothing_and_the_advice_settles_it():

@@ -78,7 +78,7 @@ verdict_options = _all(
         help="The smallest difference to rule out, in SDs. "
         "[default: 0.05; 0.25 for saved draws; 0.2 for NUTS where gradients do the rest]",
     ),
-    click.option("--margin", type=float, help="Accept differences that are shown to be under this many SDs."),
+    click.option("--margin", type=float, help="Accept differences shown to be under this (SDs, on a mean)."),
     click.option("--budget", type=click.IntRange(min=1), help="The most draws to ask of one party."),
 )
 cluster_options = _all(

@@ -60,7 +60,7 @@ def compare(
     `names` names unnamed columns, and `map` applies to each party that has those columns.
     Parties with different parameters never agree, unless `only` says which to compare.
     `exchangeable` lists the arrays whose indices are a mixture's labels, where the draws don't show it.
-    With a `margin`, they agree if every difference is shown to be smaller than that many posterior SDs.
+    With a `margin`, they agree if every difference is shown to be smaller than that, in units of resolution.
     """
     seed, goal = seeds.resolve(seed), Goal(alpha, resolution, budget, margin=margin)
     sources = parties if isinstance(parties, Mapping) else labelled(parties)

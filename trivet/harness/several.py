@@ -42,7 +42,7 @@ def merged(results: Mapping[str, ModelResult]) -> ModelResult:
     if verdict == "agree" and first.margin:
         sentence = (
             f"Agree: {joined(list(results))} each match {reference} "
-            f"within the margin of {first.margin:g} posterior SDs."
+            f"within the margin of {first.margin:g}, which on a mean is in posterior SDs."
         )
     elif verdict == "agree" and resolution:
         spared = agreement([*results, reference], resolution)

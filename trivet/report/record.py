@@ -1,5 +1,6 @@
 """What a reviewer needs beside the verdict: what was run, on which files, and by what criterion."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -25,15 +26,20 @@ def facts(result: Findings) -> dict[str, str]:
 def criterion(result: Findings) -> str:
     rate = f" Right samplers are accused in at most {100 * result.alpha:g}% of runs." if result.alpha else ""
     if margin := next((model.margin for model in result.models if model.margin), None):
+        # Shares are compared by their likelihood ratio, which is close to a difference in 2 asin √share.
+        share = math.sin(math.asin(0.025**0.5) + margin / 2) ** 2
         return (
-            f"Equivalence within a margin of {margin:g} posterior SDs. To agree, every difference in a mean, "
-            "SD, interval end or measured correlation must be shown to be inside it, with 99% confidence. To "
-            f"disagree, one in {_STATISTICS} must be shown to be outside it.{rate}"
+            f"Equivalence within a margin of {margin:g}. That allows {margin:g} posterior SDs on a mean, "
+            f"about {math.expm1(margin):.0%} on an SD, {margin:g} on a rank correlation, and about "
+            f"{share:.0%} of one party's draws beyond an end of the other's 95% interval. To agree, every "
+            "such difference must be shown to be inside it, with 99% confidence. To disagree, one in "
+            f"{_STATISTICS} must be shown to be outside it.{rate}"
         )
     return (
         f"To agree, no difference in {_STATISTICS} may exceed Monte Carlo error, and the chains must be "
-        "healthy and reach the stated resolution: the size of difference, in posterior SDs, that would have "
-        f"been caught 95 times in 100. Log densities that can be compared must match.{rate}"
+        "healthy and reach the stated resolution: the size of difference that would have been caught 95 "
+        "times in 100, which on a mean is in posterior SDs. Log densities that can be compared must "
+        f"match.{rate}"
     )
 
 

@@ -37,7 +37,7 @@ def model_result(name: str, outcome: Outcome) -> ModelResult:
         bound = min(round_up(furthest(look).bound), margin)
         sentence = (
             f"Agree: {joined([party.name for party in look.parties])} match within the margin of {margin:g} "
-            f"(every difference is shown to be under {bound:g} posterior SDs)."
+            f"(every difference is shown to be under {bound:g}, which on a mean is in posterior SDs)."
         )
     elif outcome.verdict == "agree":
         sentence = agreement([party.name for party in look.parties], look.resolution)
@@ -260,9 +260,10 @@ def _undecided(look: Look) -> str:
         if growth < 100
         else f"It lies so near the margin that even {more} may not settle it"
     )
+    unit = "posterior SDs" if tests.statistic[at] == "mean" else "in the margin's units"
     return (
         f"Inconclusive: the {STATISTICS[tests.statistic[at]]} of {tests.quantity[at]} differs by about "
-        f"{size:.2g} posterior SDs between {joined(contest.names)}, and perhaps by {round_up(bound):g}, "
+        f"{size:.2g} {unit} between {joined(contest.names)}, and perhaps by {round_up(bound):g}, "
         f"so it is shown to be neither inside the margin of {margin:g} nor outside it. {advice}."
     )
 
