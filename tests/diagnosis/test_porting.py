@@ -42,6 +42,16 @@ def test_bambis_autoscaled_priors_are_named():
 
 
 @pytest.mark.slow
+def test_a_default_prior_on_a_variance_is_shown_on_that_variance():
+    port = draws_of(
+        trivet.Model("y ~ x", DATA, priors={"Intercept": "flat", "sigma^2": "inv_gamma(5e-4, 5e-4)"})
+    )
+    port = replace(load_draws(port), versions={"mcmcpack": "1.7"})
+    found = causes(trivet.Model("y ~ x", DATA, priors={"Intercept": "flat", "sigma": "exponential(5)"}), port)
+    assert "sigma^2 ~ inv_gamma(0.0005, 0.0005). Give MCMCpack" in found["default-priors"]
+
+
+@pytest.mark.slow
 def test_an_inverted_dispersion_is_named():
     def model(key):
         return trivet.Model("k ~ 1", DATA, family="negbinomial", priors={key: "gamma(2, 1)"})

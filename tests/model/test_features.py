@@ -73,7 +73,7 @@ def test_links_are_read_as_brms_reads_them(family, link):
         ("size | cens(right + 1) ~ x", "weibull", "cens(2 - "),
         ("size | cens(side, size - 1) ~ x", "weibull", "must be above the response"),
         ("event | cens(right) ~ x", "bernoulli", "can't have cens()"),
-        ("y | trunc(lb = 9, ub = -9) ~ x", "gaussian", "cross"),
+        ("y | trunc(lb = 9, ub = -9) ~ x", "gaussian", "cross: lb must be below ub (-9), but is 9"),
         ("y | trunc(lb = 1) ~ x", "gaussian", "can't be below"),
         ("y | weights(x) ~ z", "gaussian", "0 or more"),
         ("bf(y ~ x, sigam ~ z)", "gaussian", "Did you mean 'sigma'?"),

@@ -70,8 +70,8 @@ def _jacobians(model: Model, pool: Array, means: Mapping[str, float]) -> Iterato
                 "proposal's own scale, or the transform's Jacobian into the acceptance ratio. In a Gibbs "
                 "step, check the conditional's shape or degrees of freedom."
             )
-            if power in _AS_PRIORS:
-                text += f" The same factor comes from {_AS_PRIORS[power]}, so check the prior as well."
+            prior = _AS_PRIORS.get(power, "a prior with another shape")
+            text += f" The same factor comes from {prior}, so check the prior as well."
             yield Hypothesis(
                 "jacobian", text, rarity, log_weight=partial(log_weight, power=power), culprits=names
             )

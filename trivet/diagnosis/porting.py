@@ -79,15 +79,19 @@ def _default_priors(model: Model, libraries: Collection[str]) -> Iterator[Hypoth
             if not names:
                 continue
             other = model.replace(priors={**model.priors, **{name: theirs[name] for name in names}})
-            shown = listing((f"{name} ~ {shortened(theirs[name])}" for name in names), 6)
+            shown = listing((_statement(name, theirs[name]) for name in names), 6)
             yield Hypothesis(
                 "default-priors",
                 f"The draws fit {library}'s own default priors in place of the model's: {shown}. "
-                "Give the port every prior, brms's defaults too, and turn off any autoscaling.",
+                f"Give {library} every one of the model's priors, defaults too, with no autoscaling.",
                 rarity + (-2 if known else _UNANNOUNCED),
                 log_weight=partial(_prior_ratio, other, model),
                 model=other,
             )
+
+
+def _statement(name: str, prior: Prior) -> str:
+    return f"{prior.key(name)} ~ {replace(shortened(prior), power=1)}"
 
 
 def _prior_ratio(other: Model, model: Model, draws: Array) -> Array:

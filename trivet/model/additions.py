@@ -122,7 +122,9 @@ def _truncation(
         frame.loose_numbers(given[key]) if key in given else np.full(len(y), end)
         for key, end in (("lb", -np.inf), ("ub", np.inf))
     )
-    frame.refuse(~(lb < ub), lb, "The bounds of trunc() cross: lb must be below ub")
+    crossed = ~(lb < ub)
+    rule = f"The bounds of trunc() cross: lb must be below ub ({ub[crossed.argmax()]:.15g})"
+    frame.refuse(crossed, lb, rule)
     frame.refuse(y < lb, y, f"{label} can't be below trunc()'s lb")
     frame.refuse(y > ub, y, f"{label} can't be above trunc()'s ub")
     if family.response.whole:
