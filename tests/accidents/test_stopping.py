@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.accidents.study import MODEL, QUICK, one_runs_reports, stopped, work_done
+from tests.accidents.study import MODEL, QUICK, finished, one_runs_reports, stopped, work_done
 from tests.children import wait_for
 from trivet.report import FILES
 
@@ -17,6 +17,17 @@ import pathlib, time
 
 def sample(model, samples, rng):
     pathlib.Path("sampling").touch()
+    time.sleep(600)
+"""
+STOPPED_IN_A_FINALIZER = """
+import signal, time
+
+class Freed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def sample(model, samples, rng):
+    Freed()
     time.sleep(600)
 """
 WRITING = f"""
@@ -37,6 +48,11 @@ def test_a_stopped_check_leaves_the_last_report(study, stop):
     wait_for((study.folder / "sampling").exists)
     out, _ = stopped(running, stop)
     assert (out, study.contents("report")) == ("", before)
+
+
+def test_ctrl_c_is_not_lost_while_an_object_is_freed(study):
+    study.write("freeing.py", STOPPED_IN_A_FINALIZER)
+    finished(study.start(*QUICK[:-1], "freeing.py:sample"), 130, seconds=60)
 
 
 def test_a_reader_that_leaves_early_costs_neither_the_reports_nor_the_status(study):

@@ -4,7 +4,9 @@ import atexit
 import gc
 import os
 import shlex
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -43,10 +45,19 @@ def _reserve_stdout() -> None:
     os.dup2(2, 1)
 
 
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer, and compiling runs thousands of those."""
+    if lost.exc_type is KeyboardInterrupt:  # sent later, or it would land in this hook
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Only a disagreement gives 1, never a crash."""
     if arguments is None:
         _reserve_stdout()
+        sys.unraisablehook = _repeat_lost_interrupt
         # Importing PyMC makes a million lasting objects. Collecting them, then and at exit, takes a second.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
