@@ -1,6 +1,8 @@
 """The NumPyro and Bambi exports, run from their files and held to the harness's density."""
 
 import runpy
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -171,3 +173,15 @@ def test_saved_draws_agree_with_no_map(library, tmp_path):
     run(model, library, tmp_path)["fit"]().to_netcdf(tmp_path / "draws.nc")
     result = trivet.check(model, draws=tmp_path / "draws.nc", engines=["handrolled"], resolution=0.5, seed=1)
     assert result.verdict == "agree", result.models[0].sentence
+
+
+@pytest.mark.slow
+def test_numpyros_fit_returns_its_draws_when_arviz_was_imported_first(tmp_path):
+    pytest.importorskip("numpyro")
+    run(zoo.model("plain"), "numpyro", tmp_path)
+    notebook = (
+        "import arviz; from numpyro.infer import MCMC; import model\n"
+        "print(model.fit(draws=20, warmup=20, chains=2).posterior['sigma'].shape)"
+    )
+    done = subprocess.run([sys.executable, "-c", notebook], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.strip() == "(2, 20)", done.stderr

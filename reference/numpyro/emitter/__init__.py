@@ -87,7 +87,8 @@ def fit(draws: int = 2000, warmup: int = 1000, chains: int = 4, seed: int = 0) -
     # ArviZ runs the model at a draw from the priors, where a parameter can overflow or round to 0.
     with numpyro.validation_enabled(False):
         mcmc.run(jax.random.key(seed), read())
-        return az.from_numpyro(mcmc, coords=COORDS, dims=DIMS)
+        # There are no predictions, and inferring their axes fails after some orders of imports.
+        return az.from_numpyro(mcmc, coords=COORDS, dims=DIMS, pred_dims={{}})
 
 
 {running}
